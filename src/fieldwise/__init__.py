@@ -1,0 +1,34 @@
+"""Classifiers that keep learning in the field, and tell you how well they are doing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fieldwise.errors import InputError as InputError
+    from fieldwise.field.classifier import FieldClassifier as FieldClassifier
+    from fieldwise.field.diagnosis import Diagnosis as Diagnosis
+    from fieldwise.field.forecast import Forecast as Forecast
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command line starts without NumPy or scikit-learn.
+_HOMES = {
+    "Diagnosis": "field.diagnosis",
+    "FieldClassifier": "field.classifier",
+    "Forecast": "field.forecast",
+    "InputError": "errors",
+}
+_PACKAGES = ("classifiers", "estimation", "planning", "signals", "theory")
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"fieldwise.{_HOMES[name]}"), name)
+    if name in _PACKAGES:
+        return import_module(f"fieldwise.{name}")
+    raise AttributeError(f"module 'fieldwise' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_PACKAGES]

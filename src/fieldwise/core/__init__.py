@@ -1,0 +1,1 @@
+"""Mergeable sufficient statistics, and the compiled loops over them."""

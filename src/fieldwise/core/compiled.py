@@ -1,0 +1,46 @@
+"""Compile hot loops, and spread them over as many threads as the user allows.
+
+Numba's own threads ignore threadpoolctl and can abort under Dask, so kernels release the GIL and run
+on an ordinary thread pool instead.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+# Sums may be reordered and fused so that loops vectorise, but NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. The code is cached beside the source or in the user's cache folder."""
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # loads SciPy's own BLAS, which the controller must see too
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """The number of threads that BLAS may use now, which threadpoolctl and OMP_NUM_THREADS set."""
+    return min((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
+def map_blocks(work: Callable[[slice], Result], n_rows: int, block: int) -> list[Result]:
+    """Call `work` on consecutive slices of `block` rows, in parallel, and return the results in order."""
+    slices = [slice(start, min(start + block, n_rows)) for start in range(0, n_rows, block)]
+    threads = min(thread_count(), len(slices)) if len(slices) > 1 else 1
+    if threads == 1:
+        return [work(rows) for rows in slices]
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, slices))

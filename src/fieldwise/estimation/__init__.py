@@ -1,0 +1,1 @@
+"""Estimators, mixtures and clustering."""

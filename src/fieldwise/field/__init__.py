@@ -1,0 +1,1 @@
+"""Diagnose, adapt, forecast, ask and track."""

@@ -1,0 +1,1 @@
+"""Label budgets and mixes."""

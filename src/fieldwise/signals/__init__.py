@@ -1,0 +1,1 @@
+"""Systems that adapt to a signal: Morse, the equalizer, fonts and ciphers."""

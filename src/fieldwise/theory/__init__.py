@@ -1,0 +1,1 @@
+"""Performance measures of known densities."""

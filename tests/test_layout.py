@@ -1,0 +1,47 @@
+"""Imports point down the list of layers, and nothing slow loads before it is needed."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import fieldwise
+
+LAYERS = [
+    {"__main__", "__init__"},
+    {"cli"},
+    {"studies", "report"},
+    {"tables"},
+    {"field", "planning", "signals"},
+    {"classifiers"},
+    {"guard", "archive"},
+    {"theory", "estimation"},
+    {"core"},
+    {"atomic", "errors", "limits"},
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+ROOT = Path(fieldwise.__file__).parent
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        yield from (name.split(".")[1] for name in names if name.startswith("fieldwise."))
+
+
+def test_imports_point_down():
+    upward = [
+        f"{path.relative_to(ROOT)} imports {part}"
+        for path in ROOT.rglob("*.py")
+        for part in imported_parts(path)
+        if part != "__version__" and DEPTH[part] < DEPTH[path.relative_to(ROOT).parts[0].removesuffix(".py")]
+    ]
+    assert upward == []
+
+
+def test_the_command_line_starts_without_numpy():
+    script = "import sys, fieldwise.cli; print('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
