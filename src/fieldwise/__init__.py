@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fieldwise.errors import InputError as InputError
     from fieldwise.field.classifier import FieldClassifier as FieldClassifier
+    from fieldwise.field.classifier import load as load
     from fieldwise.field.diagnosis import Diagnosis as Diagnosis
     from fieldwise.field.forecast import Forecast as Forecast
+    from fieldwise.field.splitting import LabelledKFold as LabelledKFold
 
 __version__ = "0.1.0"
 
@@ -17,6 +19,8 @@ _HOMES = {
     "FieldClassifier": "field.classifier",
     "Forecast": "field.forecast",
     "InputError": "errors",
+    "LabelledKFold": "field.splitting",
+    "load": "field.classifier",
 }
 _PACKAGES = ("classifiers", "estimation", "planning", "signals", "theory")
 __all__ = list(_HOMES)

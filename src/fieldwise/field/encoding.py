@@ -1,0 +1,67 @@
+"""Turn values into points: no gaps, no units, and distances that mean something."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldwise.archive import stored
+from fieldwise.core.arrays import Array
+
+_MOST_CATEGORIES = 50  # rarer ones count as unknown
+_FAR = 8.0  # points are clipped here, so that one wild cell cannot decide a row
+
+
+@stored("encoding")
+@dataclass(frozen=True)
+class Encoding:
+    """Scaled number columns, then one flag for each category and for each column's gaps."""
+
+    numbers: Array
+    """Positions of the number columns in use."""
+    fill: Array
+    centre: Array
+    scale: Array
+    flag_columns: Array
+    flag_codes: Array
+    """The category that each flag stands for, or NaN for a gap."""
+
+    @classmethod
+    def learn(cls, values: Array, is_text: Array, usable: Array) -> "Encoding":
+        """Learn from labelled values. Columns that never vary, or are not `usable`, are dropped."""
+        gaps = np.isnan(values)
+        low, high = np.where(gaps, np.inf, values).min(axis=0), np.where(gaps, -np.inf, values).max(axis=0)
+        numbers = np.flatnonzero(usable & ~is_text & (high > low))
+        chosen = values[:, numbers]
+        fill = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
+        span = high[numbers] - low[numbers]
+        filled = (np.where(gaps[:, numbers], fill, chosen) - fill) / span
+        # A column that is nearly always the same would otherwise turn its rare values into huge distances.
+        scale = np.maximum(filled.std(axis=0), 0.2) * span
+        flags = [(j, np.nan) for j in np.flatnonzero(usable & gaps.any(axis=0) & ~gaps.all(axis=0))]
+        for j in np.flatnonzero(usable & is_text & (high > low)):
+            codes, counts = np.unique(values[values[:, j] >= 0, j], return_counts=True)
+            flags += [(j, code) for code in codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]]
+        columns, codes = np.array(flags, dtype=np.float64).reshape(-1, 2).T
+        return cls(numbers, fill, fill + filled.mean(axis=0) * span, scale, columns.astype(np.intp), codes.copy())
+
+    @property
+    def used(self) -> Array:
+        """Positions of the columns that the points depend on."""
+        return np.union1d(self.numbers, self.flag_columns)
+
+    def filled(self, values: Array) -> Array:
+        """The number columns in their own units with the gaps filled, then the flags."""
+        numbers = values if len(self.numbers) == values.shape[1] else values[:, self.numbers]
+        numbers = np.where(np.isnan(numbers), self.fill, numbers)
+        if not len(self.flag_columns):
+            return numbers if len(self.numbers) else np.zeros((len(values), 1))
+        cells = values[:, self.flag_columns]
+        return np.hstack([numbers, np.where(np.isnan(self.flag_codes), np.isnan(cells), cells == self.flag_codes)])
+
+    def points(self, values: Array) -> Array:
+        points = self.filled(values)
+        numbers = points[:, : len(self.numbers)]
+        np.clip(numbers, self.centre - _FAR * self.scale, self.centre + _FAR * self.scale, out=numbers)
+        numbers -= self.centre
+        numbers /= self.scale
+        return np.ascontiguousarray(points)

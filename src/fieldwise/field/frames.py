@@ -1,0 +1,19 @@
+"""Hand results back in the kind of table that the user gave."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from fieldwise.core.arrays import Array
+
+
+def table_like(X: Any, columns: dict[str, Array]) -> Any:
+    """A frame of `X`'s library with `X`'s index or, if `X` is no frame, a NumPy record array."""
+    given = nw.from_native(X, pass_through=True)
+    if not isinstance(given, nw.DataFrame | nw.LazyFrame):
+        return np.rec.fromarrays(list(columns.values()), names=list(columns))
+    plain = {name: cells.tolist() if cells.dtype.kind in "OU" else cells for name, cells in columns.items()}
+    frame = nw.from_dict(plain, backend=given.implementation).to_native()
+    index = nw.maybe_get_index(given)
+    return frame if index is None else frame.set_axis(index)

@@ -1,0 +1,121 @@
+"""The labelled rows in one canonical form, and their folds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldwise.archive import stored
+from fieldwise.core.arrays import Array, one_hot
+
+FOLDS = 5
+_MOST_COPIES = 50
+
+
+@stored("labelled")
+@dataclass(frozen=True)
+class Labelled:
+    """Labelled rows in a random order that depends only on their values and the seed.
+
+    The order in which they came and the names of their classes leave no trace, and a weight of two is the row twice.
+    Any prefix is a sample that holds every class it has room for.
+    """
+
+    values: Array
+    codes: Array
+    weights: Array
+    """Scaled to a mean of one."""
+    folds: Array
+    n_classes: int
+
+    @classmethod
+    def gather(
+        cls, values: Array, codes: Array, weights: Array, groups: Array | None, n_classes: int, seed: int
+    ) -> "Labelled":
+        """Merge equal rows, shuffle them, and deal them into folds that keep each group whole."""
+        group_codes = np.zeros(len(codes)) if groups is None else groups
+        keys = np.column_stack([np.where(np.isnan(values), np.inf, values), group_codes, codes])
+        counted = np.flatnonzero(weights > 0)
+        rows, inverse = _distinct(keys[counted])
+        rows, merged = counted[rows], np.bincount(inverse, weights[counted])
+        if _repeats_by_chance(keys[rows, :-2], merged):
+            # Here equal rows are separate draws. Holding them out together would test on what is never new.
+            copies = np.clip(merged, 1, _MOST_COPIES).astype(np.intp)
+            rows, merged = np.repeat(rows, copies), np.repeat(merged / copies, copies)
+        order = np.random.default_rng(seed).permutation(len(rows))
+        order = order[np.argsort(_rank_within(codes[rows[order]]) >= FOLDS, kind="stable")]
+        rows, merged = rows[order], merged[order]
+        folds = _deal_rows(codes[rows]) if groups is None else _deal_groups(groups[rows], codes[rows])
+        return cls(values[rows], codes[rows], merged / merged.mean(), folds, n_classes)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Array | slice) -> "Labelled":
+        weights = self.weights[rows]
+        return replace(
+            self,
+            values=self.values[rows],
+            codes=self.codes[rows],
+            weights=weights / weights.mean(),
+            folds=self.folds[rows],
+        )
+
+    @property
+    def members(self) -> Array:
+        """Rows by classes: each row's weight, in the column of its class."""
+        return one_hot(self.codes, self.n_classes) * self.weights[:, None]
+
+    @property
+    def counts(self) -> Array:
+        return np.bincount(self.codes, self.weights, self.n_classes)
+
+    @property
+    def shares(self) -> Array:
+        return self.counts / self.weights.sum()
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """One position for each different row, in sorted order, and each row's number in that list."""
+    order = np.lexsort(keys.T[::-1])
+    new = np.r_[True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1)]
+    inverse = np.empty(len(keys), dtype=np.intp)
+    inverse[order] = np.cumsum(new) - 1
+    return order[new], inverse
+
+
+def _repeats_by_chance(values: Array, weights: Array) -> bool:
+    """Whether the columns take so few values that a row can expect a twin."""
+    twins = weights.sum() if (weights > 1).any() else 0.0
+    for column in values.T:
+        if twins < 0.05:
+            return False
+        shares = np.bincount(np.unique(column, return_inverse=True)[1], weights) / weights.sum()
+        unique_to_a_row = len(shares) == len(column)
+        twins *= 0.0 if unique_to_a_row and len(column) > FOLDS else shares @ shares
+    return bool(twins >= 0.05)
+
+
+def _rank_within(codes: Array) -> Array:
+    order = np.argsort(codes, kind="stable")
+    ranks = np.empty(len(codes), dtype=np.intp)
+    ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return ranks
+
+
+def _deal_rows(codes: Array) -> Array:
+    """Deal each class round the folds, starting where the class that came up before it stopped."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    folds = np.empty(len(codes), dtype=np.intp)
+    folds[np.argsort(first[inverse], kind="stable")] = np.arange(len(codes)) % FOLDS
+    return folds
+
+
+def _deal_groups(groups: Array, codes: Array) -> Array:
+    """Deal whole groups round the folds. With one group there is nothing to hold out but rows."""
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    if len(first) == 1:
+        return _deal_rows(codes)
+    order = np.argsort(first)
+    folds = np.empty(len(first), dtype=np.intp)
+    folds[order] = _deal_rows(codes[first[order]])
+    return folds[inverse]
