@@ -11,16 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from fieldwise import archive
 from fieldwise.core.arrays import Array
+from fieldwise.core.cells import as_cells
 from fieldwise.core.compiled import map_blocks
+from fieldwise.core.labels import class_codes, read_classes, read_labels
 from fieldwise.field.adaptation import Adaptation, adapt, unadapted
-from fieldwise.field.cells import as_cells
 from fieldwise.field.columns import Columns
 from fieldwise.field.diagnosis import Diagnosis, column_changes
 from fieldwise.field.forecast import Forecast, forecast_decisions
 from fieldwise.field.frames import table_like
 from fieldwise.field.frozen import Frozen
 from fieldwise.field.labelled import Labelled
-from fieldwise.field.labels import class_codes, read_classes, read_labels
 from fieldwise.field.options import read_costs, read_priors, read_weights
 from fieldwise.field.rejects import Familiarity, least_confidence, reasons
 

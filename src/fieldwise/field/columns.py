@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_array
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
+from fieldwise.core.cells import as_cells, as_number, category_key, is_gap
 from fieldwise.errors import InputError
-from fieldwise.field.cells import as_cells, as_number, category_key, is_gap
 from fieldwise.limits import MAX_COLUMNS
 
 UNKNOWN = -1.0  # the code of a category that no labelled row has

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.labels import class_codes
 from fieldwise.errors import InputError
-from fieldwise.field.labels import class_codes
 
 
 def read_priors(priors: Any, classes: Array) -> Array | None:

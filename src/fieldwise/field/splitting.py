@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold, StratifiedKFold
 
 from fieldwise.core.arrays import Array
-from fieldwise.field.labels import read_labels
+from fieldwise.core.labels import read_labels
 
 
 class LabelledKFold(BaseCrossValidator):

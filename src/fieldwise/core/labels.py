@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.cells import as_cells, category_key, is_gap
 from fieldwise.errors import InputError
-from fieldwise.field.cells import as_cells, category_key, is_gap
 from fieldwise.limits import MAX_CLASSES
 
 
