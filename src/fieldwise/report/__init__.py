@@ -1,1 +1,6 @@
-"""Pictures and pages."""
+"""The report: one page that says how good the decisions are, what changed and what to do next."""
+
+from fieldwise.report.findings import Findings, Notes
+from fieldwise.report.page import next_steps, write_report
+
+__all__ = ["Findings", "Notes", "next_steps", "write_report"]

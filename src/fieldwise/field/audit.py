@@ -1,0 +1,226 @@
+"""Audits: label rows drawn by lot, and get intervals that hold whatever has moved.
+
+An audited row stands for itself and for `1 / chance - 1` rows that were not drawn. Only those are uncertain, so the
+intervals close as the audit nears the whole field. Each end of an interval allows for part of one more audited row
+that goes against it. With equal chances and a whole such row, that is the exact binomial interval.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import betaincinv, expit, logit, ndtri
+
+from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.errors import InputError
+from fieldwise.field.forecast import LEVEL, Forecast, summarise
+
+TAIL = (1 - LEVEL) / 2
+_EVENLY = 1 / 3  # of an audit goes to every decision alike, so no row's chance falls below 2/3 of a plain draw's
+_CONTRARY = 0.8  # of a row is set against each end of an interval
+_FORECAST_ROWS = 5.0  # audited rows of a decision that the label-free forecast is worth, in the best guess only
+_DRAWS = 1000
+
+
+def draw_audit(decided: Array, n: int, rng: np.random.Generator, exclude: Array | None = None) -> tuple[Array, Array]:
+    """Draw `n` rows by lot, more of the rare decisions than their share. Return their positions and their chances.
+
+    `exclude` holds positions, or a mask, of rows that already have a label. The order of the result is random, so an
+    audit that is labelled only part of the way down is still an audit.
+
+    >>> decided = np.repeat([0, 1], [990, 10])
+    >>> rows, chances = draw_audit(decided, 30, np.random.default_rng(0))
+    >>> np.bincount(decided[rows]), np.unique(chances).round(3)
+    (array([25,  5]), array([0.025, 0.52 ]))
+    """
+    allowed = np.ones(len(decided), dtype=bool)
+    if exclude is not None and len(exclude):
+        allowed[exclude] = False
+    rows = rng.permutation(np.flatnonzero(allowed))
+    if n <= 0 or n >= len(rows):
+        return rows[: max(n, 0)], np.ones(len(rows))[: max(n, 0)]
+    rows = rows[np.argsort(decided[rows], kind="stable")]
+    sizes = np.unique(decided[rows], return_counts=True)[1]
+    wanted = (1 - _EVENLY) / len(rows) + _EVENLY / (len(sizes) * sizes)
+    by_decision = n * wanted
+    while (by_decision > 1).any():
+        whole = by_decision >= 1
+        by_decision = np.where(whole, 1, wanted * (n - sizes[whole].sum()) / (wanted @ (sizes * ~whole)))
+    chances = np.repeat(by_decision, sizes)
+    # Lay the chances end to end and take the rows under n evenly spaced marks: each decision gets its due, within one.
+    drawn = rng.permutation(np.searchsorted(np.cumsum(chances)[:-1], rng.random() + np.arange(n), "right"))
+    return rows[drawn], chances[drawn]
+
+
+def pool_rounds(chances: Array, rounds: Array) -> Array:
+    """Chances for the audited rows of several rounds together, from each row's chance in the round that drew it.
+
+    Every round is a fair audit of the same field on its own, whichever decisions it was spread over. Pooling lets
+    each count by its number of answers.
+
+    >>> pool_rounds(np.array([0.01, 0.03, 0.03, 0.03]), np.array([1, 2, 2, 2])).round(2)
+    array([0.04, 0.04, 0.04, 0.04])
+    """
+    others = 1 / chances - 1
+    _, round_of = np.unique(rounds, return_inverse=True)
+    totals, answers = np.bincount(round_of, others), np.bincount(round_of, others > 0)
+    if not answers.any():
+        return chances
+    return 1 / (1 + others * (totals.max() * answers / answers.sum() / np.maximum(totals, 1e-300))[round_of])
+
+
+def audited_forecast(
+    forecast: Forecast, proba: Array, decided: Array, truth: Array, chances: Array | None, costs: Array, seed: int
+) -> Forecast:
+    """The forecast for all rows, given the true classes of some that were drawn by lot.
+
+    `truth` is -1 on the other rows, and the number of classes for a class that the model has never met. `chances` has
+    a value for every row or for every audited row; None means that all had the same. A row with a chance of one stands
+    for itself alone. No audited row may have been decided by a model that had learned from its label.
+
+    The label-free `forecast` has a say in the best guesses as far as the audit bears it out. The intervals are the
+    audit's own.
+    """
+    rows = np.flatnonzero(truth >= 0)
+    if not len(rows):
+        return forecast
+    n_classes, n_rows = len(costs), len(decided)
+    others = _stands_for(chances, rows, n_rows)
+    confidence = proba[np.arange(n_rows), decided]
+    said, true = decided[rows], truth[rows]
+    all_costs = np.vstack([costs, costs.max(axis=0)])
+    cheapest, span = costs.min(), np.ptp(costs) or 1.0
+    risk = (np.einsum("ij,ji->i", proba, costs[:, decided]) - cheapest) / span
+
+    right = _assisted(true == said, others, confidence, rows)
+    cost = _assisted((all_costs[true, said] - cheapest) / span, others, risk, rows)
+    accuracy = _best_guess(forecast, right)
+    counts = np.bincount(decided, minlength=n_classes)
+    confusion = _confusion(forecast.confusion, counts, said, true, others, accuracy)
+    strangers = int((true == n_classes).sum())
+    assumes = "It assumes only that the audited rows were drawn by lot and labelled rightly."
+    if strangers:
+        assumes += f" A class that the model has never met turned up in {strangers} of them, and counts as an error."
+    best = summarise(
+        confusion, [confusion], _moved(confidence, np.trace(confusion)), forecast.classes, costs, n_rows, assumes
+    )
+    shares, recall, precision = _class_intervals(counts, said, true, others, np.random.default_rng(seed))
+    return replace(
+        best,
+        interval=tuple(_holding(right.interval()[0], best.accuracy).tolist()),
+        cost_interval=tuple(_holding(cheapest + span * cost.interval()[0], best.cost).tolist()),
+        share_intervals=_holding(shares, best.shares),
+        recall_intervals=_holding(recall, best.recall),
+        precision_intervals=_holding(precision, best.precision),
+        audited=int((others > 0).sum()) if others.any() else len(rows),
+    )
+
+
+@dataclass(frozen=True)
+class _Means:
+    """What an audit says of some means between 0 and 1."""
+
+    mean: Array
+    variance: Array
+    shapes: Array
+    """Two beta distributions for each mean, to read its low and its high end from: (a, b) by ends by means."""
+
+    @classmethod
+    def weigh(cls, values: Array, among: Array, others: Array, heaviest: Array, unexplained: float = 1.0) -> "_Means":
+        """Each column's mean over the rows that are `among` it. A row not yet seen may stand for `heaviest` others."""
+        weights, doubts = among * (1 + others[:, None]), among * (others * (1 + others))[:, None]
+        total = weights.sum(axis=0) + 1e-300
+        mean = (weights * values).sum(axis=0) / total
+        contrary, contrary_doubt = _CONTRARY * heaviest, _CONTRARY * heaviest * (1 + heaviest)
+        ends = np.array([[0.0], [1.0]])
+        pulled = np.where(among.any(axis=0), (total * mean + contrary * ends) / (total + contrary), ends)
+        pulled = np.clip(pulled, 1e-12, 1 - 1e-12)
+        squares = unexplained * (doubts * (values - pulled[:, None]) ** 2).sum(axis=1)
+        variance = squares + contrary_doubt * (ends - pulled) ** 2
+        variance /= (total + contrary) ** 2 + doubts.sum(axis=0) + contrary_doubt + 1e-300
+        size = np.clip(pulled * (1 - pulled) / (variance + 1e-300) - 1, 1e-3, 1e12)
+        return cls(mean, variance.mean(axis=0), np.array([pulled * size, (1 - pulled) * size]))
+
+    def interval(self) -> Array:
+        return betaincinv(*self.shapes, [[TAIL], [1 - TAIL]]).T
+
+    def draws(self, rng: np.random.Generator) -> Array:
+        """Draws by ends by means."""
+        return rng.beta(*self.shapes, size=(_DRAWS, *self.shapes.shape[1:]))
+
+
+def _stands_for(chances: Array | None, rows: Array, n_rows: int) -> Array:
+    """How many rows without a label each audited row stands for."""
+    if chances is None:
+        return np.full(len(rows), n_rows / len(rows) - 1)
+    given = np.asarray(chances, dtype=np.float64)
+    given = given[rows] if given.shape == (n_rows,) else given
+    if given.shape != rows.shape or not ((given > 0) & (given <= 1)).all():
+        raise InputError("Every audited row needs its chance of being drawn, above 0 and at most 1.")
+    others = 1 / given - 1
+    if len(rows) < n_rows and not others.any():
+        raise InputError("Every audited row was certain to be drawn, so they say nothing of the rest. Label more.")
+    return (n_rows - len(rows)) * normalise(others)
+
+
+def _assisted(values: Array, others: Array, expected: Array, rows: Array) -> _Means:
+    return _Means.weigh(values[:, None] * 1.0, np.ones((len(rows), 1), bool), others, others.max(keepdims=True))
+
+
+def _best_guess(forecast: Forecast, right: _Means) -> float:
+    """Weigh audit and forecast by their variances. The forecast's grows with its distance from the audit."""
+    audit, noise = right.mean[0], right.variance[0]
+    claimed = (np.ptp(forecast.interval) / (2 * ndtri(1 - TAIL))) ** 2
+    doubt = max(claimed, (forecast.accuracy - audit) ** 2 - noise, 1e-12)
+    return float(np.clip((audit * doubt + forecast.accuracy * noise) / (doubt + noise), *right.interval()[0]))
+
+
+def _confusion(expected: Array, counts: Array, said: Array, true: Array, others: Array, accuracy: float) -> Array:
+    """The audited rows as they are, and the rest as audit and forecast suggest, to make up this accuracy.
+
+    A class that the model has never met has no row here, so its errors are spread over the other classes.
+    """
+    n_classes = len(counts)
+    wrong = normalise((expected.T + 1e-9) * (1 - np.eye(n_classes)))
+    truths = np.where((true == n_classes)[:, None], wrong[said], one_hot(true, n_classes))
+    by_decision = one_hot(said, n_classes).T
+    known, unseen = by_decision @ truths, counts - by_decision.sum(axis=1)
+    if not unseen.any():
+        return known.T / counts.sum()
+    evidence = normalise(others) * (others > 0).sum()
+    guess = normalise(by_decision * evidence @ truths + _FORECAST_ROWS * normalise(expected.T) + 1e-9)
+    right = _moved(np.diag(guess), (accuracy * counts.sum() - np.trace(known)) / unseen.sum(), unseen)
+    guess = np.diag(right) + (1 - right[:, None]) * normalise(guess * (1 - np.eye(n_classes)))
+    return (known + unseen[:, None] * guess).T / counts.sum()
+
+
+def _moved(probabilities: Array, mean: float, weights: Array | None = None) -> Array:
+    """These probabilities, all moved by the same log odds so that they have this mean."""
+    odds, mean = logit(np.clip(probabilities, 1e-6, 1 - 1e-6)), np.clip(mean, 1e-9, 1 - 1e-9)
+    return expit(odds + brentq(lambda step: np.average(expit(odds + step), weights=weights) - mean, -40, 40))
+
+
+def _class_intervals(counts: Array, said: Array, true: Array, others: Array, rng: np.random.Generator) -> Array:
+    """Shares, recall and precision. A class's rows are the right ones of its decision and those lost among the rest."""
+    is_class, is_decision = one_hot(true, len(counts)), one_hot(said, len(counts)) > 0
+
+    def within(among: Array, size: Array) -> _Means:
+        seen = among.sum(axis=0)
+        heaviest = np.where(seen < size, np.maximum((among * others[:, None]).max(axis=0), 1e-3), 0)
+        return _Means.weigh(is_class, among, others, heaviest)
+
+    elsewhere = counts.sum() - counts
+    precision = within(is_decision, counts)
+    found, lost = counts * precision.draws(rng), elsewhere * within(~is_decision, elsewhere).draws(rng)
+    with np.errstate(invalid="ignore"):
+        recall = found / (found + lost[:, ::-1])
+    recall = np.where(np.isnan(recall), [[0.0], [1.0]], recall)
+    ends = [
+        np.column_stack([np.quantile(draws[:, 0], TAIL, axis=0), np.quantile(draws[:, 1], 1 - TAIL, axis=0)])
+        for draws in ((found + lost) / counts.sum(), recall)
+    ]
+    return np.array([*ends, precision.interval()])
+
+
+def _holding(intervals: Array, best: Array | float) -> Array:
+    return np.stack([np.fmin(intervals[..., 0], best), np.fmax(intervals[..., 1], best)], axis=-1)
