@@ -1,0 +1,160 @@
+"""Read delimited text. DuckDB finds the separator, and Arrow and the csv module split the cells."""
+
+import csv
+import io
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
+from fieldwise.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
+from fieldwise.tables.names import HEAD_ROWS, UNNAMED, column_names, count_expected, find_header, match_name
+from fieldwise.tables.notation import Notation
+from fieldwise.tables.table import Table, text_cells
+from fieldwise.tables.text import Source, source_name, text_blocks
+
+_SEPARATORS = ",;\t|"
+_EMPTY_LINE = re.compile(r'[\s,;|"]*|```\w*')  # also the fence around a table that was copied from a page
+
+
+def delimited_chunks(source: Source, expect: Sequence[str], label: str | None) -> Iterator[Table]:
+    name, blocks = source_name(source), text_blocks(source)
+    head, line = _head(blocks, name)
+    separator = _separator(head, name, expect)
+    records = list(islice(_records(head, separator, name, line), HEAD_ROWS))
+    if not any(cell.strip() for _, _, cells in records for cell in cells):
+        raise InputError(f"{name} has no header: its first line is empty or opens a quote that is never closed.")
+    _, last, header = records[find_header([cells for _, _, cells in records], expect)]
+    layout = _Layout(name, separator, column_names(header, name), label)
+    body = chain([_after_lines(head, last + 1 - line)], blocks)
+    line, rest, notation = last + 1, "", None
+    for block in body:
+        text = rest + block
+        cells, lines, used = layout.split_even(text, line) or layout.split_uneven(text, line)
+        line, rest = line + used, _after_lines(text, used) if '"' in text else ""
+        table = Table(name, cells, lines, lines, notation or Notation(cells, "," if separator == ";" else None))
+        notation = table.notation if len(table) else notation
+        yield table
+    if rest:
+        raise InputError(f"{name}, line {line}: a quote is opened and never closed. Close it, or remove it.")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Splits blocks of text into cells. Both ways give the cells, each row's line and the number of lines used."""
+
+    source: str
+    separator: str
+    names: list[str]
+    label: str | None
+
+    def split_even(self, text: str, line: int) -> tuple[pa.Table, Array, int] | None:
+        """The quick way, for a block in which each line is one full row."""
+        if '"' in text and (text.count('"') % 2 or f'{self.separator} "' in text):
+            return None
+        data = text.encode()
+        types = dict.fromkeys(self.names, pa.string())
+        try:
+            cells = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(column_names=self.names, use_threads=False, block_size=len(data) + 1),
+                pyarrow.csv.ParseOptions(delimiter=self.separator),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        count = data.count(b"\n") + (not data.endswith(b"\n"))
+        return (cells, np.arange(line, line + count), count) if len(cells) == count else None
+
+    def split_uneven(self, text: str, line: int) -> tuple[pa.Table, Array, int]:
+        """The careful way, for a block with blank lines, cells of several lines or rows of another length."""
+        rows, lines, last = [], [], line - 1
+        for first, end, cells in _records(text, self.separator, self.source, line):
+            last = end
+            if len(cells) > 1 or (cells and not _EMPTY_LINE.fullmatch(cells[0])):
+                rows.append(cells if len(cells) == len(self.names) else self._fitted(cells, first))
+                lines.append(first)
+        return text_cells(rows, self.names), np.array(lines, np.int64), last + 1 - line
+
+    def _fitted(self, cells: list[str], line: int) -> list[str]:
+        """A row of the header's length, if it lacks no more than its label and has nothing too much."""
+        missing = [name for name in self.names[len(cells) :] if not name.startswith(UNNAMED)]
+        lacks_values = missing and (len(missing) > 1 or not match_name(self.label or "", missing))
+        if "".join(cells[len(self.names) :]).strip() or (lacks_values and "".join(cells).strip()):
+            advice = "Add the missing cells, or remove the line." if missing else "Quote cells that hold the separator."
+            raise InputError(
+                f"{self.source}, line {line}: the header has {len(self.names)} cells, "
+                f"but this line has {len(cells)}. {advice}"
+            )
+        return (cells + [""] * len(self.names))[: len(self.names)]
+
+
+def _head(blocks: Iterator[str], name: str) -> tuple[str, int]:
+    """Enough text to show a header and a row, and the number of its first line."""
+    head, line = "", 1
+    for block in blocks:
+        text = head + block
+        head = text.lstrip("\n")
+        line += len(text) - len(head)
+        if "\n" in head.strip():
+            break
+    if not head.strip():
+        raise InputError(f"{name} is empty.")
+    return head, line
+
+
+def _separator(head: str, name: str, expect: Sequence[str]) -> str:
+    """The separator that brings out the most expected names. Among equals, DuckDB decides."""
+    lines = [line for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if not _EMPTY_LINE.fullmatch(line)]
+    sample = "\n".join(lines) + "\n"
+    present = [separator for separator in _SEPARATORS if separator in sample] or [","]
+    if any(line.count(separator) > 4 * MAX_COLUMNS for separator in present for line in lines[:1]):
+        raise InputError(f"{name} has more columns than the limit of {MAX_COLUMNS:,}.")
+    if len(present) > 1:
+        found = [count_expected(re.split(f'[{each}\n"]', sample), expect) for each in present]
+        present = [each for each, count in zip(present, found, strict=True) if count == max(found)]
+    if len(present) == 1:
+        return present[0]
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as connection:
+        path = Path(folder, "head.csv")
+        path.write_text(sample, encoding="utf-8")
+        options = """header=false, all_varchar=true, null_padding=true, quote='"', comment=''"""
+        try:
+            return connection.execute(f"SELECT Delimiter FROM sniff_csv(?, {options})", [str(path)]).fetchall()[0][0]
+        except duckdb.Error as error:
+            raise InputError(f"{name}: cannot tell what separates its cells. Save it as CSV again.") from error
+
+
+def _records(text: str, separator: str, name: str, line: int) -> Iterator[tuple[int, int, list[str]]]:
+    """Each complete record's first line, last line and cells, where `text` starts at `line`."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    first = line
+    try:
+        for cells in reader:
+            yield first, line + reader.line_num - 1, cells
+            first = line + reader.line_num
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"{name}, line {first}: a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters, "
+                "or a quote is never closed."
+            ) from error
+        if "end of data" not in str(error):  # that record goes on in the next block
+            raise InputError(f"{name}, line {first}: a stray quote. Remove it, or double it inside quotes.") from error
+
+
+def _after_lines(text: str, count: int) -> str:
+    parts = text.split("\n", count)
+    return parts[count] if len(parts) > count else ""

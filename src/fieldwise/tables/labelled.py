@@ -1,0 +1,146 @@
+"""Read a file of labelled rows into features and labels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.cells import GAP_WORDS, category_key
+from fieldwise.errors import InputError
+from fieldwise.limits import MAX_CLASSES
+from fieldwise.tables.features import learn_features
+from fieldwise.tables.names import UNNAMED, listed
+from fieldwise.tables.reading import gather, read_chunks
+from fieldwise.tables.table import Table
+from fieldwise.tables.text import Source
+
+_DOUBTFUL = GAP_WORDS - {"none", "missing"}
+_MANY_VALUES = 20
+
+
+@dataclass(frozen=True)
+class LabelledTable:
+    """The rows of a file that have a label."""
+
+    features: pa.Table
+    """Numbers as float64 with NaN for gaps, and categories as text."""
+    labels: Array
+    """Text as typed. The spellings of one class are merged into its commonest."""
+    label: str
+    """The label column, as the file spells it."""
+    table: Table
+    """The same rows with every column, for ids and groups."""
+    unlabelled_rows: int
+    """How many other rows the file has."""
+    left_out: dict[str, str]
+    """Why a column is not among the features."""
+    notes: tuple[str, ...]
+    """Sentences for the user on what was merged or taken for a gap."""
+
+
+def read_labelled(
+    source: Source, label: str, *, ignore: Sequence[str] = (), unlabelled: str | None = None
+) -> LabelledTable:
+    """Read the labelled rows of a file, however many others it has. Columns in `ignore` are no features.
+
+    An empty cell and NaN mean "no label", and so does `unlabelled`. If that is None, a label that may or may not be
+    a class, such as `NA` or a lone -1, is an error that asks. Give a model these labels with `unlabelled=None`.
+    """
+    sizes: list[int] = []
+    table = gather(_labelled_rows(read_chunks(source, label=label), label, unlabelled, sizes))
+    label = table.require(label)
+    if not len(table):
+        raise InputError(f"{table.source}: no row has a label in column {label!r}. Label a few rows of each class.")
+    typed = typed_labels(table, label, unlabelled)
+    if unlabelled is None:
+        refuse_doubtful(table, typed)
+    labels, merges = merge_spellings(typed)
+    _refuse_measurements(table, label, len(set(labels)))
+    left_out = {table.require(name): "set aside by an option" for name in ignore}
+    names = [name for name in table.names if name != label and name not in left_out]
+    features = learn_features(table, names)
+    gaps = {name: _gaps(features[name]) for name in names if pa.types.is_floating(features[name].type)}
+    empty = [name for name, count in gaps.items() if count == len(table)]
+    left_out |= {name: "empty in the labelled rows" for name in empty if not name.startswith(UNNAMED)}
+    if len(empty) == len(names):
+        raise InputError(f"{table.source} has no column to learn from beside {label!r}.")
+    notes = merges + gap_notes(table.source, {name: count for name, count in gaps.items() if name not in empty})
+    return LabelledTable(features.drop_columns(empty), labels, label, table, sum(sizes) - len(table), left_out, notes)
+
+
+def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:
+    """The label column as typed, with None where a row has no label."""
+    cells = table.text(label).dictionary_encode()
+    nothing = category_key(unlabelled or "")
+    texts = [
+        None if text in ("nan", "NaN") or category_key(text) == nothing else text
+        for text in cells.dictionary.to_pylist()
+    ]
+    return np.array([*texts, None], dtype=object)[cells.indices.fill_null(len(texts))]
+
+
+def merge_spellings(typed: Array) -> tuple[Array, tuple[str, ...]]:
+    """Labels with one spelling for each class, and a sentence for each class that had several."""
+    spellings = defaultdict(list)
+    for text, _ in Counter(typed.tolist()).most_common():
+        spellings[category_key(text)].append(text)
+    commonest = {text: texts[0] for texts in spellings.values() for text in texts}
+    merged = [texts for texts in spellings.values() if len(texts) > 1]
+    notes = tuple(f"The labels {listed(texts)} were taken as one class, {texts[0]!r}." for texts in merged)
+    return np.array([commonest[text] for text in typed], dtype=object), notes
+
+
+def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> None:
+    """Ask about a label that is not one of `classes`, and may be a way of saying "no label"."""
+    settled = {category_key(name) for name in classes}
+    keys = {text: category_key(text) for text in dict.fromkeys(typed.tolist()) if text is not None}
+    every = settled | set(keys.values())
+    doubtful = _DOUBTFUL - ({"-", "--"} if "+" in every else set())
+    if len(every) > 2 and {key for key in every if key.startswith("-")} == {"-1"}:
+        doubtful |= {"-1"}
+    for text, key in keys.items():
+        if key in doubtful - settled:
+            raise InputError(
+                f"{table.where(int(np.argmax(typed == text)))}: is {text!r} a class, or does it mean no label? "
+                f"Pass --unlabelled='{text}' for no label, or --unlabelled='' for a class."
+            )
+
+
+def gap_notes(source: str, gaps: dict[str, int]) -> tuple[str, ...]:
+    """A sentence that counts the gaps in columns of numbers, if there are any."""
+    worst = sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name])
+    counts = ", ".join(f"{gaps[name]:,} in {name!r}" for name in worst[:5]) + (", ..." if len(worst) > 5 else "")
+    return (f"Gaps among the numbers of {source}: {sum(gaps.values()):,} ({counts}).",) if worst else ()
+
+
+def _gaps(numbers: pa.ChunkedArray) -> int:
+    return int((~np.isfinite(numbers.to_numpy())).sum())
+
+
+def _labelled_rows(chunks: Iterable[Table], label: str, unlabelled: str | None, sizes: list[int]) -> Iterator[Table]:
+    """Each chunk's labelled rows. The number of all its rows is added to `sizes`."""
+    seen: set[str] = set()
+    for chunk in chunks:
+        sizes.append(len(chunk))
+        typed = typed_labels(chunk, label, unlabelled)
+        known = typed.astype(bool)
+        seen |= {category_key(text) for text in set(typed[known])}
+        if len(seen) > MAX_CLASSES:
+            raise InputError(
+                f"{chunk.source}: column {label!r} has more values than the limit of {MAX_CLASSES:,} classes. "
+                "If they are measurements, bin them into classes."
+            )
+        yield chunk if known.all() else chunk.take(known)
+
+
+def _refuse_measurements(table: Table, label: str, n_classes: int) -> None:
+    numbers, unread = table.try_numbers(label)
+    fractional, scattered = (np.nan_to_num(numbers) % 1).any(), 2 * n_classes > len(table)
+    if not unread.any() and n_classes > (2 if fractional and scattered else _MANY_VALUES) and (fractional or scattered):
+        raise InputError(
+            f"{table.source}: column {label!r} holds measurements, not classes: {n_classes:,} different numbers in "
+            f"{len(table):,} rows, where the limit is {_MANY_VALUES} with several rows each. Bin them into classes."
+        )

@@ -1,0 +1,108 @@
+"""Read any kind of file that holds a table, whole or in chunks."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
+from fieldwise.limits import MAX_ARCHIVE_BYTES, MAX_CELL_CHARACTERS
+from fieldwise.tables.delimited import delimited_chunks
+from fieldwise.tables.notation import Notation
+from fieldwise.tables.parquet import parquet_chunks, parquet_files
+from fieldwise.tables.table import Table, join, text_cells
+from fieldwise.tables.text import Source, is_standard_input, read_text, signature, source_name
+from fieldwise.tables.workbook import workbook_table
+
+
+def read_table(source: Source, *, expect: Sequence[str] = (), label: str | None = None) -> Table:
+    """A whole file. The arguments are those of `read_chunks`."""
+    return gather(read_chunks(source, expect=expect, label=label))
+
+
+def read_chunks(source: Source, *, expect: Sequence[str] = (), label: str | None = None) -> Iterator[Table]:
+    """A file's rows in chunks of a few megabytes. None is empty, and a file with no rows is an error.
+
+    `-` is standard input, whose rows come as soon as they arrive. The names in `expect` and `label` help to find
+    the header below a title and the right sheet in a workbook; a missing one is no error here. A line may end
+    before its `label` cell.
+    """
+    done = 0
+    for chunk in map(tidy, _raw_chunks(source, [*expect, label] if label else expect, label)):
+        if len(chunk):
+            yield replace(chunk, rows=np.arange(done + 1, done + len(chunk) + 1))
+            done += len(chunk)
+    if not done:
+        raise InputError(f"{source_name(source)} has no rows below its header.")
+
+
+def gather(chunks: Iterable[Table]) -> Table:
+    """Chunks as one table, if they fit in memory."""
+    kept, size = [], 0
+    for chunk in chunks:
+        kept.append(chunk)
+        size += chunk.cells.nbytes + chunk.rows.nbytes + chunk.lines.nbytes
+        if size > MAX_ARCHIVE_BYTES:
+            raise InputError(f"{chunk.source} is over the limit of {MAX_ARCHIVE_BYTES:,} bytes. Use fewer rows.")
+    return join(kept)
+
+
+def read_numbers(source: Source) -> Array:
+    """A list of numbers, one a line or parted by spaces, semicolons or commas, with NaN for gaps such as `n/a`.
+
+    A first line without digits is a heading. Where each line holds one number, a comma in it is a decimal mark.
+    """
+    name = source_name(source)
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(source).split("\n"), 1) if line.strip()]
+    if lines and not any(map(str.isdigit, lines[0][1])):
+        del lines[0]
+    if not lines:
+        raise InputError(f"{name} holds no numbers.")
+    one_list = len(lines) == 1 and not re.search(r"[\s;]", lines[0][1])
+    parting = re.compile(r"[\s;,]+" if one_list else r",?[\s;]+|,$")
+    found = [(number, word.strip('"')) for number, line in lines for word in parting.split(line) if word]
+    cells = text_cells([[word] for _, word in found], ["value"])
+    places = np.array([number for number, _ in found])
+    return Table(name, cells, places, places, Notation(cells)).numbers("value", "Write one number a line.")
+
+
+def is_parquet(source: Source) -> bool:
+    return signature(source) == b"PAR1" or (not is_standard_input(source) and Path(source).is_dir())
+
+
+def tidy(chunk: Table) -> Table:
+    """The chunk without its empty rows, once no cell is found too long."""
+    empty = np.ones(len(chunk), bool)
+    for name, cells in zip(chunk.names, chunk.cells.columns, strict=True):
+        is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+        if is_text and cells.nbytes > MAX_CELL_CHARACTERS:
+            _refuse_long_cell(chunk, name, cells)
+        if empty.any():
+            blank = pc.equal(pc.utf8_trim_whitespace(cells), "") if is_text else cells.is_null(nan_is_null=True)
+            empty &= blank.fill_null(True).to_numpy()
+    return chunk.take(~empty) if empty.any() else chunk
+
+
+def _refuse_long_cell(chunk: Table, name: str, cells: pa.ChunkedArray) -> None:
+    if (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL_CHARACTERS:
+        position = pc.index(pc.greater(pc.utf8_length(cells), MAX_CELL_CHARACTERS), True).as_py()
+        if position >= 0:
+            raise InputError(
+                f"{chunk.where(position)}: column {name!r} has a cell over the limit of "
+                f"{MAX_CELL_CHARACTERS:,} characters."
+            )
+
+
+def _raw_chunks(source: Source, expect: Sequence[str], label: str | None) -> Iterator[Table]:
+    if is_parquet(source):
+        for file in parquet_files(Path(source)):
+            yield from parquet_chunks(file)
+    elif signature(source) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        yield workbook_table(Path(source), expect)
+    else:
+        yield from delimited_chunks(source, expect, label)

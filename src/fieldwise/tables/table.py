@@ -1,0 +1,108 @@
+"""Rows of a file that remember where they came from, so that a message can point at a cell."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
+from fieldwise.tables.names import listed, match_name
+from fieldwise.tables.notation import EITHER_WAY, Notation, parse_numbers
+from fieldwise.tables.writing import unguard
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some rows of a file. Every method matches a column's name loosely."""
+
+    source: str
+    cells: pa.Table
+    """Text as it was typed, or Parquet's own types."""
+    rows: Array
+    """Each row's number in the file's table, from 1. The header and empty rows do not count."""
+    lines: Array
+    """Each row's line as an editor or a spreadsheet shows it."""
+    notation: Notation
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.column_names
+
+    def find(self, name: str) -> str | None:
+        """The file's own spelling of a column's name, or None if there is no such column."""
+        return name if self.cells.schema.get_field_index(name) >= 0 else match_name(name, self.names)
+
+    def require(self, name: str) -> str:
+        """Like `find`, but a missing column is an error."""
+        found = self.find(name)
+        if found is None:
+            raise InputError(f"{self.source} has no column {name!r}. Its columns are {listed(self.names)}.")
+        return found
+
+    def where(self, position: int) -> str:
+        return f"{self.source}, line {self.lines[position]}"
+
+    def take(self, rows: Array) -> "Table":
+        """The rows at these positions, or where this mask is true."""
+        positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, cells=self.cells.take(positions), rows=self.rows[positions], lines=self.lines[positions])
+
+    def text(self, name: str) -> pa.Array:
+        """A column as typed, but for spaces around it. Blank cells are null."""
+        cells = self._column(name)
+        if pa.types.is_floating(cells.type):
+            cells = pc.if_else(pc.is_nan(cells), None, cells)
+        try:
+            texts = unguard(pc.utf8_trim_whitespace(cells.cast(pa.string())))
+        except pa.ArrowException as error:
+            raise InputError(
+                f"{self.source}: column {name!r} holds {cells.type}, not numbers or text. Split it up or leave it out."
+            ) from error
+        return pc.if_else(pc.equal(texts, ""), None, texts)
+
+    def numbers(self, name: str, advice: str = "Mend that cell, or empty it.") -> Array:
+        """A column of numbers, with NaN for gaps. Any other text in it is an error that says where."""
+        numbers, unread = self.try_numbers(name)
+        if unread.any():
+            position = int(unread.argmax())
+            text = self.text(name)[position].as_py()
+            if re.match(EITHER_WAY, text) and not any(map(str.isalpha, text)):
+                advice = "Its comma may mark decimals or thousands. Save the numbers with a point and no commas."
+            raise InputError(
+                f"{self.where(position)}: column {name!r} should hold numbers, but has {listed([text])}. {advice}"
+            )
+        return numbers
+
+    def try_numbers(self, name: str) -> tuple[Array, Array]:
+        """A column as numbers with NaN for the rest, and the mask of the cells that are neither number nor gap."""
+        cells = self._column(name)
+        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+            return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
+        texts = cells if pa.types.is_string(cells.type) else self.text(name)
+        return parse_numbers(texts, self.require(name), self.notation)
+
+    def _column(self, name: str) -> pa.Array:
+        return self.cells.column(self.require(name)).combine_chunks()
+
+
+def join(chunks: Sequence[Table]) -> Table:
+    """Chunks of one file as one table."""
+    try:
+        cells = pa.concat_tables([chunk.cells for chunk in chunks], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"The files beside {chunks[0].source} differ in the types of their columns.") from error
+    rows, lines = np.concatenate([chunk.rows for chunk in chunks]), np.concatenate([chunk.lines for chunk in chunks])
+    return replace(chunks[0], cells=cells, rows=rows, lines=lines)
+
+
+def text_cells(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pa.Table:
+    """Rows of equal length as columns of text."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table([pa.array([cell or None for cell in cells], pa.string()) for cells in columns], names=list(names))

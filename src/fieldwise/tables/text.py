@@ -1,0 +1,98 @@
+"""Turn a file's bytes into text, a block of whole lines at a time."""
+
+import codecs
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fieldwise.errors import InputError
+
+Source: TypeAlias = str | os.PathLike[str]
+
+BLOCK_BYTES = 2**22
+MAX_LINE_BYTES = 2**24
+_ENCODINGS = ["utf_8", "cp1252"]
+
+
+def is_standard_input(source: Source) -> bool:
+    return os.fspath(source) == "-"
+
+
+def source_name(source: Source) -> str:
+    return "standard input" if is_standard_input(source) else os.fspath(source)
+
+
+def signature(source: Source) -> bytes:
+    """A file's first bytes, which tell its format. A pipe has none to spare, and is taken for text."""
+    if is_standard_input(source) or not Path(source).is_file():
+        return b""
+    with Path(source).open("rb") as stream:
+        return stream.read(4)
+
+
+def read_text(source: Source) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, with plain line ends. `-` is standard input."""
+    return "".join(text_blocks(source))
+
+
+def text_blocks(source: Source) -> Iterator[str]:
+    """The file's text in blocks of whole lines. From a pipe, each comes as soon as it has arrived."""
+    name = source_name(source)
+    try:
+        for block in _whole_lines(_without_mark(_byte_blocks(source)), name):
+            text = _decode(block, name)
+            yield text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
+        raise InputError(f"{name} is cut short or damaged. Export it again.") from error
+
+
+def _byte_blocks(source: Source) -> Iterator[bytes]:
+    start = signature(source)
+    with ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if is_standard_input(source) else stack.enter_context(Path(source).open("rb"))
+        if start.startswith(b"\x1f\x8b"):
+            stream = stack.enter_context(gzip.open(stream))
+        yield from iter(partial(stream.read if start else stream.read1, BLOCK_BYTES), b"")
+
+
+def _without_mark(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Drop the byte-order mark. UTF-16 becomes UTF-8, in which a line end is one byte."""
+    first = next(blocks, b"")
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return (text.encode() for text in codecs.iterdecode(chain([first], blocks), "utf-16"))
+    return chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
+
+
+def _whole_lines(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        if b"\0" in block:
+            raise InputError(f"{name} is not text: it holds a NUL byte. Save it as CSV in UTF-8.")
+        rest += block
+        end = rest.rfind(b"\n") + 1 or rest.rfind(b"\r", 0, -1) + 1
+        if end:
+            yield rest[:end]
+        rest = rest[end:]
+        if len(rest) > MAX_LINE_BYTES:
+            raise InputError(f"{name} has a line over the limit of {MAX_LINE_BYTES:,} bytes.")
+    if rest:
+        yield rest
+
+
+def _decode(block: bytes, name: str) -> str:
+    if block.isascii():
+        return block.decode()
+    from charset_normalizer import from_bytes
+
+    # Tables are mostly digits and punctuation, so no reading is refused for looking unlike prose.
+    readings = from_bytes(block, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False)
+    if not readings:
+        raise InputError(f"{name} is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
