@@ -41,7 +41,7 @@ def draw_audit(decided: Array, n: int, rng: np.random.Generator, exclude: Array 
         return rows[: max(n, 0)], np.ones(len(rows))[: max(n, 0)]
     rows = rows[np.argsort(decided[rows], kind="stable")]
     sizes = np.unique(decided[rows], return_counts=True)[1]
-    wanted = (1 - _EVENLY) / len(rows) + _EVENLY / (len(sizes) * sizes)
+    wanted = audit_effort(sizes / len(rows)) / len(rows)
     by_decision = n * wanted
     while (by_decision > 1).any():
         whole = by_decision >= 1
@@ -50,6 +50,11 @@ def draw_audit(decided: Array, n: int, rng: np.random.Generator, exclude: Array 
     # Lay the chances end to end and take the rows under n evenly spaced marks: each decision gets its due, within one.
     drawn = rng.permutation(np.searchsorted(np.cumsum(chances)[:-1], rng.random() + np.arange(n), "right"))
     return rows[drawn], chances[drawn]
+
+
+def audit_effort(shares: Array) -> Array:
+    """How densely decisions with these shares are sampled, beside a draw that gives all rows the same chance."""
+    return 1 - _EVENLY + _EVENLY / (len(shares) * shares)
 
 
 def pool_rounds(chances: Array, rounds: Array) -> Array:

@@ -1,9 +1,16 @@
 """What a run hands to the report."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.labels import class_codes, read_labels
+from fieldwise.field.advice import BATCH
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.forecast import Forecast
 
@@ -44,10 +51,35 @@ class Findings:
     asked: int = 0
     audit_asked: int = 0
     """The rows in to_label.csv that the model chose, and those that were drawn by lot."""
-    answered: int = 0
+    answers: Sequence[Any] = ()
     """The field labels that the model has been taught so far."""
     unaudited: Forecast | None = None
     """The label-free forecast, if `forecast` rests on an audit."""
     target_accuracy: float | None = None
     target_miss_rates: Mapping[Any, float] = field(default_factory=dict)
     """For a class, the largest share of its rows that may be missed."""
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each labelled row's class position, or -1 if it has no label."""
+        labels, known = read_labels(self.labels, self.model.unlabelled)
+        codes = np.full(len(known), -1)
+        codes[known] = class_codes(labels, self.model.classes_)
+        return codes
+
+    @cached_property
+    def label_counts(self) -> Array:
+        """How many labels each class has, answers included."""
+        codes = np.r_[self.codes, class_codes(np.array(self.answers), self.model.classes_)]
+        return np.bincount(codes[codes >= 0], minlength=len(self.model.classes_))
+
+    @cached_property
+    def reject_shares(self) -> dict[str, float]:
+        """The share of rows set aside for each reason, the commonest first."""
+        reasons = Counter(self.decisions["reason"])
+        return {reason: count / reasons.total() for reason, count in reasons.most_common() if reason}
+
+    @cached_property
+    def gain(self) -> float:
+        """What the next batch of asked labels is expected to add to the accuracy."""
+        return self.model.expected_gain(self.field, BATCH) if hasattr(self.model, "expected_gain") else 0.0

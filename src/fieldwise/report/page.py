@@ -1,19 +1,57 @@
 """Put the page together."""
 
 import os
-from html import escape
+from functools import cache
 
+import jinja2
+
+from fieldwise import __version__
 from fieldwise.atomic import replacing
+from fieldwise.report import answer, pictures, steps, wording
 from fieldwise.report.findings import Findings
 
 
-def next_steps(findings: Findings) -> list[str]:
-    """What to do next, in whole sentences, the most pressing first."""
-    return ["Label the rows in to_label.csv."] if findings.forecast.needs_labels else []
-
-
 def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
-    """Write the report as one HTML file that needs no network."""
-    text = escape(f"{findings.forecast}\n\n{findings.model.diagnosis_}")
+    """Write the report as one HTML file that runs no script and needs no network."""
+    model, forecast, columns = findings.model, findings.forecast, findings.model.diagnosis_.columns
+    stated = steps.stated_targets(findings)
+    page = _template().render(
+        findings=findings,
+        forecast=forecast,
+        diagnosis=model.diagnosis_,
+        notes=findings.notes,
+        used=model.columns_.names,
+        left_out={**findings.notes.left_out, **model.columns_.left_out},
+        with_gaps=[(column.name, column) for column in columns if column.labelled_gaps or column.field_gaps],
+        unknown=[(column.name, column.unknown) for column in columns if column.unknown],
+        chance_change=answer.chance_change(findings),
+        headline=answer.headline(forecast),
+        lead=answer.lead(findings),
+        verdicts=answer.verdicts(findings),
+        cautions=list(answer.cautions(findings)),
+        steps=steps.steps(findings),
+        targets={target.claim: target for target in stated + steps.round_targets(forecast)}.values(),
+        shown=pictures.shown_classes(forecast).tolist(),
+        matrix=pictures.shaded_confusion(forecast),
+        mix_ups=pictures.mix_ups(forecast),
+        curve=pictures.RejectCurve.of(forecast),
+        map=pictures.RowMap.of(findings),
+    )
     with replacing(path) as scratch:
-        scratch.write_text(f'<!doctype html><meta charset="utf-8"><pre>{text}</pre>', encoding="utf-8")
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fieldwise.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # folding constants takes longer than one rendering gains from it
+    )
+    words = (wording.counted, wording.listed, wording.number, wording.percent, wording.short, wording.span)
+    environment.filters |= {word.__name__: word for word in words} | {"at": lambda share: f"{100 * share:.1f}%"}
+    environment.globals |= {"version": __version__, "map_box": f"0 0 {pictures.MAP_WIDTH} {pictures.MAP_HEIGHT}"}
+    return environment.get_template("report.html")

@@ -1,0 +1,120 @@
+"""What more labels would buy: proof of a stated accuracy or miss rate, and better decisions."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import bdtr, bdtrik
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.labels import class_codes
+from fieldwise.errors import InputError
+from fieldwise.field.audit import TAIL, audit_effort
+from fieldwise.field.forecast import Forecast
+
+POWER = 0.8
+BATCH = 30
+LEAST_GAIN = 0.005
+
+Outlook = Literal["certified", "within reach", "doubtful", "refuted"]
+
+
+@dataclass(frozen=True)
+class Certification:
+    """What it would take for an audit to show that a target is met."""
+
+    claim: str
+    outlook: Outlook
+    """An audit has `certified` or `refuted` the claim, or the forecast finds it `within reach` or `doubtful`."""
+    labels: int | None
+    """The audit rows, in all, that certify it four times in five if the forecast's best guess is right."""
+    fewest: int
+    """The audit rows that certify it if no mistake turns up among them."""
+    audited: int
+
+    def __str__(self) -> str:
+        if self.outlook == "certified":
+            return f"The audit certifies {self.claim}."
+        if self.outlook == "refuted":
+            return f"The audit rules out {self.claim}. More audit rows will not change that; a better model may."
+        if self.labels is None:
+            return f"The forecast falls short of {self.claim}, so an audit is unlikely to certify it yet."
+        more = f", {self.labels - self.audited:,} more than now" if self.audited else ""
+        return f"Certifying {self.claim} is likely to take {self.labels:,} audit rows{more}."
+
+
+def certify_accuracy(forecast: Forecast, target: float) -> Certification:
+    """How many audit rows would lift the low end of the accuracy's interval to `target`."""
+    read_targets(target, {}, forecast.classes)
+    claim = f"an accuracy of at least {100 * target:.4g}%"
+    return _certify(claim, forecast, forecast.accuracy, forecast.interval, target, 1.0, _efforts(forecast).min())
+
+
+def certify_miss_rate(forecast: Forecast, name: Any, limit: float) -> Certification:
+    """How many audit rows would show that at most `limit` of the class `name` is decided as something else."""
+    (code,) = read_targets(None, {name: limit}, forecast.classes)
+    claim = f"a miss rate of at most {100 * limit:.4g}% for “{forecast.classes[code]}”"
+    recall, interval = np.nan_to_num(forecast.recall[code]), forecast.recall_intervals[code]
+    effort = np.delete(_efforts(forecast), code).min(initial=1.0)
+    return _certify(claim, forecast, recall, interval, 1 - limit, forecast.shares[code], effort)
+
+
+def read_targets(accuracy: float | None, miss_rates: Mapping[Any, float], classes: Array) -> dict[int, float]:
+    """Check the targets, and return the miss rates by class position."""
+    for target in (*([] if accuracy is None else [accuracy]), *miss_rates.values()):
+        if not 0 < target < 1:
+            raise InputError(f"A target must be a fraction between 0 and 1, such as 0.95, not {target:g}.")
+    codes = {name: int(class_codes(np.array([name]), classes)[0]) for name in miss_rates}
+    if unknown := [name for name, code in codes.items() if code < 0]:
+        raise InputError(f"A target names {unknown[0]!r}, which is not one of the labelled classes.")
+    return {code: miss_rates[name] for name, code in codes.items()}
+
+
+def worth_teaching(forecast: Forecast, gain: float, target: float | None = None) -> bool:
+    """Whether to buy another batch of asked labels, which is expected to add `gain` to the accuracy.
+
+    Stop when the whole interval clears the target, or when a batch adds under half a point. A forecast that is too
+    wide to act on is no ground for stopping.
+    """
+    if target is not None and forecast.interval[0] >= target:
+        return False
+    return forecast.needs_labels or gain >= LEAST_GAIN
+
+
+def _efforts(forecast: Forecast) -> Array:
+    """How densely an audit samples each decision; infinite for one that is never made, as it hides no mistake."""
+    decided = forecast.confusion.sum(axis=0)
+    efforts = np.full(len(decided), np.inf)
+    efforts[decided > 0] = audit_effort(decided[decided > 0])
+    return efforts
+
+
+def _certify(
+    claim: str, forecast: Forecast, expected: float, interval: Any, target: float, share: float, effort: float
+) -> Certification:
+    """The claim is about `share` of the rows, and the audit samples its mistakes with at least this effort."""
+
+    def audit_rows(error: float) -> int:
+        needed = _trials(error, 1 - target, forecast.rows) / max(share * effort, 1e-12)
+        return math.ceil(1 / (1 / needed + 1 / forecast.rows))
+
+    outlook: Outlook = "within reach" if expected > target else "doubtful"
+    if forecast.audited and interval[0] >= target:
+        outlook = "certified"
+    elif forecast.audited and interval[1] < target:
+        outlook = "refuted"
+    labels = None
+    if outlook == "within reach":
+        labels = min(max(audit_rows(1 - expected), forecast.audited + 1), forecast.rows)
+    return Certification(claim, outlook, labels, audit_rows(0.0), forecast.audited)
+
+
+def _trials(error: float, limit: float, n_rows: int) -> float:
+    """The fewest trials in which the exact binomial test is likely to show a rate of `error` to be under `limit`."""
+    trials = np.unique(np.geomspace(1, min(1000 * n_rows, 1e9), 800).astype(np.int64))
+    allowed = np.where((1 - limit) ** trials <= TAIL, np.floor(bdtrik(TAIL, trials, limit)), -1)
+    possible = allowed >= 0
+    enough = trials[possible][bdtr(allowed[possible], trials[possible], np.clip(error, 0, 1)) >= POWER]
+    return float(enough.min(initial=trials[-1]))
