@@ -1,6 +1,7 @@
 """Give a file's columns the types that a model takes: numbers, or text for categories."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,6 +51,23 @@ def read_features(table: Table, columns: Columns) -> pa.Table:
     )
 
 
+def count_gaps(table: Table, features: pa.Table) -> Counter[str]:
+    """For each column of numbers that has any, how many cells hold a mark such as `n/a` in place of a number."""
+    gaps: Counter[str] = Counter()
+    for name, numbers in zip(features.column_names, features.columns, strict=True):
+        typed = table.cells[table.require(name)]
+        if pa.types.is_floating(numbers.type) and not pa.types.is_floating(typed.type):
+            gaps[name] = len(typed) - typed.null_count - int(np.count_nonzero(np.isfinite(numbers.to_numpy())))
+    return +gaps
+
+
+def gap_notes(source: str, gaps: Counter[str]) -> tuple[str, ...]:
+    """A sentence that counts the gaps, if there are any."""
+    counts = ", ".join(f"{count:,} in {name!r}" for name, count in gaps.most_common(3))
+    more = f", and more in {len(gaps) - 3} other columns" if len(gaps) > 3 else ""
+    return (f"Marks such as n/a in {source} were read as gaps: {counts}{more}.",) if gaps else ()
+
+
 def _typed(table: Table, name: str) -> Array | pa.Array:
     numbers, unread = table.try_numbers(name)
     if not unread.any():
@@ -68,7 +86,7 @@ def _categories(table: Table, name: str, known: Sequence[object]) -> pa.Array:
     """A text column of the field. Measurements in place of the labelled rows' words are an error."""
     texts = _text(table, name)
     numeric = pc.match_substring_regex(texts, r"^[-+]?[\d.,]*\d$")
-    if pc.all(numeric).as_py() and not any(re.search(r"\d", str(category)) for category in known):
+    if pc.all(numeric, min_count=2).as_py() and not any(re.search(r"\d", str(category)) for category in known):
         position = pc.index(numeric, True).as_py()
         raise InputError(
             f"{table.where(position)}: column {name!r} holds numbers such as {texts[position].as_py()!r}, but the "

@@ -1,7 +1,7 @@
 """Read a file of labelled rows into features and labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +11,14 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.cells import GAP_WORDS, category_key
 from fieldwise.errors import InputError
 from fieldwise.limits import MAX_CLASSES
-from fieldwise.tables.features import learn_features
+from fieldwise.tables.features import count_gaps, gap_notes, learn_features
 from fieldwise.tables.names import UNNAMED, listed
+from fieldwise.tables.notation import parse_number
 from fieldwise.tables.reading import gather, read_chunks
 from fieldwise.tables.table import Table
 from fieldwise.tables.text import Source
 
-_DOUBTFUL = GAP_WORDS - {"none", "missing"}
+DOUBTFUL = GAP_WORDS - {"none", "missing"}
 _MANY_VALUES = 20
 
 
@@ -37,14 +38,37 @@ class LabelledTable:
     """How many other rows the file has."""
     left_out: dict[str, str]
     """Why a column is not among the features."""
-    notes: tuple[str, ...]
-    """Sentences for the user on what was merged or taken for a gap."""
+    merged: dict[str, list[str]]
+    """For a class that was spelled in several ways, its other spellings."""
+
+    def groups(self, name: str) -> Array:
+        """Each row's group as a number, from a column such as the patient. A row with no group is one of its own."""
+        texts = self.table.text(name).to_pylist()
+        keys = [f"group {category_key(text)}" if text else f"row {i}" for i, text in enumerate(texts)]
+        return np.unique(keys, return_inverse=True)[1]
+
+    @property
+    def gaps(self) -> Counter[str]:
+        return count_gaps(self.table, self.features)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences for the user on what was merged or taken for a gap."""
+        merges = (f"{listed(others, ' and ')} taken as the class {name!r}." for name, others in self.merged.items())
+        return (*(f"Label {merge}" for merge in merges), *gap_notes(self.table.source, self.gaps))
 
 
 def read_labelled(
-    source: Source, label: str, *, ignore: Sequence[str] = (), unlabelled: str | None = None
+    source: Source,
+    label: str,
+    *,
+    ignore: Sequence[str] = (),
+    roles: Mapping[str, str] | None = None,
+    unlabelled: str | None = None,
 ) -> LabelledTable:
     """Read the labelled rows of a file, however many others it has. Columns in `ignore` are no features.
+
+    Nor are those in `roles`, which says what each is for, such as "the id". They need not be in this file.
 
     An empty cell and NaN mean "no label", and so does `unlabelled`. If that is None, a label that may or may not be
     a class, such as `NA` or a lone -1, is an error that asks. Give a model these labels with `unlabelled=None`.
@@ -57,18 +81,17 @@ def read_labelled(
     typed = typed_labels(table, label, unlabelled)
     if unlabelled is None:
         refuse_doubtful(table, typed)
-    labels, merges = merge_spellings(typed)
+    labels, merged = merge_spellings(typed)
     _refuse_measurements(table, label, len(set(labels)))
     left_out = {table.require(name): "set aside by an option" for name in ignore}
+    left_out |= {found: role for name, role in (roles or {}).items() if (found := table.find(name))}
     names = [name for name in table.names if name != label and name not in left_out]
     features = learn_features(table, names)
-    gaps = {name: _gaps(features[name]) for name in names if pa.types.is_floating(features[name].type)}
-    empty = [name for name, count in gaps.items() if count == len(table)]
+    empty = [name for name in names if features[name].type == "double" and np.isnan(features[name].to_numpy()).all()]
     left_out |= {name: "empty in the labelled rows" for name in empty if not name.startswith(UNNAMED)}
     if len(empty) == len(names):
         raise InputError(f"{table.source} has no column to learn from beside {label!r}.")
-    notes = merges + gap_notes(table.source, {name: count for name, count in gaps.items() if name not in empty})
-    return LabelledTable(features.drop_columns(empty), labels, label, table, sum(sizes) - len(table), left_out, notes)
+    return LabelledTable(features.drop_columns(empty), labels, label, table, sum(sizes) - len(table), left_out, merged)
 
 
 def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:
@@ -82,15 +105,30 @@ def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:
     return np.array([*texts, None], dtype=object)[cells.indices.fill_null(len(texts))]
 
 
-def merge_spellings(typed: Array) -> tuple[Array, tuple[str, ...]]:
-    """Labels with one spelling for each class, and a sentence for each class that had several."""
+def merge_spellings(typed: Array) -> tuple[Array, dict[str, list[str]]]:
+    """Labels with one spelling for each class, and the other spellings of each class that had several."""
     spellings = defaultdict(list)
     for text, _ in Counter(typed.tolist()).most_common():
         spellings[category_key(text)].append(text)
     commonest = {text: texts[0] for texts in spellings.values() for text in texts}
-    merged = [texts for texts in spellings.values() if len(texts) > 1]
-    notes = tuple(f"The labels {listed(texts)} were taken as one class, {texts[0]!r}." for texts in merged)
-    return np.array([commonest[text] for text in typed], dtype=object), notes
+    merged = {texts[0]: texts[1:] for texts in spellings.values() if len(texts) > 1}
+    return np.array([commonest[text] for text in typed], dtype=object), merged
+
+
+def respell(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
+    """Labels in the spelling of `classes`, also where a spreadsheet has made 1 of 01. Others stay new classes.
+
+    >>> respell(["cat ", "1", "Owl", "owl"], ["Cat", "01"])
+    ['Cat', '01', 'Owl', 'Owl']
+    """
+    spelled = {category_key(name): name for name in classes}
+    values = {name: parse_number(name, None) for name in classes}
+    for text in dict.fromkeys(labels):
+        if category_key(text) not in spelled:
+            value = parse_number(text, None)
+            equal = [name for name in classes if value is not None and values[name] == value]
+            spelled[category_key(text)] = equal[0] if len(equal) == 1 else text
+    return [spelled[category_key(text)] for text in labels]
 
 
 def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> None:
@@ -98,7 +136,7 @@ def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> 
     settled = {category_key(name) for name in classes}
     keys = {text: category_key(text) for text in dict.fromkeys(typed.tolist()) if text is not None}
     every = settled | set(keys.values())
-    doubtful = _DOUBTFUL - ({"-", "--"} if "+" in every else set())
+    doubtful = DOUBTFUL - ({"-", "--"} if "+" in every else set())
     if len(every) > 2 and {key for key in every if key.startswith("-")} == {"-1"}:
         doubtful |= {"-1"}
     for text, key in keys.items():
@@ -107,17 +145,6 @@ def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> 
                 f"{table.where(int(np.argmax(typed == text)))}: is {text!r} a class, or does it mean no label? "
                 f"Pass --unlabelled='{text}' for no label, or --unlabelled='' for a class."
             )
-
-
-def gap_notes(source: str, gaps: dict[str, int]) -> tuple[str, ...]:
-    """A sentence that counts the gaps in columns of numbers, if there are any."""
-    worst = sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name])
-    counts = ", ".join(f"{gaps[name]:,} in {name!r}" for name in worst[:5]) + (", ..." if len(worst) > 5 else "")
-    return (f"Gaps among the numbers of {source}: {sum(gaps.values()):,} ({counts}).",) if worst else ()
-
-
-def _gaps(numbers: pa.ChunkedArray) -> int:
-    return int((~np.isfinite(numbers.to_numpy())).sum())
 
 
 def _labelled_rows(chunks: Iterable[Table], label: str, unlabelled: str | None, sizes: list[int]) -> Iterator[Table]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from fieldwise.errors import InputError
 from fieldwise.limits import MAX_COLUMNS
+from fieldwise.tables.writing import GUARD
 
 UNNAMED = "unnamed "
 HEAD_ROWS = 50  # the header is looked for this far down
@@ -57,7 +58,7 @@ def column_names(header: Sequence[str], source: str) -> list[str]:
     """The header's names without stray spaces. A column that has none is named after its position."""
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
-    names = [" ".join(name.split()) or f"{UNNAMED}{j + 1}" for j, name in enumerate(header)]
+    names = [re.sub(GUARD, r"\1", " ".join(name.split())) or f"{UNNAMED}{j + 1}" for j, name in enumerate(header)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{source} has more than one column called {listed(repeated)}. Give each its own name.")
     return names

@@ -84,7 +84,7 @@ def parse_number(text: str, mark: str | None) -> float | None:
     """
     text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)).strip()
     signed = _SIGNED.fullmatch(text)
-    if signed is None or not any(map(str.isdigit, text)):
+    if signed is None or text.startswith("#") or not any(map(str.isdigit, text)):
         return as_number(text)
     digits = signed[signed.lastindex or 0]
     scale = (1 if signed.lastgroup == "positive" else -1) * (100 if digits.endswith("%") else 1)

@@ -19,6 +19,8 @@ from fieldwise.tables.table import Table, join, text_cells
 from fieldwise.tables.text import Source, is_standard_input, read_text, signature, source_name
 from fieldwise.tables.workbook import workbook_table
 
+_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt):?\s*")
+
 
 def read_table(source: Source, *, expect: Sequence[str] = (), label: str | None = None) -> Table:
     """A whole file. The arguments are those of `read_chunks`."""
@@ -35,6 +37,7 @@ def read_chunks(source: Source, *, expect: Sequence[str] = (), label: str | None
     done = 0
     for chunk in map(tidy, _raw_chunks(source, [*expect, label] if label else expect, label)):
         if len(chunk):
+            _refuse_totals(chunk)
             yield replace(chunk, rows=np.arange(done + 1, done + len(chunk) + 1))
             done += len(chunk)
     if not done:
@@ -86,6 +89,15 @@ def tidy(chunk: Table) -> Table:
             blank = pc.equal(pc.utf8_trim_whitespace(cells), "") if is_text else cells.is_null(nan_is_null=True)
             empty &= blank.fill_null(True).to_numpy()
     return chunk.take(~empty) if empty.any() else chunk
+
+
+def _refuse_totals(chunk: Table) -> None:
+    """A last row that says Total and holds a column's sum would be learned from or decided as if it were a case."""
+    last = [chunk.cells.column(j)[-1] for j in range(min(3, chunk.cells.num_columns))]
+    if len(chunk) > 2 and any(_TOTAL.fullmatch(str(cell)) for cell in last):
+        columns = (chunk.try_numbers(name)[0] for name in chunk.names if chunk.is_plain(name))
+        if any(numbers[-1] and np.isclose(numbers[-1], np.nansum(numbers[:-1])) for numbers in columns):
+            raise InputError(f"{chunk.where(-1)}: this looks like a row of totals. Remove it.")
 
 
 def _refuse_long_cell(chunk: Table, name: str, cells: pa.ChunkedArray) -> None:

@@ -46,6 +46,12 @@ class Table:
             raise InputError(f"{self.source} has no column {name!r}. Its columns are {listed(self.names)}.")
         return found
 
+    def is_plain(self, name: str) -> bool:
+        """Whether a column's cells can be shown as text. Parquet may also hold lists and bytes."""
+        kind = self.cells.schema.field(self.require(name)).type
+        is_bytes = pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
+        return not (is_bytes or pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType))
+
     def where(self, position: int) -> str:
         return f"{self.source}, line {self.lines[position]}"
 

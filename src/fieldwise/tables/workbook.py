@@ -45,7 +45,10 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
         _refuse_huge(path)
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in shown}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in shown
+            }
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path} is no workbook, or is damaged or locked. Save it as xlsx or CSV.") from error
     return {name: [[_text(cell) for cell in row] for row in rows] for name, rows in sheets.items()}

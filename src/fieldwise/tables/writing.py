@@ -13,6 +13,7 @@ from fieldwise.atomic import replacing
 from fieldwise.tables.text import Source
 
 _FORMULA = r"^'*[=+\-@\t\r]"
+GUARD = r"^'('*[=+\-@\t\r])"
 _HARMLESS = r"^[-+]*$|^[-+][\d.,]+([eE][-+]?\d+)?$"
 
 
@@ -56,7 +57,7 @@ def unguard(texts: pa.Array) -> pa.Array:
     """Text as it was before it was written for a spreadsheet."""
     if not pc.any(pc.starts_with(texts, "'")).as_py():
         return texts
-    return pc.replace_substring_regex(texts, rf"^'({_FORMULA[1:]})", r"\1")
+    return pc.replace_substring_regex(texts, GUARD, r"\1")
 
 
 def _guarded(values: Any) -> list[str | None]:

@@ -1,0 +1,142 @@
+"""What columns and labels are taken to be."""
+
+import numpy as np
+import pytest
+
+from fieldwise import InputError
+from fieldwise.field.columns import Columns
+from fieldwise.tables import read_features, read_labelled, read_table, write_csv
+
+N = 24
+X = [f"{n * 7 % N / 4}" for n in range(N)]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(name="labelled.csv", separator=",", **columns):
+        rows = [columns, *zip(*columns.values(), strict=True)]
+        (tmp_path / name).write_text("".join(separator.join(f'"{cell}"' for cell in row) + "\n" for row in rows))
+        return tmp_path / name
+
+    return write
+
+
+def cycle(*values):
+    return [values[n % len(values)] for n in range(N)]
+
+
+def test_spellings_of_a_label_are_merged_and_reported(file):
+    labelled = read_labelled(file(x=X, y=cycle("cat", "Cat", "cat ", "1", "1.0", "1")), "y")
+    assert labelled.labels[:6].tolist() == ["cat"] * 3 + ["1"] * 3
+    assert labelled.merged == {"cat": ["Cat"], "1": ["1.0"]}
+    assert labelled.notes[0] == "Label 'Cat' taken as the class 'cat'."
+
+
+@pytest.mark.parametrize("labels", [("01", "1.0", "None", "no"), ("+", "-"), ("-1", "1"), ("-2", "-1", "0")])
+def test_labels_are_kept_as_typed(file, labels):
+    assert read_labelled(file(x=X, y=cycle(*labels)), "y").labels.tolist() == cycle(*labels)
+
+
+@pytest.mark.parametrize("doubtful", ["NA", "?", "-1", "#N/A"])
+def test_a_label_that_may_mean_no_label_is_asked_about(file, doubtful):
+    path = file(x=X, y=cycle("0", "1", doubtful, "", "NaN", " "))
+    with pytest.raises(InputError, match=r"line 4: is .* a class.*--unlabelled"):
+        read_labelled(path, "y")
+    assert set(read_labelled(path, "y", unlabelled="").labels) == {"0", "1", doubtful}
+    without = read_labelled(path, "y", unlabelled=doubtful)
+    assert (set(without.labels), without.unlabelled_rows) == ({"0", "1"}, 16)
+
+
+def test_labels_that_are_no_classes_are_refused(file):
+    with pytest.raises(InputError, match="measurements"):
+        read_labelled(file(x=X, y=X), "y")
+    with pytest.raises(InputError, match="limit of 1,000 classes"):
+        read_labelled(file(x=range(1001), y=[f"c{n}" for n in range(1001)]), "y")
+    with pytest.raises(InputError, match="no row has a label"):
+        read_labelled(file(x=X, y=cycle("")), "y")
+
+
+def test_gap_words_leave_a_column_numeric_and_are_counted(file):
+    labelled = read_labelled(file(x=["n/a", "?", "-", "#DIV/0!", "", *X[5:]], y=cycle("a", "b")), "y")
+    np.testing.assert_array_equal(labelled.features["x"], [np.nan] * 5 + [float(x) for x in X[5:]])
+    assert labelled.gaps == {"x": 4}
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*X[:9], "about 5", *X[10:]], "line 11: column 'x' should hold numbers, but has 'about 5'"),
+        ([f"{x} kg" for x in X], "line 2: column 'x' should hold numbers, but has '0.0 kg'"),
+        ([f"1,{200 + n}" for n in range(N)], "decimals or thousands"),
+    ],
+)
+def test_damaged_numbers_never_turn_into_categories(file, cells, message):
+    path = file(x=cells, colour=cycle("red", "blue"), y=cycle("a", "b"))
+    with pytest.raises(InputError, match=message):
+        read_labelled(path, "y")
+    assert read_labelled(path, "y", ignore=["X"]).features.column_names == ["colour"]
+
+
+@pytest.mark.parametrize(
+    ("separator", "other", "cell", "meaning"),
+    [
+        (",", "2.5", "1,234", 1234),
+        (",", "2,5", "1,234", 1.234),
+        (";", "2", "1,234", 1.234),
+        (";", "2,5", "1.234", 1234),
+        (";", "2.5", "1.234", 1.234),
+        (",", "2", "1.234", 1.234),
+    ],
+)
+def test_other_columns_settle_a_mark_that_could_be_either(file, separator, other, cell, meaning):
+    assert read_table(file(separator=separator, a=[other], b=[cell]), expect=["a"]).numbers("b") == [meaning]
+
+
+def test_what_is_no_feature_is_left_out_with_its_reason(file):
+    path = file(
+        n=range(N),
+        tag=[f"{n:03}-x" for n in range(N)],
+        comment=[f"seen on day {n}" for n in range(N)],
+        day=cycle("2024-03-01", "2024-03-02"),
+        when=cycle("1/3/24 9:30 AM", "2 Mar 2024"),
+        time=cycle(1709251200, 1709337600),
+        nothing=cycle(""),
+        rooms=cycle("1", "2", "3", "4", "5+"),
+        x=X,
+        y=cycle("a", "b"),
+    )
+    labelled = read_labelled(path, "y")
+    columns = Columns.learn(labelled.features)
+    assert (columns.names, columns.is_text.tolist()) == (("rooms", "x"), [True, False])
+    assert {*columns.left_out, *labelled.left_out} == {"n", "tag", "comment", "day", "when", "time", "nothing"}
+
+
+@pytest.fixture
+def columns(file):
+    return Columns.learn(read_labelled(file(x=X, colour=cycle("red", "blue"), y=cycle("a", "b")), "y").features)
+
+
+def test_field_columns_are_matched_by_name_and_read_with_the_labelled_types(file, columns):
+    field = read_table(file("field.csv", Colour=["7", "NA", "Red"], extra="abc", X=["1", "2", ""]))
+    np.testing.assert_array_equal(columns.read(read_features(field, columns)), [[1, -1], [2, np.nan], [np.nan, 1]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"x": ["1", "high"], "colour": ["red", "red"]}, r"field.csv, line 3: column 'x' .* has 'high'"),
+        ({"x": ["1", "2"], "colour": ["0.3", "4"]}, r"field.csv, line 2: column 'colour' holds numbers such as '0.3'"),
+        ({"x": ["1", "2"], "z": ["1", "2"]}, "field.csv lacks the labelled rows' column 'colour'"),
+    ],
+)
+def test_a_field_column_of_another_kind_is_an_error_that_says_where(file, columns, cells, message):
+    with pytest.raises(InputError, match=message):
+        read_features(read_table(file("field.csv", **cells)), columns)
+
+
+def test_written_text_is_no_formula_and_reads_back_unchanged(tmp_path):
+    texts = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "'=quoted", "<script>", "007", "-1", "-", 'a,"b"\nc', "é"]
+    write_csv(tmp_path / "out.csv", {"=name": texts, "n": np.arange(len(texts))})
+    written = (tmp_path / "out.csv").read_text(encoding="utf-8")
+    assert written.startswith("\ufeff'=name,n\n'=1+1,0\n'+A1,1\n'-2+3,2\n'@SUM(A1),3\n''=quoted,4\n")
+    assert read_table(tmp_path / "out.csv").text("=name").to_pylist() == texts

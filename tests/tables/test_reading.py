@@ -1,0 +1,220 @@
+"""One table, saved in the ways that people and spreadsheets do, reads the same or is refused with its cause."""
+
+import gzip
+import io
+import os
+import sys
+import zipfile
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fieldwise import InputError
+from fieldwise.tables import match_name, read_chunks, read_labelled, read_numbers, read_table, read_text, text
+
+HEADER = ["width", "town", "mass", "species"]
+ROWS = [["1.5", "Köln", "2500.25", "cat"], ["-2.125", "Besançon", "3", "dog"], ["0.75", "Köln", "4.5", "niño"]]
+
+
+def lines(separator=",", header=HEADER, rows=ROWS):
+    return "".join(separator.join(row) + "\n" for row in [header, *rows])
+
+
+CLEAN = lines()
+COMMAS = lines(";").replace(".", ",")
+SAVED = {
+    "clean": CLEAN.encode(),
+    "semicolons with decimal commas": COMMAS.encode(),
+    "thousands points": COMMAS.replace("2500", "2.500").encode(),
+    "thousands spaces": COMMAS.replace("2500", "2\u00a0500").encode(),
+    "thousands commas": CLEAN.replace("2500.25", '"2,500.25"').encode(),
+    "tabs with decimal commas": COMMAS.replace(";", "\t").encode(),
+    "pipes": lines("|").encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": lines("\t").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "windows-1252": COMMAS.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2).encode(),
+    "no last line end": CLEAN.strip().encode(),
+    "empty rows": ("\n" + CLEAN.replace("cat\n", "cat\n\n  \n,,,\n") + ",,,\n\n").encode(),
+    "title": ("Pets, weighed; 2024\n\n" + CLEAN).encode(),
+    "padded title": ("Pets;;;\nExported by;scale 3;;\n;;;\n" + COMMAS).encode(),
+    "separator line": ("sep=;\n" + COMMAS).encode(),
+    "code fence": f"```csv\n{CLEAN}```\n".encode(),
+    "quoted": ('"' + lines('","').replace("\n", '"\n"'))[:-1].encode(),
+    "spaces": lines(" , ").encode(),
+    "space before a quote": lines(", ").replace("dog", '"dog"').encode(),
+    "trailing separators": CLEAN.replace("\n", ",\n").encode(),
+    "typographic minus": CLEAN.replace("-", "\u2212").encode(),
+    "accountant's minus": CLEAN.replace("-2.125", "(2.125)").encode(),
+    "percent and currency": CLEAN.replace("0.75", "75%").replace("4.5", "$4.50").encode(),
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
+}
+
+
+def assert_is_the_table(path):
+    labelled = read_labelled(path, "Species ")
+    assert labelled.features.to_pydict() == {
+        "width": [1.5, -2.125, 0.75],
+        "town": ["Köln", "Besançon", "Köln"],
+        "mass": [2500.25, 3, 4.5],
+    }
+    assert labelled.labels.tolist() == ["cat", "dog", "niño"]
+    assert labelled.table.rows.tolist() == [1, 2, 3]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        (tmp_path / "pets.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / "pets.csv"
+
+    return save
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+TYPED = [[float(width), town, float(mass), species] for width, town, mass, species in ROWS]
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_every_way_of_saving_gives_the_same_table(saved, way):
+    assert_is_the_table(saved(SAVED[way]))
+
+
+@pytest.mark.parametrize("way", ["clean", "semicolons with decimal commas", "padded title", "title", "pipes"])
+def test_the_dialect_is_found_with_no_column_to_look_for(saved, way):
+    assert read_table(saved(SAVED[way])).names == HEADER
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):
+    rows = [["Pets"], [], HEADER, *TYPED]
+    assert_is_the_table(workbook(tmp_path / "a.xlsx", notes=[["by", "scale"], ["on", "Monday"]], pets=rows))
+    with pytest.raises(InputError, match="sheets 'may', 'june'"):
+        read_table(workbook(tmp_path / "b.xlsx", may=rows, june=rows))
+
+
+def test_parquet_files_in_a_folder_are_read_in_counting_order(tmp_path):
+    table = pa.table(list(map(list, zip(*TYPED, strict=True))), names=HEADER)
+    table = table.set_column(1, "town", table["town"].dictionary_encode())
+    pq.write_table(table, tmp_path / "whole")
+    assert_is_the_table(tmp_path / "whole")
+    for row, number in enumerate([1, 2, 10]):
+        pq.write_table(table.slice(row, 1), tmp_path / f"part.{number}.parquet")
+    assert_is_the_table(tmp_path)
+
+
+@pytest.mark.parametrize("block", [7, 64, 1000])
+def test_chunks_may_end_anywhere(saved, monkeypatch, block):
+    monkeypatch.setattr(text, "BLOCK_BYTES", block)
+    notes = ["plain", 'a "quote",\nand é\n\nmore', "5 inch"] * 8
+    quoted = [note.replace('"', '""') for note in notes]
+    content = "n,note\n" + "".join(f'{n},"{note}"\n' for n, note in enumerate(quoted))
+    table = read_table(saved(content.replace("\n", "\r\n")))
+    assert table.text("note").to_pylist() == notes
+    assert table.numbers("n").tolist() == list(range(24))
+    assert table.lines.tolist()[:5] == [2, 3, 7, 8, 9]
+
+
+def test_an_accent_far_down_a_windows_file_is_read(saved, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    table = read_table(saved(("a,b\n" + "1,x\n" * 100 + "2,é\n").encode("cp1252")))
+    assert table.text("b")[-1].as_py() == "é"
+
+
+@pytest.mark.parametrize("word", ["é", "≥5µ", "猫", "🐈", "кот", "€"])
+def test_a_little_utf_8_among_numbers_is_utf_8(saved, word):
+    content = "1.5,-2.5,?\n" * 500 + word
+    assert read_text(saved(content)) == content
+    assert read_text(saved(word)) == word
+
+
+def test_rows_from_a_pipe_come_as_they_arrive(monkeypatch):
+    reading, writing = os.pipe()
+    with io.TextIOWrapper(os.fdopen(reading, "rb")) as stdin, os.fdopen(writing, "wb", buffering=0) as pipe:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        chunks = read_chunks("-")
+        pipe.write(b"a,b\n1,2\n3,")
+        assert next(chunks).numbers("b").tolist() == [2]
+        pipe.write(b"4\n")
+        second = next(chunks)
+        assert (second.numbers("b").tolist(), second.where(0)) == ([4], "standard input, line 3")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (lines(rows=[]), "no rows below its header"),
+        (CLEAN + "1,Köln", "line 5: the header has 4 cells, but this line has 2"),
+        (CLEAN + "1,5,Köln,2,cat\n", "line 5: the header has 4 cells, but this line has 5"),
+        (CLEAN.replace("dog", '"dog'), "line 3: a quote is opened and never closed"),
+        (CLEAN.replace("cat", '"cat').replace("dog", '"dog"'), "line 2: a stray quote"),
+        (CLEAN.replace("mass", "width"), "more than one column called 'width'"),
+        (CLEAN.replace("species", "kind"), "no column 'species'. Its columns are 'width', 'town'"),
+        (CLEAN + "Total,,2507.75,\n", "line 5: this looks like a row of totals"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "is not text"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (b"PAR1 and no more", "cut short"),
+        (b"PK\x03\x04 and no more", "no workbook"),
+        (",".join(f"c{j}" for j in range(10_001)) + "\n1", "limit is 10,000"),
+        (CLEAN.replace("dog", "d" * 100_001), "line 3: .*limit of 100,000 characters"),
+        (CLEAN.replace("dog", "d" * 200_000), "line 3: .*limit of 100,000 characters"),
+        (gzip.compress(b"a" * 2**25, 1), "a line over the limit"),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "bytes",
+)
+def test_a_broken_file_is_refused_with_its_cause(saved, content, cause):
+    with pytest.raises(InputError, match=cause) as refusal:
+        read_labelled(saved(content), "species")
+    assert "pets.csv" in str(refusal.value)
+    assert "\n" not in str(refusal.value)
+
+
+def test_a_cell_in_a_sheet_s_far_corner_is_refused_before_the_grid_is_made(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match="limit of 10,000,000 cells"):
+        read_table(tmp_path / "far.xlsx")
+
+
+def test_a_workbook_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("fieldwise.tables.workbook.MAX_WORKBOOK_BYTES", 1000)
+    with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", " " * 2000)
+    with pytest.raises(InputError, match="unpacks to more than the limit"):
+        read_table(tmp_path / "big.xlsx")
+
+
+def test_names_match_loosely_unless_that_is_ambiguous():
+    assert match_name("a", ["A", "a"]) == "a"
+    assert match_name("x1.5", ["x15"]) is None
+    with pytest.raises(InputError, match="could mean"):
+        match_name("Ab", ["ab", "AB"])
+
+
+@pytest.mark.parametrize(
+    "content", ["1.5\n-2\n3\n", "level\r\n1,5\r\n-2\r\n\r\n3", "1.5,-2,3", "1.5 -2\t3", "1.5, -2,\n3", "1,5;-2;3"]
+)
+def test_a_list_of_numbers(saved, content):
+    np.testing.assert_array_equal(read_numbers(saved(content)), [1.5, -2, 3])
+
+
+@pytest.mark.parametrize("content", ["1\n2\nthree\n", "1\n2\n0.5,0.25\n"])
+def test_a_list_with_something_else_in_it_names_the_line(saved, content):
+    with pytest.raises(InputError, match="line 3"):
+        read_numbers(saved(content))
