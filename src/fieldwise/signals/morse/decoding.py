@@ -1,0 +1,67 @@
+"""From durations to text."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
+from fieldwise.signals.language import Language, english
+from fieldwise.signals.morse.beam import likeliest_roles
+from fieldwise.signals.morse.code import spell
+from fieldwise.signals.morse.maude import fixed_roles, maude_roles
+
+Method = Literal["hmm", "maude", "maude-variance", "fixed"]
+METHODS: tuple[Method, ...] = get_args(Method)
+_LONGEST_MS = 1e10
+
+
+def decode(durations: ArrayLike, method: Method = "hmm", language: Language | bool = True) -> str:
+    """The text of a message, from the milliseconds that its marks and spaces last, a mark first.
+
+    The default is a hidden Markov model that follows the operator's speed and habits, and allows for missing and
+    extra marks. It leans on `language` (English, another `Language`, or False for none) only in words that look like
+    it. The other methods are Gold's MAUDE, its form with adaptive variances, and fixed thresholds.
+
+    >>> decode([70, 55, 62, 70, 58, 210, 260, 66, 240, 59, 275, 190, 64, 61, 50, 72, 66])
+    'SOS'
+
+    Spaces may be written as negative numbers. Then the signs say which is which, and need not alternate.
+
+    >>> decode([-900, 60, -60, 180, -100, -80, 180])
+    'AT'
+    """
+    if method not in METHODS:
+        raise InputError(f"The method must be one of {', '.join(METHODS)}, not {method!r}.")
+    durations = _alternating(durations)
+    if not len(durations):
+        return ""
+    if method == "hmm":
+        return spell(likeliest_roles(durations, english() if language is True else language or None))
+    return spell(fixed_roles(durations) if method == "fixed" else maude_roles(durations, method == "maude-variance"))
+
+
+def _alternating(durations: ArrayLike) -> Array:
+    """Positive durations that alternate from the first mark to the last. A zero joins its neighbours."""
+    try:
+        values = np.asarray(durations, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("The durations must be numbers, in milliseconds.") from None
+    if values.ndim != 1:
+        raise InputError("Give the durations as one flat sequence: mark, space, mark, and so on.")
+    if (bad := np.flatnonzero(~(np.abs(values) < _LONGEST_MS))).size:
+        raise InputError(f"Duration number {bad[0] + 1} is {values[bad[0]]:g}, which is no length in milliseconds.")
+    is_mark = np.arange(len(values)) % 2 == 0
+    if (negative := np.flatnonzero(values < 0)).size:
+        if 4 * len(negative) < len(values) - 1:
+            raise InputError(
+                f"Duration number {negative[0] + 1} is negative. Make every space negative, or none of them."
+            )
+        is_mark = values > 0
+    is_mark, values = is_mark[values != 0], np.abs(values[values != 0])
+    if not is_mark.any():
+        return np.empty(0)
+    first, last = np.flatnonzero(is_mark)[[0, -1]]
+    changes = np.flatnonzero(np.diff(is_mark[first : last + 1], prepend=False))
+    return np.add.reduceat(values[first : last + 1], changes)

@@ -1,0 +1,89 @@
+"""Decoders that cut durations at thresholds: fixed ones, and the running ones of Gold's MAUDE (1959)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldwise.core.arrays import Array
+from fieldwise.signals.morse.code import DASH, DOT, GAP, LETTER_GAP, STANDARD, WORD_GAP
+
+WINDOW = 6
+RATE = 0.05
+_OPENING = 60
+_MOST_MISS = 0.6
+_FIRST_SPREAD = 0.2
+_LEAST_SPREAD = 0.08
+_LOG_STANDARD = np.log(STANDARD)
+
+
+def fixed_roles(durations: Array) -> Array:
+    """Cut at √3 and √21 units, midway between the standard lengths, with the unit that the opening shows."""
+    units = durations / opening_unit(durations)
+    roles = np.where(units > np.sqrt(3), DASH, DOT)
+    roles[1::2] = GAP + np.searchsorted(np.sqrt([3, 21]), units[1::2])
+    return roles
+
+
+def maude_roles(durations: Array, adaptive_variance: bool = False) -> Array:
+    """Cut between running averages of the short and the long marks, and of the short and the long spaces.
+
+    A letter or digit has at most five marks, so the longest of six spaces in a row is a long one, and the
+    shortest very likely a short one. Those two are settled by that rule, and left out of the averages, which
+    keeps pauses and key bounce out of them. A space that is never an extreme goes by the threshold.
+
+    With `adaptive_variance`, Gold's proposed improvement, each threshold lies equally many standard deviations
+    from the averages on either side of it.
+    """
+    logs = np.log(durations)
+    averages = _Averages(list(np.log(opening_unit(durations)) + _LOG_STANDARD), [_FIRST_SPREAD**2] * 5)
+    roles = np.empty(len(logs), dtype=np.intp)
+    for position, value in enumerate(logs.tolist()):
+        if position % 2 == 0:
+            role = DOT + averages.is_longer(value, DOT, adaptive_variance)
+            averages.learn(role, value)
+        else:
+            first = max(1, min(position - WINDOW, len(logs) - 2 * WINDOW) | 1)
+            window = logs[first : first + 2 * WINDOW : 2].tolist()
+            longest, shortest = _extremes(value, window)
+            role = GAP + (longest or (not shortest and averages.is_longer(value, GAP, adaptive_variance)))
+            if role == LETTER_GAP:
+                role += averages.is_longer(value, LETTER_GAP, adaptive_variance)
+            if not (longest or shortest) or role == WORD_GAP:
+                averages.learn(role, value)
+        roles[position] = role
+    return roles
+
+
+def _extremes(value: float, window: list[float]) -> tuple[bool, bool]:
+    if len(window) < WINDOW or max(window) < 0.4 + min(window):
+        return False, False
+    return value == max(window), value == min(window)
+
+
+def opening_unit(durations: Array) -> float:
+    """The unit at which standard timing fits the first durations best."""
+    logs = np.log(durations[:_OPENING])
+    units = (logs[:, None] - _LOG_STANDARD[[DOT, DASH]]).T.ravel()
+    misfit = np.minimum((logs[:, None, None] - units[:, None] - _LOG_STANDARD) ** 2, 0.3)
+    total = misfit[::2, :, :GAP].min(axis=2).sum(axis=0) + misfit[1::2, :, GAP:].min(axis=2).sum(axis=0)
+    return float(np.exp(units[total.argmin()]))
+
+
+@dataclass
+class _Averages:
+    """The running mean and variance of each role's log duration."""
+
+    means: list[float]
+    variances: list[float]
+
+    def is_longer(self, value: float, role: int, by_variance: bool) -> bool:
+        """Whether `value` lies above the threshold between `role` and the next longer one."""
+        low, high = (max(v**0.5, _LEAST_SPREAD) for v in self.variances[role : role + 2]) if by_variance else (1, 1)
+        return (value - self.means[role]) / low > (self.means[role + 1] - value) / high
+
+    def learn(self, role: int, value: float) -> None:
+        miss = max(-_MOST_MISS, min(value - self.means[role], _MOST_MISS))
+        self.means[role] += RATE * miss
+        self.variances[role] += RATE * (miss**2 - self.variances[role])
+        if role == LETTER_GAP:  # word gaps are too few to keep up with the speed by themselves
+            self.means[WORD_GAP] += RATE * miss
