@@ -32,6 +32,11 @@ def test_spellings_of_a_label_are_merged_and_reported(file):
     assert labelled.notes[0] == "Label 'Cat' taken as the class 'cat'."
 
 
+def test_a_stop_or_full_width_letters_make_no_new_class(file):
+    labelled = read_labelled(file(x=X, y=cycle("cat", "cat.", "\uff43\uff41\uff54", "dog")), "y")
+    assert set(labelled.labels) == {"cat", "dog"}
+
+
 @pytest.mark.parametrize("labels", [("01", "1.0", "None", "no"), ("+", "-"), ("-1", "1"), ("-2", "-1", "0")])
 def test_labels_are_kept_as_typed(file, labels):
     assert read_labelled(file(x=X, y=cycle(*labels)), "y").labels.tolist() == cycle(*labels)
@@ -100,6 +105,7 @@ def test_what_is_no_feature_is_left_out_with_its_reason(file):
         day=cycle("2024-03-01", "2024-03-02"),
         when=cycle("1/3/24 9:30 AM", "2 Mar 2024"),
         time=cycle(1709251200, 1709337600),
+        visit_date=cycle(45352, 45353.5),
         nothing=cycle(""),
         rooms=cycle("1", "2", "3", "4", "5+"),
         x=X,
@@ -108,7 +114,16 @@ def test_what_is_no_feature_is_left_out_with_its_reason(file):
     labelled = read_labelled(path, "y")
     columns = Columns.learn(labelled.features)
     assert (columns.names, columns.is_text.tolist()) == (("rooms", "x"), [True, False])
-    assert {*columns.left_out, *labelled.left_out} == {"n", "tag", "comment", "day", "when", "time", "nothing"}
+    assert {*columns.left_out, *labelled.left_out} == {
+        "n",
+        "tag",
+        "comment",
+        "day",
+        "when",
+        "time",
+        "visit_date",
+        "nothing",
+    }
 
 
 @pytest.fixture

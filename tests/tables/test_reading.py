@@ -42,6 +42,7 @@ SAVED = {
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2).encode(),
     "no last line end": CLEAN.strip().encode(),
     "empty rows": ("\n" + CLEAN.replace("cat\n", "cat\n\n  \n,,,\n") + ",,,\n\n").encode(),
+    "dashes for units": CLEAN.replace("species\n", "species\n-,,-,\n").encode(),
     "title": ("Pets, weighed; 2024\n\n" + CLEAN).encode(),
     "padded title": ("Pets;;;\nExported by;scale 3;;\n;;;\n" + COMMAS).encode(),
     "separator line": ("sep=;\n" + COMMAS).encode(),

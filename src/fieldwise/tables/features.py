@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +12,11 @@ import pyarrow.compute as pc
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import GAP_WORDS
 from fieldwise.errors import InputError
-from fieldwise.field.columns import Columns
 from fieldwise.tables.names import listed
 from fieldwise.tables.table import Table
+
+if TYPE_CHECKING:  # reading a file should not cost the import of scikit-learn
+    from fieldwise.field.columns import Columns
 
 _GAPS_IN_TEXT = sorted(GAP_WORDS - {"none", "-", "--"})  # these three are often categories
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -23,6 +26,7 @@ _TIMESTAMP = (
     r"|^\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?$"
 )
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|(^|[\W_])(ts|at)$")
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)($|[\W_])")
 _MEASURED = r"^(?P<amount>[-+]?\d[\d.,]*) ?(?P<unit>[^\d\s+\-][^\d]{0,7})$"
 _FEW_LEVELS = 10
 _MOSTLY = 0.8
@@ -33,7 +37,7 @@ def learn_features(table: Table, names: Sequence[str]) -> pa.Table:
     return pa.table({name: _typed(table, name) for name in names})
 
 
-def read_features(table: Table, columns: Columns) -> pa.Table:
+def read_features(table: Table, columns: "Columns") -> pa.Table:
     """Field rows with the names, order and types of a model's `columns_`. Other columns are passed over."""
     found = [table.find(name) for name in columns.names]
     own = {name for name in columns.names if name in found}
@@ -71,7 +75,7 @@ def gap_notes(source: str, gaps: Counter[str]) -> tuple[str, ...]:
 def _typed(table: Table, name: str) -> Array | pa.Array:
     numbers, unread = table.try_numbers(name)
     if not unread.any():
-        return _timestamps(table) if _counts_seconds(name, numbers) else numbers
+        return _timestamps(table) if _counts_time(name, numbers) else numbers
     texts = _text(table, name)
     if pc.mean(pc.match_substring_regex(texts, _TIMESTAMP), min_count=0).as_py() > _MOSTLY:
         return _timestamps(table)
@@ -110,11 +114,13 @@ def _amounts(texts: pa.Array) -> bool:
     return one_unit or pc.all(pc.match_substring_regex(distinct, r"^-?\d{1,3}(,\d{3})?$")).as_py()
 
 
-def _counts_seconds(name: str, numbers: Array) -> bool:
-    """Whether a column is called a time, and holds seconds or milliseconds since 1970 that fall in this century."""
+def _counts_time(name: str, numbers: Array) -> bool:
+    """Whether a column is called a date or a time, and holds this century's moments as numbers."""
     known = numbers[np.isfinite(numbers)]
-    recent = (((known > 9e8 * unit) & (known < 4e9 * unit)).all() for unit in (1, 1e3, 1e6, 1e9))
-    return bool(len(known) and _TIME_NAME.search(name) and any(recent))
+    spans = [(9e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] if _TIME_NAME.search(name) else []
+    if _DATE_NAME.search(name):
+        spans += [(36526, 73051), (20000101, 21000101)]  # a spreadsheet's day numbers, and YYYYMMDD
+    return bool(len(known)) and any(low <= known.min() and known.max() < high for low, high in spans)
 
 
 def _timestamps(table: Table) -> pa.Array:

@@ -1,5 +1,7 @@
 """Read a file of labelled rows into features and labels."""
 
+import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -105,11 +107,16 @@ def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:
     return np.array([*texts, None], dtype=object)[cells.indices.fill_null(len(texts))]
 
 
+def label_key(text: str) -> str:
+    """What the spellings of one class share. Beyond a category's, a typed label may be full-width or end in a stop."""
+    return category_key(re.sub(r"(?<=\w)\.$", "", unicodedata.normalize("NFKC", text)))
+
+
 def merge_spellings(typed: Array) -> tuple[Array, dict[str, list[str]]]:
     """Labels with one spelling for each class, and the other spellings of each class that had several."""
     spellings = defaultdict(list)
     for text, _ in Counter(typed.tolist()).most_common():
-        spellings[category_key(text)].append(text)
+        spellings[label_key(text)].append(text)
     commonest = {text: texts[0] for texts in spellings.values() for text in texts}
     merged = {texts[0]: texts[1:] for texts in spellings.values() if len(texts) > 1}
     return np.array([commonest[text] for text in typed], dtype=object), merged
@@ -121,14 +128,14 @@ def respell(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
     >>> respell(["cat ", "1", "Owl", "owl"], ["Cat", "01"])
     ['Cat', '01', 'Owl', 'Owl']
     """
-    spelled = {category_key(name): name for name in classes}
+    spelled = {label_key(name): name for name in classes}
     values = {name: parse_number(name, None) for name in classes}
     for text in dict.fromkeys(labels):
-        if category_key(text) not in spelled:
+        if label_key(text) not in spelled:
             value = parse_number(text, None)
             equal = [name for name in classes if value is not None and values[name] == value]
-            spelled[category_key(text)] = equal[0] if len(equal) == 1 else text
-    return [spelled[category_key(text)] for text in labels]
+            spelled[label_key(text)] = equal[0] if len(equal) == 1 else text
+    return [spelled[label_key(text)] for text in labels]
 
 
 def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> None:

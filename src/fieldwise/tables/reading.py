@@ -79,14 +79,15 @@ def is_parquet(source: Source) -> bool:
 
 
 def tidy(chunk: Table) -> Table:
-    """The chunk without its empty rows, once no cell is found too long."""
+    """The chunk without rows that hold nothing or only dashes, once no cell is found too long."""
     empty = np.ones(len(chunk), bool)
+    filler = " \t\n\u00a0" + "-" * (chunk.cells.num_columns > 1)
     for name, cells in zip(chunk.names, chunk.cells.columns, strict=True):
         is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
         if is_text and cells.nbytes > MAX_CELL_CHARACTERS:
             _refuse_long_cell(chunk, name, cells)
         if empty.any():
-            blank = pc.equal(pc.utf8_trim_whitespace(cells), "") if is_text else cells.is_null(nan_is_null=True)
+            blank = pc.equal(pc.utf8_trim(cells, filler), "") if is_text else cells.is_null(nan_is_null=True)
             empty &= blank.fill_null(True).to_numpy()
     return chunk.take(~empty) if empty.any() else chunk
 
