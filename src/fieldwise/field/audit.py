@@ -1,8 +1,8 @@
 """Audits: label rows drawn by lot, and get intervals that hold whatever has moved.
 
 An audited row stands for itself and for `1 / chance - 1` rows that were not drawn. Only those are uncertain, so the
-intervals close as the audit nears the whole field. Each end of an interval allows for part of one more audited row
-that goes against it. With equal chances and a whole such row, that is the exact binomial interval.
+intervals close as the audit nears the whole field. Each end of an interval allows for one more audited row that
+goes against it. With equal chances and an endless field, that is the exact binomial interval of Clopper and Pearson.
 """
 
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ from fieldwise.field.forecast import LEVEL, Forecast, summarise
 
 TAIL = (1 - LEVEL) / 2
 _EVENLY = 1 / 3  # of an audit goes to every decision alike, so no row's chance falls below 2/3 of a plain draw's
-_CONTRARY = 0.8  # of a row is set against each end of an interval
 _FORECAST_ROWS = 5.0  # audited rows of a decision that the label-free forecast is worth, in the best guess only
+_SCEPTICISM = 10.0  # imagined rows on which the model's confidence tells nothing
 _DRAWS = 1000
 
 
@@ -131,23 +131,24 @@ class _Means:
     """Two beta distributions for each mean, to read its low and its high end from: (a, b) by ends by means."""
 
     @classmethod
-    def weigh(cls, values: Array, among: Array, others: Array, heaviest: Array, unexplained: float = 1.0) -> "_Means":
-        """Each column's mean over the rows that are `among` it. A row not yet seen may stand for `heaviest` others."""
-        weights, doubts = among * (1 + others[:, None]), among * (others * (1 + others))[:, None]
-        total = weights.sum(axis=0) + 1e-300
-        mean = (weights * values).sum(axis=0) / total
-        contrary, contrary_doubt = _CONTRARY * heaviest, _CONTRARY * heaviest * (1 + heaviest)
+    def weigh(cls, values: Array, among: Array, others: Array, sizes: Array) -> "_Means":
+        """Each column's mean over a group of `sizes` rows, from the audited rows that are `among` them."""
+        unseen, others = sizes - among.sum(axis=0), among * others[:, None]
+        others = others * unseen / np.maximum(others.sum(axis=0), 1e-9)
+        weights, doubts = among + others, others * (1 + others)
+        # The contrary row is as heavy as any. Where no row was drawn by lot, it outweighs all that is known.
+        contrary = np.where(others.any(axis=0), others.max(axis=0), 1e6 * unseen + (sizes == 0))
+        total, sums = weights.sum(axis=0) + contrary, (weights * values).sum(axis=0)
         ends = np.array([[0.0], [1.0]])
-        pulled = np.where(among.any(axis=0), (total * mean + contrary * ends) / (total + contrary), ends)
-        pulled = np.clip(pulled, 1e-12, 1 - 1e-12)
-        squares = unexplained * (doubts * (values - pulled[:, None]) ** 2).sum(axis=1)
-        variance = squares + contrary_doubt * (ends - pulled) ** 2
-        variance /= (total + contrary) ** 2 + doubts.sum(axis=0) + contrary_doubt + 1e-300
-        size = np.clip(pulled * (1 - pulled) / (variance + 1e-300) - 1, 1e-3, 1e12)
-        return cls(mean, variance.mean(axis=0), np.array([pulled * size, (1 - pulled) * size]))
+        pulled = np.clip((sums + contrary * ends) / total, 1e-12, 1 - 1e-12)
+        squares = (doubts * (values - pulled[:, None]) ** 2).sum(axis=1)
+        squares += contrary * (1 + contrary) * (ends - pulled) ** 2
+        variance = squares / (total**2 + doubts.sum(axis=0) + contrary * (1 + contrary))
+        size = np.clip(pulled * (1 - pulled) / np.maximum(variance, 1e-30) - 1, 1e-3, 1e12)
+        return cls(sums / np.maximum(sizes, 1), variance.mean(axis=0), np.array([pulled * size, (1 - pulled) * size]))
 
     def interval(self) -> Array:
-        return betaincinv(*self.shapes, [[TAIL], [1 - TAIL]]).T
+        return betaincinv(*self.shapes, [[TAIL], [1 - TAIL]]).T.round(9)
 
     def draws(self, rng: np.random.Generator) -> Array:
         """Draws by ends by means."""
@@ -165,11 +166,22 @@ def _stands_for(chances: Array | None, rows: Array, n_rows: int) -> Array:
     others = 1 / given - 1
     if len(rows) < n_rows and not others.any():
         raise InputError("Every audited row was certain to be drawn, so they say nothing of the rest. Label more.")
-    return (n_rows - len(rows)) * normalise(others)
+    return (n_rows - len(rows)) * normalise(others) * (others > 0)
 
 
 def _assisted(values: Array, others: Array, expected: Array, rows: Array) -> _Means:
-    return _Means.weigh(values[:, None] * 1.0, np.ones((len(rows), 1), bool), others, others.max(keepdims=True))
+    """The mean of audited values, allowing for a draw whose rows were `expected` to be easier or harder than most.
+
+    Each row's allowance has the slope that the other rows show, so expectations that are wrong get no say.
+    """
+    weights = normalise(others) * np.count_nonzero(others)
+    unusual = expected[rows] - (expected.sum() - expected[rows].sum()) / max(len(expected) - len(rows), 1)
+    terms = weights * np.array([np.ones(len(rows)), unusual, values, unusual * values, unusual**2])
+    n, x, y, xy, xx = terms.sum(axis=1, keepdims=True) - terms
+    n = np.maximum(n, 1e-9)
+    slopes = np.clip((xy - x * y / n) / (xx - x * x / n + _SCEPTICISM * expected.var() + 1e-9), 0, 1)
+    allowed = values - slopes * unusual * others / (1 + others)
+    return _Means.weigh(allowed[:, None], np.ones((len(rows), 1), bool), others, np.array([len(expected)]))
 
 
 def _best_guess(forecast: Forecast, right: _Means) -> float:
@@ -208,23 +220,17 @@ def _moved(probabilities: Array, mean: float, weights: Array | None = None) -> A
 def _class_intervals(counts: Array, said: Array, true: Array, others: Array, rng: np.random.Generator) -> Array:
     """Shares, recall and precision. A class's rows are the right ones of its decision and those lost among the rest."""
     is_class, is_decision = one_hot(true, len(counts)), one_hot(said, len(counts)) > 0
-
-    def within(among: Array, size: Array) -> _Means:
-        seen = among.sum(axis=0)
-        heaviest = np.where(seen < size, np.maximum((among * others[:, None]).max(axis=0), 1e-3), 0)
-        return _Means.weigh(is_class, among, others, heaviest)
-
     elsewhere = counts.sum() - counts
-    precision = within(is_decision, counts)
-    found, lost = counts * precision.draws(rng), elsewhere * within(~is_decision, elsewhere).draws(rng)
-    with np.errstate(invalid="ignore"):
-        recall = found / (found + lost[:, ::-1])
-    recall = np.where(np.isnan(recall), [[0.0], [1.0]], recall)
+    precision = _Means.weigh(is_class, is_decision, others, counts)
+    leak = _Means.weigh(is_class, ~is_decision, others, elsewhere)
+    found, lost = counts * precision.draws(rng), elsewhere * leak.draws(rng)
+    rows_of_class = found + lost[:, ::-1]
+    recall = np.where(rows_of_class > 1e-9, found / np.maximum(rows_of_class, 1e-9), [[0.0], [1.0]])
     ends = [
         np.column_stack([np.quantile(draws[:, 0], TAIL, axis=0), np.quantile(draws[:, 1], 1 - TAIL, axis=0)])
         for draws in ((found + lost) / counts.sum(), recall)
     ]
-    return np.array([*ends, precision.interval()])
+    return np.array([*ends, precision.interval()]).round(9)
 
 
 def _holding(intervals: Array, best: Array | float) -> Array:

@@ -49,7 +49,7 @@ def lead(findings: Findings) -> list[str]:
             f"The best guess is {percent(forecast.accuracy)}.",
         ]
     else:
-        sentences = [f"The true figure probably lies between {percent(low)} and {percent(high)}."]
+        sentences = [f"The true figure is probably {span(forecast.interval)}."]
     if truth is not None:
         where = "below" if truth < low - 1e-9 else "above" if truth > high + 1e-9 else "inside"
         sentences.append(f"By the field's own labels, {percent(truth)} are right: {where} that range.")

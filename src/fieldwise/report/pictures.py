@@ -1,6 +1,7 @@
 """The geometry of the page's pictures. The templates draw them."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +23,14 @@ _MOST_LABELLED, _MOST_FIELD = 300, 900
 
 
 def shown_classes(forecast: Forecast) -> Array:
-    """All classes in their order or, if they are too many to read, those that matter most in the field."""
-    weight = forecast.shares + forecast.confusion.sum(axis=0)
-    return np.sort(np.argsort(-weight, kind="stable")[:MOST_CLASSES])
+    """All classes or, if they are too many to read, those that matter most in the field."""
+    return _foremost(forecast, MOST_CLASSES)
+
+
+def _foremost(forecast: Forecast, most: int) -> Array:
+    """The commonest classes, in the order of their names: "grade 9" comes before "grade 10"."""
+    commonest = np.argsort(-forecast.shares - forecast.confusion.sum(axis=0), kind="stable")[:most]
+    return np.array(sorted(commonest, key=lambda i: re.sub(r"\d+", lambda n: n[0].zfill(20), str(forecast.classes[i]))))
 
 
 def shaded_confusion(forecast: Forecast) -> list[list[tuple[int, float]]]:
@@ -92,7 +98,7 @@ class RowMap:
 
         axes = _telling_axes(np.vstack([labelled, arrived]), np.r_[codes, len(model.classes_) + decided])
         flat = _fitted([labelled @ axes, arrived @ axes, seen @ axes])
-        coloured = np.sort(np.argsort(-findings.forecast.shares, kind="stable")[:COLOURS])
+        coloured = _foremost(findings.forecast, COLOURS)
         colours = np.full(len(model.classes_), len(coloured))
         colours[coloured] = np.arange(len(coloured))
         return cls(

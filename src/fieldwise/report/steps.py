@@ -31,13 +31,13 @@ def steps(findings: Findings) -> Iterator[tuple[str, str]]:
     for outlook, title in _FOR_TARGET.items():
         if detail := " ".join(str(target) for target in targets if target.outlook == outlook):
             yield title, detail
-    if not teach:
-        yield "Stop buying labels to improve the model.", _why_stop(findings)
     if not forecast.audited and not (teach and findings.audit_asked):
         rows = "rows drawn by lot"
         if findings.audit_asked:
             rows = f"the {counted(findings.audit_asked, 'audit row')} in to_label.csv"
         yield f"To be sure of the figure, label {rows}.", "Some changes show only in labels, and an audit finds them."
+    if not teach:
+        yield "Stop buying labels to improve the model.", _why_stop(findings)
 
 
 _FOR_TARGET = {

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-_LONGEST = 48
-
 
 def percent(share: float) -> str:
     """A whole percentage that never rounds to all or nothing.
@@ -22,7 +20,8 @@ def percent(share: float) -> str:
 
 
 def span(interval: Any) -> str:
-    return f"{percent(interval[0])} to {percent(interval[1])}"
+    low, high = map(percent, interval)
+    return f"close to {low}" if low == high else f"{low} to {high}"
 
 
 def number(value: float | str | None) -> str:
@@ -32,10 +31,10 @@ def number(value: float | str | None) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def short(name: Any) -> str:
+def short(name: Any, longest: int = 40) -> str:
     """A name cut in the middle, since long names tend to differ at one end."""
-    text = str(name)
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 17]}…{text[-16:]}"
+    text, tail = str(name), longest // 3
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
 
 
 def quoted(name: Any) -> str:

@@ -1,0 +1,169 @@
+"""The page says the right things first, stands alone, and keeps users' text as text."""
+
+from copy import copy
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from fieldwise import FieldClassifier
+from fieldwise.field.forecast import Doubt, forecast_decisions
+from fieldwise.report import Findings, Notes, next_steps, write_report
+from fieldwise.report.answer import beats_one_answer
+from fieldwise.report.pictures import mix_ups, shaded_confusion, shown_classes
+
+
+class Page(HTMLParser):
+    def __init__(self, findings, folder):
+        super().__init__()
+        write_report(folder / "report.html", findings)
+        self.source = (folder / "report.html").read_text(encoding="utf-8")
+        self.tags, self.attributes, self.pieces = [], [], []
+        self.feed(self.source)
+        self.text = " ".join("".join(self.pieces).partition("fieldwise report")[2].split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes += attrs
+
+    def handle_data(self, data):
+        if self.lasttag not in ("style", "title"):
+            self.pieces.append(data)
+
+
+def blobs(names, counts, seed=0):
+    codes = np.repeat(np.arange(len(names)), counts)
+    centres = 4 * np.random.default_rng(7).normal(size=(len(names), 3))
+    values = centres[codes] + np.random.default_rng(seed).normal(size=(len(codes), 3))
+    return pd.DataFrame(values, columns=["a", "b", "c"]), np.array(names)[codes]
+
+
+def run(X, y, field, **options):
+    model = FieldClassifier(**options).fit(X, y).adapt(field)
+    return Findings(model, X, y, field, model.decide(field), model.forecast(field))
+
+
+def told(findings, gain=0.03, **changes):
+    changed = replace(findings, **changes)
+    vars(changed)["gain"] = gain
+    return changed
+
+
+def forecast_of(counts, doubt=0.05, costs=None, names=None):
+    """A forecast whose confusion matrix is these counts."""
+    counts = np.array(counts)
+    decided = np.repeat(np.arange(len(counts)), counts.sum(axis=0))
+    proba = (counts / np.maximum(counts.sum(axis=0), 1)).T[decided]
+    costs = 1 - np.eye(len(counts)) if costs is None else costs
+    classes = np.array(names or ["cat", "dog"])
+    return forecast_decisions(proba, decided, Doubt(doubt, doubt, ""), classes, costs, counts.sum(), 0)
+
+
+@pytest.fixture(scope="module")
+def pets():
+    return run(*blobs(["cat", "dog"], 30), blobs(["cat", "dog"], 100, seed=1)[0])
+
+
+def test_the_answer_comes_first_with_its_figures(pets, tmp_path):
+    page = Page(told(pets, forecast=forecast_of([[500, 100], [30, 370]]), true_accuracy=0.7), tmp_path)
+    assert page.text.startswith("About 87% of the decisions are likely to be right")
+    assert "By the field's own labels, 70% are right: below that range." in page.text
+    assert "Always answering “cat” would be right about 60% of the time." in page.text
+    assert "cat taken for dogabout 100 rows" in page.text
+
+
+def test_it_says_first_when_labels_are_needed(pets, tmp_path):
+    findings = told(pets, gain=0.0, forecast=forecast_of([[500, 100], [30, 370]], doubt=2), asked=30, audit_asked=20)
+    assert Page(findings, tmp_path).text.startswith("More labels are needed")
+    assert next_steps(findings)[0].startswith("Fill in the 50 rows of to_label.csv")
+
+
+def test_advice_gives_the_gain_and_says_when_to_stop(pets):
+    forecast = forecast_of([[500, 100], [30, 370]])
+    going = " ".join(next_steps(told(pets, forecast=forecast, target_accuracy=0.95, target_miss_rates={"dog": 0.2})))
+    assert "likely to add 3 points of accuracy: about 30 more right decisions" in going
+    assert "falls short of an accuracy of at least 95%" in going
+    assert "Certifying a miss rate of at most 20% for “dog” is likely to take" in going
+    assert "Stop buying" not in going
+    assert next_steps(told(pets, gain=0.001, forecast=forecast))[-1].startswith("Stop buying")
+
+
+def test_an_audit_that_contradicts_the_forecast_is_pointed_out(pets, tmp_path):
+    audited = replace(forecast_of([[300, 300], [100, 300]]), audited=80)
+    text = Page(told(pets, forecast=audited, unaudited=forecast_of([[500, 10], [10, 480]])), tmp_path).text
+    assert "rests on 80 audit rows" in text
+    assert "The audit contradicts that" in text
+
+
+def test_it_reports_what_was_set_aside_or_is_new(tmp_path):
+    X, y = blobs(["cat", "dog", "owl"], [20, 20, 2])
+    field = blobs(["cat", "dog", "owl"], 40, seed=1)[0]
+    X = X.assign(coat=np.resize(["long", "short"], 42), row=np.arange(42))
+    field = field.assign(coat=np.resize(["long", "short", "curly"], 120), a=field["a"].mask(field.index < 12))
+    findings = run(X, y, field)
+    model = copy(findings.model)
+    model.diagnosis_ = replace(model.diagnosis_, dropped=("c",), new_class_shares=(0.04,))
+    notes = Notes(merged={"cat": ["Cat"]}, gaps={"b": 3}, left_out={"notes": "set aside by an option"})
+    text = Page(told(findings, model=model, notes=notes), tmp_path).text
+    for expected in [
+        "“owl” has only one or two labelled rows",
+        "There may be a new class: 4% of the field rows",
+        "hardly has values for “c”",
+        "coat: about 40 field rows (33%) with a category that no labelled row has",
+        "a: empty in 0% of the labelled rows and 10% of the field",
+        "b: 3 cells",
+        "row: a row number or id",
+        "notes: set aside by an option",
+        "cat: also written “Cat”",
+    ]:
+        assert expected in text
+    assert "only one or two" not in Page(told(findings, answers=["owl", "owl"]), tmp_path).text
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(tmp_path):
+    names = ["<script>alert(1)</script>", '"><img src=x>', "$x$ {{ 7*7 }}", "猫と犬", "long " * 200 + "end"]
+    (X, y), (field, _) = blobs(names, [8, 8, 8, 8, 2]), blobs(names, 10, seed=1)
+    X.columns = field.columns = ["</style><iframe>", "b", "c"]
+    notes = Notes("<u>\udcff.csv", "</title><u>", "<u>", {"<u>": ["<u> "]}, {"<u>": 1}, {"<u>": "<u>"}, ["<u>"])
+    page = Page(told(run(X, y, field), notes=notes, target_miss_rates={names[0]: 0.5}), tmp_path)
+    assert not {"script", "img", "iframe", "u", "link"} & set(page.tags)
+    assert not {"src", "href"} & {name for name, _ in page.attributes}
+    assert "url(" not in page.source
+    assert all(name in page.text for name in [*names[:4], "</style><iframe>"])
+    assert ("title", names[4]) in page.attributes
+    assert "long " * 10 not in page.text
+
+
+@pytest.mark.parametrize("form", [pl.from_pandas, np.asarray, lambda X: X[["a"]], lambda X: 0 * X])
+def test_any_table_and_a_field_of_one_row(form, tmp_path):
+    X, y = blobs([3, 12], 10)
+    page = Page(run(form(X), y, form(X[:1]), costs=[[0, 1], [5, 0]], max_error=0.05), tmp_path)
+    assert "1 field row sorted into 2 classes, after learning from 20 labels" in page.text
+    assert "nan" not in page.source.lower()
+
+
+def test_many_classes_are_cut_to_the_commonest_in_natural_order():
+    counts = np.diag(np.arange(1, 101))
+    counts[99, 98] = 7
+    forecast = forecast_of(counts, names=[f"grade {i}" for i in range(50, 150)])
+    assert shown_classes(forecast).tolist() == list(range(40, 100))
+    assert [rows for rows, _ in shaded_confusion(forecast)[-1][-3:]] == [0, 7, 100]
+    assert mix_ups(forecast) == [("grade 149", "grade 148", pytest.approx(7))]
+
+
+@pytest.mark.parametrize(
+    ("counts", "doubt", "miss", "answer"),
+    [
+        ([[500, 50], [50, 400]], 0.05, 1, "Yes"),
+        ([[500, 200], [70, 230]], 1.0, 1, "Too close to tell"),
+        ([[900, 0], [100, 0]], 0.05, 1, "Probably not"),
+        ([[750, 150], [5, 95]], 0.05, 1, "Probably not"),
+        ([[750, 150], [5, 95]], 0.05, 10, "Yes"),
+    ],
+)
+def test_the_comparison_with_one_answer_follows_the_costs(counts, doubt, miss, answer):
+    costs = np.array([[0, 1.0], [miss, 0]])
+    assert beats_one_answer(forecast_of(counts, doubt, costs), costs).answer == answer
