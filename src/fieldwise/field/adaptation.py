@@ -40,7 +40,7 @@ def adapt(frozen: Frozen, field: Array, priors: Array | None) -> Adaptation:
     if mismatch.closest > 4 * mismatch.noise:
         moved = "classes"
         shares = frozen.shares if priors is None else priors
-        alignment, _ = align(frozen.encoding, points, members, mixture, field, mismatch.shares)
+        alignment, _ = align(frozen.encoding, frozen.checked.values, members, mixture, field, mismatch.shares)
         readings = (Reading(none, shares, 0.5), Reading(alignment, shares, 0.5))
         step = Step("realign the columns", True, "No mixture of the labelled classes matches the field.")
         doubt = Doubt(0.6, 0.5, "It assumes that a shift and a stretch of each column explain what moved.")

@@ -29,22 +29,24 @@ class Alignment:
 
 
 def align(
-    encoding: Encoding, points: Array, members: Array, mixture: ClassMixture, field: Array, shares: Array
+    encoding: Encoding, labelled: Array, members: Array, mixture: ClassMixture, field: Array, shares: Array
 ) -> tuple[Alignment, Mismatch]:
     """Fit an alignment together with the field's class shares, starting from `shares`.
 
     Matching the field to the labelled rows as they are mixed would mistake a change of shares for a shift.
     """
-    columns, numbers = encoding.numbers, points[:, : len(encoding.numbers)]
-    seen = ((encoding.filled(field)[:, : len(columns)]) - encoding.centre) / encoding.scale
+    columns = encoding.numbers
+    numbers, seen = (encoding.filled(values)[:, : len(columns)] for values in (labelled, field))
     tried = []
     for _ in range(_ROUNDS):
         weights = members @ (shares / np.maximum(members.sum(axis=0), 1e-12))
         mean = weights @ numbers
-        ratio = (np.sqrt(weights @ (numbers - mean) ** 2) + 0.1) / (seen.std(axis=0) + 0.1)
+        ratio = (np.sqrt(weights @ (numbers - mean) ** 2) + 0.1 * encoding.unit) / (
+            seen.std(axis=0) + 0.1 * encoding.unit
+        )
         alignment = Alignment.none(field.shape[1])
         alignment.stretch[columns] = ratio
-        alignment.shift[columns] = encoding.centre * (1 - ratio) + encoding.scale * (mean - seen.mean(axis=0) * ratio)
+        alignment.shift[columns] = mean - seen.mean(axis=0) * ratio
         tried.append((alignment, mixture.compare(encoding.points(alignment(field)))))
         shares = tried[-1][1].shares
     return min(tried, key=lambda pair: pair[1].closest)

@@ -14,14 +14,16 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_cells
 from fieldwise.core.compiled import map_blocks
 from fieldwise.core.labels import class_codes, read_classes, read_labels
+from fieldwise.core.options import read_costs, read_priors, read_weights
 from fieldwise.field.adaptation import Adaptation, adapt, unadapted
+from fieldwise.field.audit import audited_forecast, draw_audit
 from fieldwise.field.columns import Columns
 from fieldwise.field.diagnosis import Diagnosis, column_changes
 from fieldwise.field.forecast import Forecast, forecast_decisions
 from fieldwise.field.frames import table_like
 from fieldwise.field.frozen import Frozen
 from fieldwise.field.labelled import Labelled
-from fieldwise.field.options import read_costs, read_priors, read_weights
+from fieldwise.field.lessons import Lessons, most_telling
 from fieldwise.field.rejects import Familiarity, least_confidence, reasons
 
 FIELD_SAMPLE = 3000
@@ -65,6 +67,11 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         self._rows = Labelled.gather(values[known], codes, weights, groups, len(self.classes_), self._seed)
         self._priors, self.costs_ = read_priors(self.priors, self.classes_), read_costs(self.costs, self.classes_)
         self._frozen = Frozen.fit(self._rows, columns, np.ones(len(columns.names), bool), self.estimator, self._seed)
+        self.held_out_, self.held_out_accuracy_ = (
+            (self._frozen.checked.codes, self._frozen.held_out),
+            self._frozen.accuracy,
+        )
+        self._first_classes, self._taught, self._answers, self._lessons = self.classes_, values[:0], labels[:0], None
         self._use(unadapted(self._frozen, self._priors), self._frozen.held_out)
         return self if known.all() else self._adapt(values[~known])
 
@@ -76,14 +83,15 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         adaptation = adapt(self._frozen, sample, self._priors)
         proba = adaptation.rule.proba(sample)
         self._use(adaptation, proba)
+        self._lessons = self._learn(np.ones(len(self._taught), bool))
         self.diagnosis_ = Diagnosis(
             max(adaptation.explanations, key=adaptation.explanations.__getitem__),
             adaptation.explanations,
             adaptation.steps,
             column_changes(self.columns_, self._rows.values, sample),
             (),
-            self._rows.shares,
-            proba.mean(axis=0),
+            self._widen(self._rows.shares),
+            self._widen(proba.mean(axis=0)),
             float(np.mean(self._familiarity.strangeness(adaptation.rule.points(sample)) > 1)),
         )
         return self
@@ -99,7 +107,60 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         values = self._read(X)
-        return _by_blocks(self._adaptation.rule.proba, values)
+        return self._proba(values, self._lessons)
+
+    def _widen(self, proba: Array) -> Array:
+        wide = np.zeros((*proba.shape[:-1], len(self.classes_)))
+        wide[..., class_codes(self._first_classes, self.classes_)] = proba
+        return wide
+
+    def _proba(self, values: Array, lessons: Lessons | None) -> Array:
+        rule = self._adaptation.rule
+
+        def block(some: Array) -> Array:
+            proba = self._widen(rule.proba(some))
+            return proba if lessons is None else lessons.correct(rule.points(some), proba)
+
+        return _by_blocks(block, values)
+
+    def _learn(self, which: Array) -> Lessons | None:
+        if not which.any():
+            return None
+        values, codes = self._taught[which], class_codes(self._answers[which], self.classes_)
+        return Lessons.fit(self._adaptation.rule.points(values), self._proba(values, None), codes)
+
+    def _untaught(self, values: Array) -> Array:
+        taught = {row.tobytes() for row in self._taught}
+        return np.array([row.tobytes() not in taught for row in values])
+
+    def teach(self, X: Any, y: Any) -> Self:
+        values = self._read(X)
+        labels, known = read_labels(y, None, len(values))
+        old = self.classes_
+        self.classes_ = np.union1d(old, labels[class_codes(labels, old) < 0])
+        kept = class_codes(old, self.classes_)
+        costs = self.costs_.max() * (1 - np.eye(len(self.classes_)))
+        costs[np.ix_(kept, kept)] = self.costs_
+        self.costs_ = costs
+        if hasattr(self, "diagnosis_"):
+            shares = np.zeros((2, len(self.classes_)))
+            shares[:, kept] = self.diagnosis_.labelled_shares, self.diagnosis_.field_shares
+            self.diagnosis_ = replace(self.diagnosis_, labelled_shares=shares[0], field_shares=shares[1])
+        self._taught, self._answers = np.r_[self._taught, values[known]], np.r_[self._answers, labels]
+        self._lessons = self._learn(np.ones(len(self._taught), bool))
+        return self
+
+    def ask(self, X: Any, n: int = 10) -> Array:
+        values = self._read(X)
+        rows = np.random.default_rng(self._seed).permutation(len(values))[: max(1000, n)]
+        rows = rows[self._untaught(values[rows])]
+        return rows[
+            most_telling(self._adaptation.rule.points(values[rows]), self._proba(values[rows], self._lessons), n)
+        ]
+
+    def draw_audit(self, X: Any, n: int, exclude: Any = None) -> tuple[Array, Array]:
+        rng = np.random.default_rng([self._seed, len(self._taught)])
+        return draw_audit(class_codes(self.predict(X), self.classes_), n, rng, exclude)
 
     def predict(self, X: Any) -> Array:
         proba = self.predict_proba(X)
@@ -115,13 +176,22 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         columns = {"decision": self.classes_[decided], "confidence": confidence, "rejected": reason != ""}
         return table_like(X, columns | {"reason": reason})
 
-    def forecast(self, X: Any) -> Forecast:
+    def forecast(self, X: Any, audit: Any = None, audit_chances: Any = None) -> Forecast:
         values = self._read(X)
-        sample = values[np.random.default_rng(self._seed).permutation(len(values))[:_FORECAST_SAMPLE]]
-        proba = _by_blocks(self._adaptation.rule.proba, sample)
+        proba = self._proba(values, self._lessons)
         decided = (proba @ self.costs_).argmin(axis=1)
         doubt = self._adaptation.doubt
-        return forecast_decisions(proba, decided, doubt, self.classes_, self.costs_, len(values), self._seed)
+        forecast = forecast_decisions(proba, decided, doubt, self.classes_, self.costs_, len(values), self._seed)
+        if audit is None:
+            return forecast
+        labels, known = read_labels(audit, None, len(values))
+        truth = np.full(len(values), -1)
+        truth[known] = class_codes(labels, self.classes_) % (len(self.classes_) + 1)
+        for row in np.flatnonzero(known & ~self._untaught(values)):
+            others = np.array([taught.tobytes() != values[row].tobytes() for taught in self._taught])
+            proba[row] = self._proba(values[[row]], self._learn(others))[0]
+        decided = (proba @ self.costs_).argmin(axis=1)
+        return audited_forecast(forecast, proba, decided, truth, audit_chances, self.costs_, self._seed)
 
     def embed(self, X: Any, corrected: bool = True) -> Array:
         """The rows as points in the model's own space, with or without the correction for the field."""

@@ -14,11 +14,15 @@ _FAR = 8.0  # points are clipped here, so that one wild cell cannot decide a row
 @stored("encoding")
 @dataclass(frozen=True)
 class Encoding:
-    """Scaled number columns, then one flag for each category and for each column's gaps."""
+    """Standardised number columns, then one flag for each category and for each column's gaps.
+
+    Numbers pass through an inverse hyperbolic sine, which is linear near the median and logarithmic in long tails.
+    """
 
     numbers: Array
     """Positions of the number columns in use."""
-    fill: Array
+    median: Array
+    unit: Array
     centre: Array
     scale: Array
     flag_columns: Array
@@ -32,17 +36,18 @@ class Encoding:
         low, high = np.where(gaps, np.inf, values).min(axis=0), np.where(gaps, -np.inf, values).max(axis=0)
         numbers = np.flatnonzero(usable & ~is_text & (high > low))
         chosen = values[:, numbers]
-        fill = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
-        span = high[numbers] - low[numbers]
-        filled = (np.where(gaps[:, numbers], fill, chosen) - fill) / span
+        median = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
+        deviations = np.where(gaps[:, numbers], 0, chosen - median)
+        unit = np.abs(deviations).mean(axis=0)
+        tamed = np.arcsinh(deviations / unit)
         # A column that is nearly always the same would otherwise turn its rare values into huge distances.
-        scale = np.maximum(filled.std(axis=0), 0.2) * span
+        scale = np.maximum(tamed.std(axis=0), 0.2 * np.ptp(tamed, axis=0))
         flags = [(j, np.nan) for j in np.flatnonzero(usable & gaps.any(axis=0) & ~gaps.all(axis=0))]
         for j in np.flatnonzero(usable & is_text & (high > low)):
             codes, counts = np.unique(values[values[:, j] >= 0, j], return_counts=True)
             flags += [(j, code) for code in codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]]
         columns, codes = np.array(flags, dtype=np.float64).reshape(-1, 2).T
-        return cls(numbers, fill, fill + filled.mean(axis=0) * span, scale, columns.astype(np.intp), codes.copy())
+        return cls(numbers, median, unit, tamed.mean(axis=0), scale, columns.astype(np.intp), codes.copy())
 
     @property
     def used(self) -> Array:
@@ -52,7 +57,7 @@ class Encoding:
     def filled(self, values: Array) -> Array:
         """The number columns in their own units with the gaps filled, then the flags."""
         numbers = values if len(self.numbers) == values.shape[1] else values[:, self.numbers]
-        numbers = np.where(np.isnan(numbers), self.fill, numbers)
+        numbers = np.where(np.isnan(numbers), self.median, numbers)
         if not len(self.flag_columns):
             return numbers if len(self.numbers) else np.zeros((len(values), 1))
         cells = values[:, self.flag_columns]
@@ -61,7 +66,10 @@ class Encoding:
     def points(self, values: Array) -> Array:
         points = self.filled(values)
         numbers = points[:, : len(self.numbers)]
-        np.clip(numbers, self.centre - _FAR * self.scale, self.centre + _FAR * self.scale, out=numbers)
+        numbers -= self.median
+        numbers /= self.unit
+        np.arcsinh(numbers, out=numbers)
         numbers -= self.centre
         numbers /= self.scale
+        np.clip(numbers, -_FAR, _FAR, out=numbers)
         return np.ascontiguousarray(points)

@@ -1,13 +1,10 @@
 """The built-in classifiers. Each turns points into scores that act as log odds."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
@@ -16,6 +13,7 @@ from fieldwise.field.geometry import directions, squared_distances, whitening, w
 
 ANCHORS = 1500  # a kernel compares each row with at most this many labelled ones
 _ABSENT = -30.0
+_KERNEL_ODDS = 6.0  # turns a regression on zeros and ones into about the scale of log odds
 
 
 @stored("linear")
@@ -23,6 +21,13 @@ _ABSENT = -30.0
 class Linear:
     slopes: Array
     intercepts: Array
+
+    @classmethod
+    def nearest_mean(cls, means: Array, metric: Array, counts: Array) -> "Linear":
+        """Gaussian classes with a common covariance, which `metric` turns into the identity."""
+        centres = _place(means, metric)
+        slopes = metric[:, None] * centres.T if metric.ndim == 1 else metric @ centres.T
+        return cls(slopes, _ABSENT * (counts == 0) - 0.5 * (centres**2).sum(axis=1))
 
     def scores(self, points: Array) -> Array:
         """Log probabilities, floored so that one overconfident expert cannot veto a class."""
@@ -35,57 +40,58 @@ class Kernel:
     """Ridge regression on the class indicators, with a Gaussian kernel."""
 
     metric: Array | None
-    by_direction: bool
+    """A scale for each column, or a matrix, or None to compare directions alone."""
     anchors: Array
     coefficients: Array
 
+    @classmethod
+    def fit(cls, points: Array, members: Array, metric: Array | None, ridge: float) -> "Kernel":
+        anchors, members = _place(points[:ANCHORS], metric), members[:ANCHORS]
+        weights = members.sum(axis=1)
+        gram = np.exp(-squared_distances(anchors, anchors)) + np.diag(ridge / weights)
+        targets = members / weights[:, None] - members.sum(axis=0) / weights.sum()
+        factor = linalg.cho_factor(gram, check_finite=False)
+        return cls(metric, anchors, _KERNEL_ODDS * linalg.cho_solve(factor, targets, check_finite=False))
+
     def scores(self, points: Array) -> Array:
-        placed = _place(points, self.metric, self.by_direction)
-        return np.exp(-squared_distances(placed, self.anchors)) @ self.coefficients
+        return np.exp(-squared_distances(_place(points, self.metric), self.anchors)) @ self.coefficients
 
 
-Expert = Linear | Kernel | Forest
-DEFAULT_WEIGHTS = np.array([0.15, 0.1, 0.5, 0.15, 0.15, 0.2])
+DEFAULT_WEIGHTS = np.array([0.4, 0.1, 0.1, 0.3, 0.15, 0.25])
 
 
-def fit_experts(points: Array, members: Array, seed: int) -> tuple[Expert, ...]:
+def fit_experts(points: Array, members: Array, seed: int) -> tuple[Forest | Linear | Kernel, ...]:
+    """Trees, two linear rules and three kernels, in the order of `DEFAULT_WEIGHTS`."""
+    counts = members.sum(axis=0)
     means, covariance = within_classes(points, members)
     white = whitening(covariance)
-    centres = means @ white
-    absent = _ABSENT * (members.sum(axis=0) == 0)
-    near, some = points[:ANCHORS], members[:ANCHORS]
-    spread = (near @ white).var(axis=0).sum() + 1e-9
+    spread = points.var(axis=0) + 1e-6
+    between = counts @ (means - points.mean(axis=0)) ** 2 / counts.sum()
+    within = np.maximum(spread - between, 0) + 0.1 * spread
+    # How well each column alone tells the classes apart, beyond what chance would give it.
+    chance = (len(counts) - 1) / len(points)
+    relevance = np.maximum(between / within - chance, 0)
+    relevance += 0.1 * relevance.mean() + 1e-6
+    credible = points.mean(axis=0) + (means - points.mean(axis=0)) * relevance / (relevance + chance)
+    residuals = (points - means[members.argmax(axis=1)])[:300]
     return (
-        _logistic(points, members),
-        Linear(white @ centres.T, absent - 0.5 * (centres**2).sum(axis=1)),
         Forest.fit(points, members, seed),
-        _kernel(near, some, np.array(points.shape[1] ** -0.5), False),
-        _kernel(near, some, white / np.sqrt(spread), False),
-        _kernel(near, some, None, True),
+        Linear.nearest_mean(means, white, counts),
+        Linear.nearest_mean(credible, (within * _redundancy(residuals)) ** -0.5, counts),
+        Kernel.fit(points, members, np.sqrt(relevance / relevance.sum() / spread), ridge=0.5),
+        Kernel.fit(points, members, white / np.sqrt((points[:ANCHORS] @ white).var(axis=0).sum() + 1e-9), ridge=0.05),
+        Kernel.fit(points, members, None, ridge=0.05),
     )
 
 
-def _logistic(points: Array, members: Array) -> Linear:
-    slopes, intercepts = np.zeros((points.shape[1], members.shape[1])), np.full(members.shape[1], _ABSENT)
-    present = np.flatnonzero(members.any(axis=0))
-    intercepts[present] = 0
-    if len(present) > 1:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(max_iter=60).fit(points, members.argmax(axis=1), members.sum(axis=1))
-        fitted = present[-len(model.coef_) :]
-        slopes[:, fitted], intercepts[fitted] = model.coef_.T, model.intercept_
-    return Linear(slopes, intercepts)
+def _redundancy(residuals: Array) -> float:
+    """How many times over a rule that takes the columns as independent counts the same evidence."""
+    scaled = residuals / (np.sqrt((residuals**2).sum(axis=0)) + 1e-6)
+    n_rows, n_columns = residuals.shape
+    return max(1.0, ((scaled @ scaled.T) ** 2).sum() / n_columns - n_columns / n_rows)
 
 
-def _place(points: Array, metric: Array | None, by_direction: bool) -> Array:
-    if by_direction:
-        return directions(np.arcsinh(2 * points))
-    return np.dot(points, metric)
-
-
-def _kernel(points: Array, members: Array, metric: Array | None, by_direction: bool) -> Kernel:
-    anchors, weights = _place(points, metric, by_direction), members.sum(axis=1)
-    gram = np.exp(-squared_distances(anchors, anchors)) + np.diag(0.05 / weights)
-    targets = members / weights[:, None] - members.sum(axis=0) / weights.sum()
-    factor = linalg.cho_factor(gram, check_finite=False)
-    return Kernel(metric, by_direction, anchors, 6 * linalg.cho_solve(factor, targets, check_finite=False))
+def _place(points: Array, metric: Array | None) -> Array:
+    if metric is None:
+        return directions(points)
+    return points * metric if metric.ndim == 1 else points @ metric

@@ -10,8 +10,10 @@ from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel, map_blocks
 
-_TREES = 48
+_TREES = 40
 _ROWS_A_TREE = 10_000
+_MOST_COLUMNS_A_SPLIT = 40
+_LARGEST_LEAF = 8
 _VOTE_FLOOR = 0.02
 
 
@@ -89,14 +91,17 @@ class Forest:
 
 
 def _grow(points: Array, codes: Array, weights: Array, seed: int) -> tuple[Array, ...]:
+    columns = min(points.shape[1], int(3 * points.shape[1] ** 0.5), _MOST_COLUMNS_A_SPLIT)
+    leaf = int(np.clip((len(points) / len(np.unique(codes))) ** 0.5 / 3, 1, _LARGEST_LEAF))
+    model = ExtraTreeClassifier(max_features=columns, min_samples_leaf=leaf, random_state=seed)
     with config_context(skip_parameter_validation=True):
-        model = ExtraTreeClassifier(random_state=seed).fit(points, codes, sample_weight=weights, check_input=False)
+        model.fit(points, codes, sample_weight=weights, check_input=False)
     tree = model.tree_
-    leaf = tree.children_left < 0
-    children = np.where(leaf, np.arange(len(leaf)), [tree.children_left, tree.children_right]).T
-    votes = tree.value[:, 0] * leaf[:, None]
+    is_leaf = tree.children_left < 0
+    children = np.where(is_leaf, np.arange(tree.node_count), [tree.children_left, tree.children_right]).T
+    votes = tree.value[:, 0] * is_leaf[:, None]
     nodes, classes = votes.nonzero()
-    counts = np.bincount(nodes, minlength=len(leaf))
+    counts = np.bincount(nodes, minlength=tree.node_count)
     return np.maximum(tree.feature, 0), tree.threshold, children, counts, model.classes_[classes], votes[nodes, classes]
 
 

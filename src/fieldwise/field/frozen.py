@@ -16,7 +16,7 @@ from fieldwise.field.labelled import Labelled
 from fieldwise.field.own_estimator import OwnEstimator
 
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
-_PULL = 8.0
+_PULL = 4.0
 
 
 @stored("frozen")
@@ -86,4 +86,4 @@ def _pool(scores: Array, rows: Labelled, defaults: Array) -> Array:
         away = pool - defaults
         return -(weights * truth * log_proba).sum() + _PULL * away @ away, slope + 2 * _PULL * away
 
-    return minimize(loss, defaults, jac=True, bounds=[(0.01, 5)] * len(defaults)).x
+    return minimize(loss, defaults, jac=True, bounds=[(0.01 if len(defaults) == 1 else 0, 5)] * len(defaults)).x
