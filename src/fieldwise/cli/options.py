@@ -1,5 +1,8 @@
 """Options that several commands share, so that each has one spelling and one description."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,3 +29,28 @@ Scheduler = Annotated[
         "--scheduler", metavar="ADDRESS", help="Decide a Parquet field on the workers of this Dask scheduler."
     ),
 ]
+
+
+@dataclass(frozen=True)
+class Job:
+    """The arguments of `fieldwise run`."""
+
+    labelled: Path
+    field: Path | None
+    label: str
+    out: Path
+    id: str | None = None
+    ignore: Sequence[str] = ()
+    groups: str | None = None
+    unlabelled: str | None = None
+    answers: Sequence[Path] = ()
+    ask: int = 30
+    audit: int = 20
+    priors: Mapping[str, float] | None = None
+    costs: Path | None = None
+    reject_cost: float | None = None
+    max_error: float | None = None
+    target_accuracy: float | None = None
+    target_miss: Mapping[str, float] | None = None
+    scheduler: str | None = None
+    seed: int = 0

@@ -1,0 +1,86 @@
+"""Decide the row groups of Parquet files on the workers of a Dask cluster."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldwise.cli.deciding import Decided, decide_rows
+from fieldwise.errors import InputError
+from fieldwise.field.classifier import FieldClassifier
+from fieldwise.tables.field import FieldFile
+from fieldwise.tables.parquet import parquet_chunks, parquet_parts
+from fieldwise.tables.reading import is_parquet, tidy
+from fieldwise.tables.text import Source, source_name
+
+WAIT_SECONDS = 30
+
+
+def check_cluster(source: Source, address: str) -> None:
+    """Fail before any long work if this field cannot be decided on this cluster."""
+    _connect(source, address).close()
+
+
+def decide_on_workers(model: FieldClassifier, source: FieldFile, address: str) -> Iterator[Decided]:
+    """The same decisions as in one process, in order. Only a few parts' results are held at a time."""
+    from dask import delayed
+
+    with _connect(source.source, address) as client:
+        from distributed import KilledWorker
+
+        # A task rather than scattered data, so that the scheduler can hand it out again after a worker is lost.
+        shared = client.compute(delayed(_same)(delayed((model, source), traverse=False)))
+        parts = parquet_parts(Path(source.source).resolve())
+        tasks = (client.submit(_decide_part, shared, str(file), groups, pure=False) for file, groups in parts)
+        running, done = deque(islice(tasks, 2 * sum(client.nthreads().values()) + 1)), 0
+        while running:
+            try:
+                chunks, size = running.popleft().result()
+            except KilledWorker as error:
+                raise InputError(f"Workers at {address} keep dying. See their logs; memory may be short.") from error
+            running.extend(islice(tasks, 1))
+            yield from (chunk.moved(done) for chunk in chunks)
+            done += size
+    if not done:
+        raise InputError(f"{source.source} has no rows below its header.")
+
+
+def _connect(source: Source, address: str) -> Any:
+    if not is_parquet(source):
+        raise InputError(f"--scheduler needs Parquet that the workers can read, and {source_name(source)} is not that.")
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'fieldwise[dask]'") from error
+    try:
+        client = Client(address, timeout=WAIT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Check the address, as in tcp://HOST:8786."
+        ) from error
+    try:
+        client.wait_for_workers(1, timeout=WAIT_SECONDS)
+    except TimeoutError as error:
+        client.close()
+        raise InputError(f"The Dask scheduler at {address} has no workers. Start some.") from error
+    return client
+
+
+def _same(shared: Any) -> Any:
+    return shared
+
+
+def _decide_part(shared: tuple[FieldClassifier, FieldFile], file: str, groups: range) -> tuple[list[Decided], int]:
+    """The decisions on some row groups, with rows numbered from the part's start, and its number of rows."""
+    model, source = shared
+    chunks, size = [], 0
+    for chunk in map(tidy, parquet_chunks(Path(file), groups)):
+        rows = source.select(replace(chunk, rows=np.arange(size + 1, size + len(chunk) + 1)))
+        size += len(chunk)
+        if len(rows):
+            chunks.append(decide_rows(model, source, source.read(rows)))
+    return chunks, size

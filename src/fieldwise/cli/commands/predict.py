@@ -1,0 +1,75 @@
+"""Apply a saved model to a file."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fieldwise.cli.options import Id, Scheduler
+from fieldwise.cli.outputs import refuse_overwrite
+from fieldwise.cli.progress import progress
+from fieldwise.errors import InputError
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.fieldwise file.")],
+    field: Annotated[Path, typer.Argument(metavar="FIELD", help="The rows to decide, or - for standard input.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write, or - for standard output.")],
+    id: Id = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COL", help="A column of true classes, to score the decisions by.")
+    ] = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Decide rows with a saved model.
+
+    The model does not adapt, so the rows should come from the field that it was adapted to.
+    """
+    from fieldwise.cli.deciding import decide_field, write_decisions
+    from fieldwise.field.classifier import load
+    from fieldwise.tables import csv_writer
+    from fieldwise.tables.features import gap_notes
+    from fieldwise.tables.field import FieldFile
+
+    piped = str(out) == "-"
+    if not piped:
+        refuse_overwrite(out, [model, field])
+        _refuse_other_content(out)
+    classifier = load(model)
+    chunks = decide_field(classifier, FieldFile(field, classifier.columns_, id, label), scheduler)
+    with _standard_output() if piped else csv_writer(out) as write, progress("Deciding rows") as advance:
+        tally = write_decisions(write, chunks, id, {}, advance)
+    lines = [*gap_notes("the field", tally.gaps), str(tally)]
+    if tally.accuracy is not None:
+        lines.append(f"Accuracy {tally.accuracy:.1%}, by {tally.scored:,} labels in the field file.")
+    elif label is not None:
+        lines.append(f"Nothing was scored: the field has no labels in a column {label!r}.")
+    print(*lines, sep="\n", file=sys.stderr if piped else sys.stdout)
+
+
+def _refuse_other_content(out: Path) -> None:
+    """Only the output of an earlier `predict` may be replaced."""
+    from fieldwise.cli.deciding import COLUMNS
+    from fieldwise.cli.folder import DECISIONS, MARKER
+
+    if out.suffix.lower() in (".xlsx", ".parquet", ".gz", ".json"):
+        raise InputError(f"The decisions are written as CSV, so {out.name} would be misnamed. End it in .csv.")
+    if out.name == DECISIONS and (out.parent / MARKER).exists():
+        raise InputError(f"{out} belongs to the run in that folder. Choose another --out.")
+    if out.exists():
+        with out.open("rb") as stream:
+            header = stream.readline(10_000).strip()
+        if out.stat().st_size and not header.endswith(",".join(COLUMNS).encode()):
+            raise InputError(f"{out} holds something other than decisions. Choose another --out, or remove it.")
+
+
+@contextmanager
+def _standard_output() -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    from fieldwise.tables import csv_text
+
+    chunks = count()
+    yield lambda columns: print(csv_text(columns, header=not next(chunks)), end="", flush=True)

@@ -1,0 +1,102 @@
+"""Do the main job on files."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fieldwise.cli.options import Id, Ignore, Job, Label, Scheduler, Seed, Unlabelled
+from fieldwise.errors import InputError
+
+
+def command(
+    labelled: Annotated[Path, typer.Argument(metavar="LABELLED", help="A CSV, xlsx or Parquet file with labels.")],
+    label: Label,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    field: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FIELD]", help="The rows to decide. Without it, the rows of LABELLED with no label."),
+    ] = None,
+    id: Id = None,
+    ignore: Ignore = None,
+    groups: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Rows that share this value, such as a patient, validate together."),
+    ] = None,
+    unlabelled: Unlabelled = None,
+    answers: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A filled-in to_label.csv. May be repeated.")
+    ] = None,
+    ask: Annotated[int, typer.Option(metavar="N", min=0, help="Rows to choose for labelling.")] = Job.ask,
+    audit: Annotated[int, typer.Option(metavar="N", min=0, help="Rows to draw by lot for an audit.")] = Job.audit,
+    prior: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS=SHARE", help="A class's known share of the field. Give all.")
+    ] = None,
+    costs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A cost matrix: true classes down, decisions across.")
+    ] = None,
+    reject_cost: Annotated[
+        float | None, typer.Option(metavar="C", help="Reject a row whose decision is expected to cost more than this.")
+    ] = None,
+    max_error: Annotated[
+        float | None, typer.Option(metavar="E", help="Reject rows until the rest are forecast to err this often.")
+    ] = None,
+    target_accuracy: Annotated[
+        float | None, typer.Option(metavar="A", help="Advise how many labels would certify this accuracy.")
+    ] = None,
+    target_miss: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS=RATE", help="The same for a class's miss rate. May be repeated.")
+    ] = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+) -> None:
+    """Learn from labelled rows, adapt to the field, and decide it.
+
+    Writes decisions.csv, report.html, summary.json, model.fieldwise and to_label.csv into DIR. Fill in to_label.csv
+    and run again with --answers to improve and certify the decisions. Shares and rates are fractions, such as 0.05.
+    """
+    for option, value in [("--max-error", max_error), ("--target-accuracy", target_accuracy)]:
+        if value is not None and not 0 < value < 1:
+            raise InputError(f"{option} must lie between 0 and 1, as 0.05 does for 5%.")
+    if reject_cost is not None and not 0 <= reject_cost < math.inf:
+        raise InputError("--reject-cost must be a number that is not negative.")
+    job = Job(
+        labelled,
+        field,
+        label,
+        out,
+        id=id,
+        ignore=ignore or (),
+        groups=groups,
+        unlabelled=unlabelled,
+        answers=answers or (),
+        ask=ask,
+        audit=audit,
+        priors=_by_class("--prior", prior),
+        costs=costs,
+        reject_cost=reject_cost,
+        max_error=max_error,
+        target_accuracy=target_accuracy,
+        target_miss=_by_class("--target-miss", target_miss),
+        scheduler=scheduler,
+        seed=seed,
+    )
+    from fieldwise.cli.job import run_job
+
+    print(run_job(job))
+
+
+def _by_class(option: str, pairs: list[str] | None) -> dict[str, float] | None:
+    values: dict[str, float] = {}
+    for pair in pairs or []:
+        name, _, number = (part.strip() for part in pair.rpartition("="))
+        if name in values:
+            raise InputError(f"{option} names the class {name!r} twice.")
+        try:
+            values[name] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(f"Write {option} as CLASS=NUMBER, such as cat=0.2, not as {pair!r}.")
+    return values or None

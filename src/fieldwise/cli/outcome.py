@@ -1,0 +1,162 @@
+"""What a run found, for the report, for summary.json and for the terminal."""
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fieldwise import __version__
+from fieldwise.cli import folder as files
+from fieldwise.cli.deciding import Decided, Tally
+from fieldwise.cli.labelling import KnownField
+from fieldwise.cli.options import Job
+from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.forecast import LEVEL, Forecast
+from fieldwise.report import Findings, Notes, next_steps
+from fieldwise.tables import LabelledTable
+from fieldwise.tables.answers import Entry
+from fieldwise.tables.features import gap_notes
+
+_FORECAST_KEYS = (
+    *("accuracy", "interval", "confusion", "shares", "share_intervals", "recall", "recall_intervals"),
+    *("precision", "precision_intervals", "cost", "cost_interval", "audited", "assumes"),
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    model: FieldClassifier
+    labelled: LabelledTable
+    known: KnownField
+    on_sample: Decided
+    forecast: Forecast
+    unaudited: Forecast | None
+    to_label: list[Entry]
+    tally: Tally
+    frozen_accuracy: float | None
+
+    @cached_property
+    def findings(self) -> Findings:
+        job, labelled = self.job, self.labelled
+        notes = Notes(
+            labelled_name=job.labelled.name,
+            field_name=(job.field or job.labelled).name,
+            label=labelled.label,
+            merged=labelled.merged,
+            gaps=labelled.gaps + self.tally.gaps,
+            left_out=labelled.left_out,
+            remarks=self._remarks,
+        )
+        return Findings(
+            self.model,
+            labelled=labelled.features,
+            labels=labelled.labels,
+            field=self.known.sample.features,
+            decisions=self.on_sample.decisions,
+            forecast=self.forecast,
+            notes=notes,
+            true_accuracy=self.tally.accuracy,
+            asked=len(self.to_label) - self._to_audit,
+            audit_asked=self._to_audit,
+            answers=list(self.known.labels.values()),
+            unaudited=self.unaudited,
+            target_accuracy=job.target_accuracy,
+            target_miss_rates=job.target_miss or {},
+        )
+
+    def json(self) -> str:
+        model, tally = self.model, self.tally
+        truth = {"accuracy": tally.accuracy, "rows": tally.scored, "frozen_accuracy": self.frozen_accuracy}
+        summary = {
+            "version": __version__,
+            "label": self.labelled.label,
+            "classes": model.classes_,
+            "rows": {
+                "labelled": len(self.labelled.labels),
+                "field": tally.rows,
+                "sampled": len(self.known.sample),
+                "answered": len(self.known.answers),
+                "rejected": tally.reasons.total(),
+            },
+            "columns": {"used": model.columns_.names, "left_out": self._left_out},
+            "diagnosis": {"summary": model.diagnosis_.summary} | asdict(model.diagnosis_),
+            "forecast": {key: getattr(self.forecast, key) for key in _FORECAST_KEYS},
+            "truth": truth if tally.scored else None,
+            "rejects": dict(tally.reasons),
+            "notes": self._notes,
+            "next_steps": next_steps(self.findings),
+        }
+        return json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"
+
+    def __str__(self) -> str:
+        model, out = self.model, self.job.out
+        answers = f" and {len(self.known.answers):,} answers" if self.known.answers else ""
+        learned = f"{len(self.labelled.labels):,} labelled rows{answers}"
+        left_out = [f"{name!r} ({reason})" for name, reason in self._left_out.items()]
+        more = f" and {len(left_out) - 6} more" if len(left_out) > 6 else ""
+        lines = [
+            f"Learned {len(model.classes_)} classes from {learned}, with {len(model.columns_.names):,} columns.",
+            *([f"Left out {', '.join(left_out[:6])}{more}."] if left_out else []),
+            *self._notes,
+            model.diagnosis_.summary,
+            str(self.tally),
+            "",
+            f"Decisions   {out / files.DECISIONS}",
+            f"Report      {out / files.REPORT}",
+            f"Label next  {out / files.TO_LABEL} ({len(self.to_label) - self._to_audit} asked, {self._to_audit} audit)",
+            "",
+            *self._accuracies(),
+        ]
+        return "\n".join(lines)
+
+    def _accuracies(self) -> list[str]:
+        forecast, true = self.forecast, self.tally.accuracy
+        basis = f"from {forecast.audited} audit rows" if forecast.audited else "without an audit"
+        low, high = forecast.interval
+        lines = [
+            f"Forecast accuracy  {forecast.accuracy:6.1%}  ({LEVEL:.0%} interval {low:.1%} to {high:.1%}, {basis})"
+        ]
+        if true is not None:
+            lines.insert(
+                0, f"Adapted accuracy   {true:6.1%}  (the truth, by {self.tally.scored:,} labels in the field file)"
+            )
+        if self.frozen_accuracy is not None:
+            lines.insert(0, f"Frozen accuracy    {self.frozen_accuracy:6.1%}  (from the labelled rows alone)")
+        if forecast.needs_labels:
+            lines.append(
+                f"That interval is too wide to act on. Label the rows in {files.TO_LABEL}, and pass --answers."
+            )
+        return lines
+
+    @property
+    def _to_audit(self) -> int:
+        return sum(entry.chance is not None for entry in self.to_label)
+
+    @property
+    def _left_out(self) -> dict[str, str]:
+        return self.labelled.left_out | self.model.columns_.left_out
+
+    @property
+    def _remarks(self) -> list[str]:
+        unused = self.labelled.unlabelled_rows if self.job.field else 0
+        skipped = [f"Rows of {self.job.labelled.name} that have no label were not used ({unused:,})."] if unused else []
+        return skipped + self.known.notes
+
+    @property
+    def _notes(self) -> list[str]:
+        return [*self.labelled.notes, *gap_notes("the field", self.tally.gaps), *self._remarks]
+
+
+def _plain(value: Any) -> Any:
+    """The value as strict JSON, which has no NaN."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
