@@ -38,7 +38,7 @@ class Encoding:
         chosen = values[:, numbers]
         median = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
         deviations = np.where(gaps[:, numbers], 0, chosen - median)
-        unit = np.abs(deviations).mean(axis=0)
+        unit = 2 * np.abs(deviations).sum(axis=0) / np.count_nonzero(deviations, axis=0)
         tamed = np.arcsinh(deviations / unit)
         # A column that is nearly always the same would otherwise turn its rare values into huge distances.
         scale = np.maximum(tamed.std(axis=0), 0.2 * np.ptp(tamed, axis=0))

@@ -93,5 +93,5 @@ def _redundancy(residuals: Array) -> float:
 
 def _place(points: Array, metric: Array | None) -> Array:
     if metric is None:
-        return directions(points)
+        return directions(np.arcsinh(2 * points))
     return points * metric if metric.ndim == 1 else points @ metric
