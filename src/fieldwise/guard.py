@@ -30,11 +30,14 @@ class Verdict:
         return f"{outcome}: gain {self.gain:+.3f} ± {self.standard_error:.3f} on {self.n_rows:g} validation rows"
 
 
-def judge(before: Array, after: Array, weights: Array | None = None, caution: float = 0.0) -> Verdict:
+def judge(
+    before: Array, after: Array, weights: Array | None = None, caution: float = 0.0, tolerance: float = 0.0
+) -> Verdict:
     """Compare each validation row's loss before and after a step.
 
     The step is kept if it gains at least `caution` standard errors. Zero keeps whatever does no worse, a positive
-    number demands proof of gain, and a negative one demands proof of harm. With no rows nothing is kept.
+    number demands proof of gain, and a negative one demands proof of harm. A step that buys something else, such as
+    speed, may be allowed to lose `tolerance`. With no rows nothing is kept.
 
     >>> print(judge(before=[1, 1, 0, 0], after=[0, 1, 0, 0]))
     kept: gain +0.250 ± 0.217 on 4 validation rows
@@ -48,7 +51,7 @@ def judge(before: Array, after: Array, weights: Array | None = None, caution: fl
         return Verdict(False, 0.0, 0.0, 0.0)
     gain = float(weights @ gains / n_rows)
     standard_error = float(np.sqrt(weights @ (gains - gain) ** 2) / n_rows)
-    return Verdict(gain >= caution * standard_error - 1e-12, gain, standard_error, n_rows)
+    return Verdict(gain + tolerance >= caution * standard_error - 1e-12, gain, standard_error, n_rows)
 
 
 class Guard(Generic[State]):
@@ -64,17 +67,22 @@ class Guard(Generic[State]):
     """
 
     def __init__(
-        self, state: State, losses: Callable[[State], Array], weights: Array | None = None, caution: float = 0.0
+        self,
+        state: State,
+        losses: Callable[[State], Array],
+        weights: Array | None = None,
+        caution: float = 0.0,
+        tolerance: float = 0.0,
     ) -> None:
         self.state = state
         self.verdicts: list[Verdict] = []
-        self._losses, self._weights, self._caution = losses, weights, caution
+        self._losses, self._weights, self._bar = losses, weights, (caution, tolerance)
         self._best = losses(state)
 
     def offer(self, candidate: State) -> bool:
         """Make `candidate` the state if the validation rows allow it."""
         losses = self._losses(candidate)
-        verdict = judge(self._best, losses, self._weights, self._caution)
+        verdict = judge(self._best, losses, self._weights, *self._bar)
         self.verdicts.append(verdict)
         if verdict.kept:
             self.state = candidate

@@ -63,6 +63,11 @@ class Moments:
         products = sums * shifts if squares.ndim == 2 else sums[:, :, None] * shifts[:, None, :]
         return cls(counts, origins + shifts, squares - products)
 
+    @classmethod
+    def stack(cls, parts: list["Moments"]) -> "Moments":
+        """The groups of all these, one after another."""
+        return cls(*map(np.concatenate, zip(*((part.counts, part.means, part.scatter) for part in parts), strict=True)))
+
     @property
     def diagonal(self) -> bool:
         return self.scatter.ndim == 2

@@ -1,0 +1,115 @@
+"""What the classifiers that teach themselves have in common: reading rows, validation and rolling back."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.evidence import labelled_accuracy
+from fieldwise.core.labels import class_codes, read_classes, read_labels
+from fieldwise.core.partitions import in_memory, is_partitioned, sample_rows, take_rows
+from fieldwise.core.rows import match_columns, read_seed, read_values
+from fieldwise.errors import InputError
+from fieldwise.guard import Verdict
+
+FIELD_ROWS = 50_000
+
+
+class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier whose steps must pass validation rows, and whose last `adapt` can be undone.
+
+    A subclass replaces its fitted attributes and never changes one in place, so remembering them is cheap.
+    """
+
+    unlabelled: Any
+    random_state: Any
+
+    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
+        """Learn from the labelled rows, then adapt to any others.
+
+        `validation` is a pair of rows and labels that only the guard sees. Take them from the field if you can.
+        Without it, labelled rows are held out.
+        """
+        values = self._read(in_memory(X), reset=True)
+        labels, known = read_labels(in_memory(y), self.unlabelled, len(values))
+        self.classes_, self._seed = read_classes(labels), read_seed(self.random_state)
+        self.verdicts_: list[Verdict] = []
+        self._earlier: dict[str, Any] | None = None
+        if validation is not None:
+            rows = self._read(in_memory(validation[0]))
+            answers, given = read_labels(in_memory(validation[1]), self.unlabelled, len(rows))
+            if not given.any():
+                raise InputError("No validation row has a label.")
+            validation = take_rows(rows, np.flatnonzero(given)), class_codes(answers, self.classes_)
+        self._learn(take_rows(values, np.flatnonzero(known)), class_codes(labels, self.classes_), validation)
+        return self if known.all() else self._adapt_to(take_rows(values, np.flatnonzero(~known)))
+
+    def adapt(self, X: Any) -> Self:
+        """Learn from unlabelled rows, as far as the guard allows. Of more than 50,000, a sample is used."""
+        check_is_fitted(self)
+        return self._adapt_to(self._read(sample_rows(X, FIELD_ROWS, self._seed) if is_partitioned(X) else X))
+
+    def rollback(self) -> Self:
+        """Undo the last `adapt`."""
+        check_is_fitted(self)
+        if self._earlier is None:
+            raise InputError("There is no adaptation to roll back.")
+        vars(self).update(self._earlier, _earlier=None)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the rows that have a label."""
+        return labelled_accuracy(self, X, y, sample_weight)
+
+    @abstractmethod
+    def _learn(self, values: Any, codes: Array, validation: tuple[Any, Array] | None) -> None: ...
+
+    @abstractmethod
+    def _adapt(self, field: Any) -> None: ...
+
+    def _read(self, X: Any, reset: bool = False) -> Any:
+        return read_values(self, X, reset=reset)
+
+    def _read_as_given(self, X: Any, reset: bool) -> Any:
+        """For wrappers: a frame stays a frame, since the wrapped pipeline may want its names and text."""
+        if not hasattr(X, "columns"):
+            return read_values(self, X, reset=reset)
+        if not reset:
+            check_is_fitted(self)
+            X = match_columns(self, X)
+        return X if is_partitioned(X) else validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _adapt_to(self, field: Any) -> Self:
+        if not len(field):
+            raise InputError("The field has no rows.")
+        settings = self.get_params(deep=False)
+        earlier = {name: value for name, value in vars(self).items() if name not in settings and name != "_earlier"}
+        self._adapt(field if len(field) <= FIELD_ROWS else sample_rows(field, FIELD_ROWS, self._seed))
+        self._earlier = earlier
+        return self
+
+
+def deal_folds(codes: Array, n_folds: int, seed: int) -> Array:
+    """Each row's fold, with every class spread evenly. A class of one row gets -1: it is never held out."""
+    order = np.random.default_rng(seed).permutation(len(codes))
+    folds = np.full(len(codes), -1)
+    for code in np.flatnonzero(np.bincount(codes) > 1):
+        rows = order[codes[order] == code]
+        folds[rows] = np.arange(len(rows)) % n_folds
+    return folds
+
+
+def stacked(top: Any, bottom: Any) -> Any:
+    """The rows of two arrays or two frames."""
+    if isinstance(top, np.ndarray) or isinstance(bottom, np.ndarray):
+        return np.concatenate([top, bottom])
+    first, second = nw.from_native(top), nw.from_native(bottom)
+    if first.implementation is not second.implementation:
+        second = nw.from_arrow(second.to_arrow(), backend=first.implementation)
+    if first.implementation.is_polars():  # which will not stack whole numbers on fractions
+        return nw.get_native_namespace(first).concat([top, second.to_native()], how="vertical_relaxed")
+    return nw.concat([first, second]).to_native()

@@ -1,0 +1,239 @@
+"""The compiled loops of Gaussians with full covariances.
+
+Rows go through in blocks that stay in the cache. A block is whitened by each component's triangular factor,
+turned into posteriors and, for EM, added to each component's scatter before the next block is read. Both
+matrix products skip the half that is zero or symmetric, and share one tile of 4 by 8 results in registers.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.compiled import kernel
+from fieldwise.core.lanes import WIDTH, fill, load, multiply_add, spread, store
+
+FARTHEST = 1e300
+"""Squared distances stop here, so that an absurd row still gets finite probabilities."""
+TILE = 4
+_BLOCK = 128
+_NEGLIGIBLE = 1e-18  # a row with less than this share in a component is below rounding there, and is skipped
+_LOG2_E = 1 / math.log(2)
+_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
+
+
+def pack(whiteners: Array, centres: Array) -> Array:
+    """Lay out z = W (x - centre) for the tile: by component, tile of outputs, input and output. Input 0 is a one."""
+    n_components, n_columns = centres.shape
+    maps = np.zeros((n_components, -(-n_columns // TILE) * TILE, n_columns + 1))
+    maps[:, :n_columns, 0] = -(whiteners @ centres[:, :, None])[:, :, 0]
+    maps[:, :n_columns, 1:] = whiteners
+    return np.ascontiguousarray(maps.reshape(n_components, -1, TILE, n_columns + 1).swapaxes(2, 3))
+
+
+@kernel
+def posteriors(values: Array, origin: Array, maps: Array, log_priors: Array, owners: Array, out: Array) -> None:
+    """Write each row's probability of each owner into `out`. `log_priors` includes the densities' constants."""
+    columns, odds, peaks, totals = _workspace(values.shape[1], len(maps))
+    owned = np.empty((out.shape[1], _BLOCK))
+    for start in range(0, len(values), _BLOCK):
+        size = min(_BLOCK, len(values) - start)
+        _distances(values, start, size, origin, maps, columns, odds)
+        for k in range(len(maps)):
+            _to_logs(odds[k], log_priors[k])
+        _exponentiate(odds, peaks, totals)
+        owned[:] = 0.0
+        for k in range(len(maps)):
+            sums, part = owned[owners[k]], odds[k]
+            for row in range(_BLOCK):
+                sums[row] += part[row] / totals[row]
+        for row in range(size):
+            for owner in range(out.shape[1]):
+                out[start + row, owner] = owned[owner, row]
+
+
+@kernel
+def expectations(
+    values: Array, weights: Array, codes: Array, origin: Array, maps: Array, log_priors: Array, means: Array
+) -> tuple[Array, Array, Array, float]:
+    """Each component's weight, sum of deviations from `means` and lower triangle of their products; the likelihood.
+
+    A row's code picks its line of `log_priors`. Empty `weights` mean ones, and empty `codes` the last line.
+    `means` and the results are padded to whole lanes.
+    """
+    n_components, padded = means.shape
+    n_columns = values.shape[1]
+    columns, odds, peaks, totals = _workspace(n_columns, n_components)
+    counts, sums = np.zeros(n_components), np.zeros((n_components, padded))
+    squares = _aligned(n_components * padded * padded).reshape(n_components, padded, padded)
+    rows = _aligned(_BLOCK * padded).reshape(_BLOCK, padded)
+    plain, weighted = _aligned(_BLOCK * padded), _aligned(_BLOCK * padded)
+    scales, shares, members = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK, np.intp)
+    log_likelihood = 0.0
+    for start in range(0, len(values), _BLOCK):
+        size = min(_BLOCK, len(values) - start)
+        _distances(values, start, size, origin, maps, columns, odds)
+        for k in range(n_components):
+            _to_logs(odds[k], 0.0 if len(codes) else log_priors[-1, k])
+        for row in range(size if len(codes) else 0):
+            for k in range(n_components):
+                odds[k, row] += log_priors[codes[start + row], k]
+        _exponentiate(odds, peaks, totals)
+        log_likelihood += _log_likelihood(peaks[:size], totals, weights[start : start + size])
+        for row in range(size):
+            scales[row] = (weights[start + row] if len(weights) else 1.0) / totals[row]
+        _copy_rows(values, start, size, rows)
+        for k in range(n_components):
+            count, weight = 0, 0.0
+            for row in range(size):
+                share = odds[k, row] * scales[row]
+                members[np.uintp(count)], shares[np.uintp(count)] = row, share
+                count += odds[k, row] > _NEGLIGIBLE
+            for member in range(count):
+                weight += shares[member]
+            counts[k] += weight
+            _deviations(rows, members, shares, count, means[k], plain, weighted, sums[k])
+            _add_products(plain, weighted, count, n_columns, squares[k])
+    return counts, sums, squares, log_likelihood
+
+
+@kernel
+def _aligned(size: int) -> Array:
+    """Zeros that start on a cache line."""
+    room = np.zeros(size + WIDTH)
+    skip = -np.intp(room.ctypes.data) // 8 % WIDTH
+    return room[skip : skip + size]
+
+
+@kernel
+def _workspace(n_columns: int, n_components: int) -> tuple[Array, Array, Array, Array]:
+    columns = _aligned(_BLOCK * (n_columns + 1)).reshape(_BLOCK // WIDTH, n_columns + 1, WIDTH)
+    columns[:, 0] = 1.0
+    return columns, _aligned(n_components * _BLOCK).reshape(n_components, _BLOCK), _aligned(_BLOCK), _aligned(_BLOCK)
+
+
+@register_jitable(forceinline=True, _nrt=False)
+def _tile(left: Array, at: int, step: int, right: Array, other: int, depth: int) -> Any:
+    """Four lanes of a matrix product: the sums over t of left[at + t * step + i] * right[other + t * WIDTH :]."""
+    a = b = c = d = fill(0.0)
+    for _ in range(depth):
+        lanes = load(right, other)
+        a = multiply_add(spread(left, at), lanes, a)
+        b = multiply_add(spread(left, at + 1), lanes, b)
+        c = multiply_add(spread(left, at + 2), lanes, c)
+        d = multiply_add(spread(left, at + 3), lanes, d)
+        at += step
+        other += WIDTH
+    return a, b, c, d
+
+
+@kernel
+def _distances(values: Array, start: int, size: int, origin: Array, maps: Array, columns: Array, out: Array) -> None:
+    """The block's squared Mahalanobis distances, by component and row."""
+    n_components, n_tiles, depth, _ = maps.shape
+    n_groups = -(-size // WIDTH)
+    for group in range(size // WIDTH):
+        first = np.uintp(start + group * WIDTH)
+        for j in range(depth - 1):
+            centre = origin[j]
+            for lane in range(WIDTH):
+                columns[group, j + 1, lane] = values[first + np.uintp(lane), j] - centre
+    for row in range(size // WIDTH * WIDTH, size):
+        for j in range(depth - 1):
+            columns[row // WIDTH, j + 1, row % WIDTH] = values[start + row, j] - origin[j]
+    for k in range(n_components):
+        for group in range(n_groups):
+            total = fill(0.0)
+            for tile in range(n_tiles):
+                at, needed = (k * n_tiles + tile) * depth * TILE, min(depth, (tile + 1) * TILE + 1)
+                a, b, c, d = _tile(maps, at, TILE, columns, group * depth * WIDTH, needed)
+                total = multiply_add(a, a, multiply_add(b, b, total)) + multiply_add(c, c, d * d)
+            store(out, k * _BLOCK + group * WIDTH, total)
+
+
+@kernel
+def _to_logs(distances: Array, constant: float) -> None:
+    for row in range(_BLOCK):
+        distances[row] = constant - 0.5 * (distances[row] if distances[row] < FARTHEST else FARTHEST)
+
+
+@kernel
+def _exponentiate(logs: Array, peaks: Array, totals: Array) -> None:
+    """Turn logs into odds against each row's likeliest component. The C library's exp would not vectorise."""
+    peaks[:], totals[:] = -np.inf, 0.0
+    for k in range(len(logs)):
+        for row in range(_BLOCK):
+            peaks[row] = logs[k, row] if logs[k, row] > peaks[row] else peaks[row]
+    for k in range(len(logs)):
+        line = logs[k]
+        for row in range(_BLOCK):
+            power = (line[row] - peaks[row]) * _LOG2_E
+            power = power if power > -1000.0 else -1000.0
+            whole = np.rint(power)
+            series = 0.0
+            for coefficient in _SERIES:
+                series = series * (power - whole) + coefficient
+            exponent_bits = np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52
+            line[row] = series * np.int64(exponent_bits).view(np.float64) if power > -1000.0 else 0.0
+            totals[row] += line[row]
+
+
+@kernel
+def _log_likelihood(peaks: Array, totals: Array, weights: Array) -> float:
+    total = 0.0
+    if len(weights):
+        for row in range(len(peaks)):
+            total += weights[row] * (peaks[row] + math.log(totals[row]))
+        return total
+    for start in range(0, len(peaks), 32):  # each total is between 1 and the component count, so 32 share one log
+        product = 1.0
+        for row in range(start, min(start + 32, len(peaks))):
+            total += peaks[np.uintp(row)]
+            product *= totals[np.uintp(row)]
+        total += math.log(product)
+    return total
+
+
+@kernel
+def _copy_rows(values: Array, start: int, size: int, rows: Array) -> None:
+    """Copy whole lanes, so a row's padding holds the start of the next row. No result that is kept reads it."""
+    n_columns, padded = values.shape[1], rows.shape[1]
+    whole = min(size, max(0, len(values) - start - WIDTH))
+    for j in range(0, padded, WIDTH):
+        for row in range(whole):
+            store(rows, row * padded + j, load(values, (start + row) * n_columns + j))
+    for row in range(whole, size):
+        for j in range(n_columns):
+            rows[row, j] = values[start + row, j]
+
+
+@kernel
+def _deviations(
+    rows: Array, members: Array, shares: Array, count: int, mean: Array, plain: Array, weighted: Array, sums: Array
+) -> None:
+    """The members' deviations from the mean, plain and weighted, in panels one lane wide."""
+    padded = len(mean)
+    for j in range(0, padded, WIDTH):
+        centre, total = load(mean, j), load(sums, j)
+        for member in range(count):
+            deviation = load(rows, members[member] * padded + j) - centre
+            scaled = deviation * spread(shares, member)
+            store(plain, j * _BLOCK + member * WIDTH, deviation)
+            store(weighted, j * _BLOCK + member * WIDTH, scaled)
+            total = total + scaled
+        store(sums, j, total)
+
+
+@kernel
+def _add_products(plain: Array, weighted: Array, count: int, n_columns: int, squares: Array) -> None:
+    padded = len(squares)
+    for i in range(0, n_columns if count else 0, TILE):
+        for j in range(0, i + 1, WIDTH):
+            a, b, c, d = _tile(weighted, i // WIDTH * WIDTH * _BLOCK + i % WIDTH, WIDTH, plain, j * _BLOCK, count)
+            at = i * padded + j
+            store(squares, at, load(squares, at) + a)
+            store(squares, at + padded, load(squares, at + padded) + b)
+            store(squares, at + 2 * padded, load(squares, at + 2 * padded) + c)
+            store(squares, at + 3 * padded, load(squares, at + 3 * padded) + d)

@@ -1,0 +1,190 @@
+"""Several Gaussian densities at once."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from fieldwise.core import gaussian_kernels
+from fieldwise.core.arrays import Array
+from fieldwise.core.components import Components, Expectation
+from fieldwise.core.gaussian_kernels import FARTHEST
+from fieldwise.core.lanes import WIDTH
+from fieldwise.core.moments import Moments
+from fieldwise.core.rows import Rows
+
+_LOG_2PI = math.log(2 * math.pi)
+
+
+@dataclass(frozen=True)
+class Gaussians(Components):
+    """Gaussians with full or diagonal covariances. A column whose variance is zero is ignored.
+
+    >>> pair = Gaussians(np.array([[0.0], [2.0]]), np.ones((2, 1, 1)))
+    >>> pair.distances(np.array([[0.5]]))
+    array([[0.25, 2.25]])
+    """
+
+    covariances: Array
+    """Components by columns by columns, or components by columns."""
+
+    @property
+    def diagonal(self) -> bool:
+        return self.covariances.ndim == 2
+
+    @cached_property
+    def variances(self) -> Array:
+        return self.covariances if self.diagonal else np.diagonal(self.covariances, axis1=1, axis2=2)
+
+    @cached_property
+    def used(self) -> Array:
+        """The mask of the columns that are not ignored."""
+        return np.all(self.variances > 0, axis=0)
+
+    @cached_property
+    def factors(self) -> Array:
+        """Lower Cholesky factors, or standard deviations. An ignored column has a one."""
+        if self.diagonal:
+            return np.sqrt(np.where(self.used, self.covariances, 1.0))
+        return np.linalg.cholesky(self.covariances + np.diag(~self.used))
+
+    @cached_property
+    def whiteners(self) -> Array:
+        """The factors' inverses, which take a deviation to independent columns of unit variance."""
+        inverses = 1 / self.factors if self.diagonal else np.stack([dtrtri(f, lower=1)[0] for f in self.factors])
+        return inverses * self.used
+
+    @cached_property
+    def log_peaks(self) -> Array:
+        """The log of each density at its mean."""
+        scales = self.factors if self.diagonal else np.diagonal(self.factors, axis1=1, axis2=2)
+        return -np.log(scales).sum(axis=1) - self.used.sum() * _LOG_2PI / 2
+
+    def whiten(self, values: Array, k: int) -> Array:
+        """Rows in the units of component k, about its mean. A gap is put at the mean."""
+        deviations = np.where(np.isnan(values), 0.0, values - self.means[k])
+        return deviations * self.whiteners[k] if self.diagonal else deviations @ self.whiteners[k].T
+
+    def completed(self, values: Array, k: int) -> Array:
+        """The rows with each gap set to what component k expects, given the rest of its row."""
+        completed = np.where(np.isnan(values), self.means[k], values)
+        for rows, columns, guesses, _ in self._guesses(values, np.isnan(values) & self.used, k):
+            completed[rows[:, None], columns] = guesses
+        return completed
+
+    def distances(self, values: Array) -> Array:
+        """Squared Mahalanobis distances over the cells that are there, rows by components."""
+        return self._measure(values)[0]
+
+    def log_densities(self, values: Array) -> Array:
+        distances, log_peaks = self._measure(values)
+        return log_peaks - distances / 2
+
+    def draw(self, picks: Array, rng: np.random.Generator) -> Array:
+        rows = rng.standard_normal((len(picks), self.means.shape[1])) * self.used
+        for k, factor in enumerate(self.factors):
+            rows[picks == k] = rows[picks == k] * factor if self.diagonal else rows[picks == k] @ factor.T
+        return rows + self.means[picks]
+
+    def posteriors(self, values: Array, log_priors: Array, owners: Array, out: Array) -> None:
+        if self.diagonal:
+            return super().posteriors(values, log_priors, owners, out)
+        gaussian_kernels.posteriors(
+            _fixed(values), *self._packed, log_priors + self.log_peaks, _fixed(owners, np.intp), out
+        )
+        if (gapped := _gapped(values)) is not None:
+            mended = out[gapped]
+            super().posteriors(values[gapped], log_priors, owners, mended)
+            out[gapped] = mended
+        return None
+
+    def expect(self, rows: Rows, log_priors: Array) -> Expectation:
+        if self.diagonal:
+            return super().expect(rows, log_priors)
+        if (gapped := _gapped(rows.values)) is not None:
+            found = super().expect(rows[gapped], log_priors)
+            return found if gapped.all() else found + self.expect(rows[~gapped], log_priors)
+        n = rows.n_columns
+        padded = np.zeros((len(self.means), n + -n % WIDTH))
+        padded[:, :n] = self.means
+        weights, codes = (() if column is None else column for column in (rows.weights, rows.codes))
+        counts, sums, squares, log_likelihood = gaussian_kernels.expectations(
+            _fixed(rows.values),
+            _fixed(weights),
+            _fixed(codes, np.intp),
+            *self._packed,
+            log_priors + self.log_peaks,
+            padded,
+        )
+        squares = np.where(np.tri(n, dtype=bool), squares[:, :n, :n], squares[:, :n, :n].swapaxes(1, 2))
+        return Expectation(Moments.about(self.means, counts, sums[:, :n], squares), log_likelihood)
+
+    @cached_property
+    def _packed(self) -> tuple[Array, Array]:
+        origin = self.means.mean(axis=0)
+        return _fixed(origin), _fixed(gaussian_kernels.pack(self.whiteners, self.means - origin))
+
+    @cached_property
+    def _precisions(self) -> Array:
+        return self.whiteners.swapaxes(1, 2) @ self.whiteners
+
+    def _measure(self, values: Array) -> tuple[Array, Array]:
+        """The distances, and the log of the peak of each density's margin over each row's cells."""
+        gaps = np.isnan(values) & self.used
+        distances, log_peaks = np.empty((len(values), len(self.means))), np.tile(self.log_peaks, (len(values), 1))
+        if self.diagonal:
+            log_peaks += gaps @ (np.log(self.factors) + _LOG_2PI / 2).T
+        with np.errstate(over="ignore", invalid="ignore"):
+            for k in range(len(self.means)):
+                completed = values.copy()
+                for rows, columns, guesses, spreads in self._guesses(values, gaps, k):
+                    completed[rows[:, None], columns] = guesses
+                    log_peaks[rows, k] += (np.linalg.slogdet(spreads)[1] + columns.shape[1] * _LOG_2PI) / 2
+                whitened = self.whiten(completed, k)
+                distances[:, k] = np.einsum("ij,ij->i", whitened, whitened)
+        return np.fmin(distances, FARTHEST), log_peaks
+
+    def _guesses(self, values: Array, gaps: Array, k: int) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """For rows with equally many gaps: the rows, their gaps' columns, and the gaps' mean and covariance given
+        the rest of the row. Working from the precision costs the cube of the gaps, not of the columns."""
+        n_gaps = gaps.sum(axis=1)
+        for count in () if self.diagonal else np.unique(n_gaps[n_gaps > 0]):
+            alike = np.flatnonzero(n_gaps == count)
+            for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * count**2 // 2**20)):
+                columns = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
+                spreads = np.linalg.inv(self._precisions[k][columns[:, :, None], columns[:, None, :]])
+                pulls = np.take_along_axis(self.whiten(values[rows], k) @ self.whiteners[k], columns, axis=1)
+                yield rows, columns, self.means[k][columns] - (spreads @ pulls[:, :, None])[:, :, 0], spreads
+
+    def _moments(self, values: Array, members: Array) -> Moments:
+        """A gap counts as its expected value, and adds its remaining uncertainty to the scatter."""
+        gaps = np.isnan(values) & self.used
+        if self.diagonal:
+            found = super()._moments(values, members)
+            return Moments(found.counts, found.means, found.scatter + members.T @ gaps * self.covariances)
+        sums, squares = np.empty_like(self.means), np.zeros_like(self.covariances)
+        for k, mean in enumerate(self.means):
+            deviations = np.nan_to_num(values - mean)
+            for rows, columns, guesses, spreads in self._guesses(values, gaps, k):
+                deviations[rows[:, None], columns] = guesses - mean[columns]
+                np.add.at(
+                    squares[k], (columns[:, :, None], columns[:, None, :]), spreads * members[rows, k, None, None]
+                )
+            sums[k] = members[:, k] @ deviations
+            squares[k] += (deviations.T * members[:, k]) @ deviations
+        return Moments.about(self.means, members.sum(axis=0), sums, squares)
+
+
+def _gapped(values: Array) -> Array | None:
+    """The mask of the rows with a gap, or None. The minimum is NaN if anything is, and is quick to take."""
+    return np.any(np.isnan(values), axis=1) if np.isnan(values.min()) else None
+
+
+def _fixed(values: Array | tuple[()], dtype: type = np.float64) -> Array:
+    """A contiguous read-only view, so that each kernel is compiled for one kind of array only."""
+    view = np.ascontiguousarray(values, dtype=dtype).view()
+    view.flags.writeable = False
+    return view

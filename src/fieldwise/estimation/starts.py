@@ -1,0 +1,54 @@
+"""Where EM starts: the moments of a first, hard division of the rows."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.moments import Moments
+from fieldwise.core.rows import Rows
+
+START_ROWS = 20_000
+
+
+def column_means(rows: Rows) -> Array:
+    return rows.column_moments().means[:, 0]
+
+
+def filled(values: Array, means: Array) -> Array:
+    """Gaps set to their column's mean. EM then replaces that guess with better ones."""
+    gaps = np.isnan(values)
+    return np.where(gaps, means, values) if gaps.any() else values
+
+
+def class_moments(rows: Rows, likelihoods: Array, means: Array, diagonal: bool) -> Moments:
+    """Each row shared among the classes that its label allows."""
+    memberships = normalise(likelihoods) * (likelihoods > 0)
+    return rows.sum(partial(_class_moments, memberships=memberships, means=means, diagonal=diagonal))
+
+
+def _class_moments(rows: Rows, memberships: Array, means: Array, diagonal: bool) -> Moments:
+    return Moments.of(filled(rows.values, means), memberships[rows.labels] * rows.counts[:, None], diagonal=diagonal)
+
+
+def divide(points: Array, weights: Array, n_parts: int, seed: int, *, rough: bool = False) -> Array:
+    """Rows by parts: each row's weight, in the column of its k-means cluster. Too few rows leave parts empty."""
+    n_found = min(n_parts, len(np.unique(points.astype(np.float32), axis=0))) if n_parts > 1 else 1
+    if n_found <= 1:
+        return one_hot(np.zeros(len(points)), n_parts) * weights[:, None]
+    effort = {"init": "random", "n_init": 1, "max_iter": 3} if rough else {"n_init": 3}
+    parts = KMeans(n_found, random_state=seed, **effort).fit(points, sample_weight=weights).labels_
+    return one_hot(parts, n_parts) * weights[:, None]
+
+
+def divide_classes(
+    values: Array, points: Array, members: Array, n_parts: Array, seed: int, *, diagonal: bool, rough: bool = False
+) -> tuple[Moments, Array]:
+    """The moments of `n_parts[k]` clusters of each class k, and their owners. `points` place the rows for k-means."""
+    found = []
+    for weights, count in zip(members.T, n_parts, strict=True):
+        inside = np.flatnonzero(weights)
+        parts = divide(points[inside], weights[inside], count, seed, rough=rough)
+        found.append(Moments.of(values[inside], parts, diagonal=diagonal))
+    return Moments.stack(found), np.repeat(np.arange(len(n_parts)), n_parts)
