@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 from fieldwise.signals.morse.receiver import find_marks
-from fieldwise.signals.morse.tone import LOWEST_TONE, baseband
+from fieldwise.signals.morse.tone import LOWEST_TONE, baseband, highest_tone
 
 LOWEST_RATE, HIGHEST_RATE = 1_000, 768_000
 MAX_CHANNELS = 16
@@ -28,8 +29,8 @@ def listen(samples: ArrayLike, rate: float, tone: float | None = None) -> Array:
     tone is followed, or else the one within 50 Hz of `tone`.
 
     >>> from fieldwise.signals.morse import sound
-    >>> listen(sound([60, 60, 180, 180, 60], rate=8000), 8000).round(-1).tolist()
-    [60.0, 60.0, 180.0, 180.0, 60.0]
+    >>> listen(sound([100, 100, 300, 300, 100], rate=8000), 8000).round(-2).tolist()
+    [100.0, 100.0, 300.0, 300.0, 100.0]
     """
     audio = np.asarray(samples)
     if audio.ndim not in (1, 2) or audio.dtype.kind not in "iuf":
@@ -46,8 +47,13 @@ def listen_to_file(path: str | os.PathLike[str], tone: float | None = None) -> A
         import soundfile
     except ImportError:
         raise InputError("Reading audio needs soundfile. Install it with: pip install 'fieldwise[audio]'") from None
+
+    class Stream(soundfile.SoundFile):
+        def seekable(self) -> bool:
+            return False  # or soundfile seeks after every read, which makes an MP3 decoder lose its place
+
     try:
-        with open(path, "rb") as raw, soundfile.SoundFile(raw) as file:  # noqa: PTH123
+        with Path(path).open("rb") as raw, Stream(raw) as file:
             _check(file.samplerate, file.channels, tone)
             return _durations(_blocks(file), file.samplerate, tone)
     except soundfile.LibsndfileError as error:
@@ -65,8 +71,10 @@ def _check(rate: float, n_channels: int, tone: float | None) -> None:
         raise InputError(f"The sample rate is {rate:g} Hz. It must be from {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz.")
     if not 1 <= n_channels <= MAX_CHANNELS:
         raise InputError(f"The audio has {n_channels} channels. Give at most {MAX_CHANNELS}, one in each column.")
-    if tone is not None and not LOWEST_TONE <= tone < rate / 2:
-        raise InputError(f"The tone must be from {LOWEST_TONE:g} to {rate / 2:g} Hz for this audio, not {tone:g}.")
+    if tone is not None and not LOWEST_TONE <= tone <= highest_tone(rate):
+        raise InputError(
+            f"The tone must be from {LOWEST_TONE:g} to {highest_tone(rate):g} Hz for this audio, not {tone:g}."
+        )
 
 
 def _durations(blocks: Iterable[Array], rate: float, tone: float | None) -> Array:

@@ -28,14 +28,15 @@ from fieldwise.signals.morse.code import (
 from fieldwise.signals.morse.context import FIRST_SPACE, N_KINDS, SYMBOLS, context_of
 from fieldwise.signals.morse.fist import STYLES, change_speed, log_density, observe
 
-_PATHS = 160
-_WIDTH = 20.0  # a path this far below the best, in log probability, is dropped
+_PATHS, _PATHS_OF_A_STYLE = 200, 90
+_WIDTH = 24.0  # a path this far below the best, in log probability, is dropped
 _LAG = 256  # a duration's role is settled once this many later ones have been seen
 _TYPICAL_LOG_UNIT, _UNIT_SPREAD, _JUMP_SPREAD = np.log(75.0), 0.7, 0.4
 _FAULT_MEMORY = 200.0
 _LEAST_GLITCHES = 1e-3
-_LOG_PAUSE, _LOG_CARRIER, _LOG_STRAY = -4.0, -9.0, -2.0
-_LOG_HANDOVER, _LOG_HANDOVER_AT_PAUSE = -8.0, -3.0
+_LOG_PAUSE, _LOG_CARRIER, _LOG_STRAY = -4.0, -11.0, -4.0
+_LOG_HANDOVER, _LOG_HANDOVER_AT_PAUSE = -12.0, -8.0
+_LEADERS = 3  # only the best paths are worth handing over from
 _CLOSING_PAUSE = 1e12
 
 # What happens to the fist after a space. A change of 0 or more hands over to an operator of that style.
@@ -140,7 +141,9 @@ def _extend(
                 step.score += cost
                 step.skip = end - at
             if at % 2 == 1 and end == at:
-                n = _add_changes(steps, first, n, fist, styles, parent < 4)
+                n = _add_jumps(steps, first, n, fist)
+                if parent < _LEADERS:
+                    n = _add_handovers(steps, n, path, fist, styles, log_probs, following)
     return n
 
 
@@ -183,7 +186,9 @@ def _read_mark(steps: Array, n: int, path: Any, fist: Any) -> int:
             n = _add(steps, n, path, IGNORED, node, state, fit + np.log(fist.faults))
     if value > fist.means[DOT] - doubt:
         n = _add(steps, n, path, DASH, _child(node, DASH), state, _fit(fist, DASH, value) + unlisted)
-    if node == _ROOT and (value < fist.means[DOT] - 1.0 or value > fist.means[DASH] + 1.0):  # a click, or tuning up
+    if node == _ROOT and (
+        value < fist.means[DOT] - 1.0 - doubt / 4 or value > fist.means[DASH] + 1.0
+    ):  # a click, or tuning up
         n = _add(steps, n, path, IGNORED, node, state, _LOG_CARRIER)
     return n
 
@@ -219,17 +224,27 @@ def _read_space(steps: Array, n: int, path: Any, fist: Any, log_probs: Array, fo
 
 
 @kernel
-def _add_changes(steps: Array, first: int, n: int, fist: Any, styles: Array, may_hand_over: bool) -> int:
-    """After a letter the speed may jump, and after a word another operator may take over."""
+def _add_jumps(steps: Array, first: int, n: int, fist: Any) -> int:
+    """After any letter the speed may jump."""
     for step in steps[first:n]:
         if LETTER_GAP <= step.role <= PAUSE:
             n = _add(steps, n, step, step.role, step.node, step.state, fist.log_jump)
             steps[n - 1].change = _JUMP
-        if WORD_GAP <= step.role <= PAUSE and may_hand_over:
-            cost = _LOG_HANDOVER_AT_PAUSE if step.role == PAUSE else _LOG_HANDOVER
-            for style in range(len(styles)):
-                n = _add(steps, n, step, step.role, step.node, step.state, cost + styles[style].log_prior)
-                steps[n - 1].change = steps[n - 1].style = style
+    return n
+
+
+@kernel
+def _add_handovers(
+    steps: Array, n: int, path: Any, fist: Any, styles: Array, log_probs: Array, following: Array
+) -> int:
+    """Another operator may take over in any space, so a fist that was learnt from interference can be given up."""
+    gain = _LOG_HANDOVER_AT_PAUSE if path.value > fist.means[WORD_GAP] else _LOG_HANDOVER
+    if path.node != _ROOT:
+        gain += log_probs[path.state, _SYMBOL_AT[path.node]]
+    for style in range(len(styles)):
+        for space in range(FIRST_SPACE, FIRST_SPACE + N_KINDS):
+            n = _add(steps, n, path, PAUSE, _ROOT, following[0, space], gain + styles[style].log_prior)
+            steps[n - 1].change = steps[n - 1].style = style
     return n
 
 
@@ -239,11 +254,14 @@ def _select(
 ) -> int:
     """Keep the best distinct steps as the new paths, teach each one's fist, and count them."""
     keys = np.empty(len(paths), dtype=np.int64)
+    taken = np.zeros(len(styles), dtype=np.int64)
     n, best = 0, steps[order[0]].score
     for index in order:
         step = steps[index]
         if n == len(paths) or step.score < best - _WIDTH:
             break
+        if taken[step.style] == _PATHS_OF_A_STYLE:
+            continue
         step.history = (step.history * 32 + 2 * step.role + (step.change == _JUMP)) % 2**35 if step.change < 0 else 0
         keys[n] = (((step.history * 8191 + step.state) * _N_NODES + step.node) * 5 + step.skip) * 4 + step.style
         equals = 0
@@ -262,8 +280,9 @@ def _select(
         if step.change == _JUMP:
             change_speed(fist, 0.0, _JUMP_SPREAD)
         elif step.change >= 0:
-            unit = 0.5 * (fist.means[DOT] + fist.means[GAP])
+            unit = 0.25 * (fist.means[DOT] + fist.means[GAP]) + 0.5 * _TYPICAL_LOG_UNIT
             fists[n] = styles[step.change]
             change_speed(fists[n], unit, _UNIT_SPREAD)
+        taken[step.style] += 1
         n += 1
     return n

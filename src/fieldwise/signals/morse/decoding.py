@@ -1,7 +1,5 @@
 """From durations to text."""
 
-from typing import Literal, get_args
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,12 +10,11 @@ from fieldwise.signals.morse.beam import likeliest_roles
 from fieldwise.signals.morse.code import spell
 from fieldwise.signals.morse.maude import fixed_roles, maude_roles
 
-Method = Literal["hmm", "maude", "maude-variance", "fixed"]
-METHODS: tuple[Method, ...] = get_args(Method)
+METHODS = ("hmm", "maude", "maude-variance", "fixed")
 _LONGEST_MS = 1e10
 
 
-def decode(durations: ArrayLike, method: Method = "hmm", language: Language | bool = True) -> str:
+def decode(durations: ArrayLike, method: str = "hmm", language: Language | bool = True) -> str:
     """The text of a message, from the milliseconds that its marks and spaces last, a mark first.
 
     The default is a hidden Markov model that follows the operator's speed and habits, and allows for missing and
@@ -37,6 +34,9 @@ def decode(durations: ArrayLike, method: Method = "hmm", language: Language | bo
     durations = _alternating(durations)
     if not len(durations):
         return ""
+    # Only ratios carry the text, so durations in seconds, dots or microseconds are brought to a usual speed.
+    if not 8 <= (typical := np.median(durations[::2])) <= 2500:
+        durations *= 100 / typical
     if method == "hmm":
         return spell(likeliest_roles(durations, english() if language is True else language or None))
     return spell(fixed_roles(durations) if method == "fixed" else maude_roles(durations, method == "maude-variance"))
@@ -50,8 +50,11 @@ def _alternating(durations: ArrayLike) -> Array:
         raise InputError("The durations must be numbers, in milliseconds.") from None
     if values.ndim != 1:
         raise InputError("Give the durations as one flat sequence: mark, space, mark, and so on.")
+    if len(values) > 8 and np.all(np.diff(values) > 0):
+        raise InputError("The numbers only rise, like clock times. Give the length of each mark and space instead.")
     if (bad := np.flatnonzero(~(np.abs(values) < _LONGEST_MS))).size:
-        raise InputError(f"Duration number {bad[0] + 1} is {values[bad[0]]:g}, which is no length in milliseconds.")
+        found = "missing" if np.isnan(values[bad[0]]) else f"{values[bad[0]]:g}"
+        raise InputError(f"Duration number {bad[0] + 1} is {found}. Give every mark and space in milliseconds.")
     is_mark = np.arange(len(values)) % 2 == 0
     if (negative := np.flatnonzero(values < 0)).size:
         if 4 * len(negative) < len(values) - 1:

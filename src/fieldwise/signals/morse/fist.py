@@ -50,49 +50,53 @@ def _style(
     return np.log(lengths), covariance, np.square(scatter), [5.0] * 5, drift**2, np.log(jump), faults, np.log(share)
 
 
-STYLES: Array = np.array(
-    [
-        # A machine.
-        _style(0.35, [1, 3, 1, 3, 7], [0.03, 0.03, 0.03, 0.04, 0.1], 0.15, 0.03, [0.06] * 5, 0.003, 0.002, 1e-8),
-        # A keyer, whose marks are exact and whose spacing is free, Farnsworth's included.
-        _style(
-            0.25,
-            [1, 3, 1, 4.5, 10],
-            [0.04, 0.04, 0.04, 0.1, 0.2],
-            0.15,
-            0.6,
-            [0.07, 0.05, 0.08, 0.18, 0.22],
-            0.003,
-            0.002,
-            1e-6,
-        ),
-        # A practised hand on a straight key.
-        _style(
-            0.25,
-            [1, 3.2, 1, 3.4, 8],
-            [0.1, 0.17, 0.15, 0.15, 0.2],
-            0.18,
-            0.22,
-            [0.17, 0.15, 0.2, 0.22, 0.25],
-            0.012,
-            0.005,
-            1e-3,
-        ),
-        # A beginner, or a semi-automatic key: long dashes, long and uneven spaces.
-        _style(
-            0.15,
-            [1, 5, 1.4, 6, 15],
-            [0.2, 0.3, 0.3, 0.2, 0.25],
-            0.2,
-            0.4,
-            [0.25, 0.22, 0.3, 0.33, 0.33],
-            0.025,
-            0.02,
-            1e-3,
-        ),
-    ],
-    dtype=FIST,
+_MACHINE = _style(
+    share=0.35,
+    lengths=[1, 3, 1, 3, 7],
+    own=[0.03, 0.03, 0.03, 0.04, 0.1],
+    weighting=0.15,
+    spacing=0.03,
+    scatter=[0.06] * 5,
+    drift=0.003,
+    jump=0.002,
+    faults=1e-8,
 )
+# Exact marks and free spacing, Farnsworth's included.
+_KEYER = _style(
+    share=0.25,
+    lengths=[1, 3, 1, 5, 11.5],
+    own=[0.04, 0.04, 0.04, 0.1, 0.2],
+    weighting=0.15,
+    spacing=0.8,
+    scatter=[0.07, 0.05, 0.08, 0.18, 0.22],
+    drift=0.003,
+    jump=0.002,
+    faults=1e-6,
+)
+_STRAIGHT_KEY = _style(
+    share=0.25,
+    lengths=[1, 3.2, 1, 3.4, 8],
+    own=[0.1, 0.17, 0.15, 0.15, 0.2],
+    weighting=0.18,
+    spacing=0.22,
+    scatter=[0.17, 0.15, 0.2, 0.22, 0.25],
+    drift=0.012,
+    jump=0.005,
+    faults=1e-3,
+)
+# Long dashes, and long and uneven spaces. A semi-automatic key sounds much the same.
+_BEGINNER = _style(
+    share=0.15,
+    lengths=[1, 5, 1.4, 6, 15],
+    own=[0.2, 0.3, 0.3, 0.2, 0.25],
+    weighting=0.2,
+    spacing=0.4,
+    scatter=[0.25, 0.22, 0.3, 0.33, 0.33],
+    drift=0.025,
+    jump=0.02,
+    faults=1e-3,
+)
+STYLES: Array = np.array([_MACHINE, _KEYER, _STRAIGHT_KEY, _BEGINNER], dtype=FIST)
 
 
 @kernel

@@ -12,8 +12,10 @@ RATE = 0.05
 _OPENING = 60
 _MOST_MISS = 0.6
 _FIRST_SPREAD = 0.2
-_LEAST_SPREAD = 0.08
+_VARIANCE_RATE = 0.02
+_MOST_RATIO = 1.3
 _LOG_STANDARD = np.log(STANDARD)
+_WORD_THRESHOLD = np.log(1.7)
 
 
 def fixed_roles(durations: Array) -> Array:
@@ -29,13 +31,17 @@ def maude_roles(durations: Array, adaptive_variance: bool = False) -> Array:
 
     A letter or digit has at most five marks, so the longest of six spaces in a row is a long one, and the
     shortest very likely a short one. Those two are settled by that rule, and left out of the averages, which
-    keeps pauses and key bounce out of them. A space that is never an extreme goes by the threshold.
+    keeps pauses and key bounce out of them. (An extreme that falls between the two averages shows that they have
+    lost the operator, and does count.) Any other space goes by the threshold, and a long one ends a word if it is
+    1.7 times the average long one.
 
     With `adaptive_variance`, Gold's proposed improvement, each threshold lies equally many standard deviations
     from the averages on either side of it.
     """
     logs = np.log(durations)
-    averages = _Averages(list(np.log(opening_unit(durations)) + _LOG_STANDARD), [_FIRST_SPREAD**2] * 5)
+    averages = _Averages(
+        list(np.log(opening_unit(durations)) + _LOG_STANDARD[:WORD_GAP]), [_FIRST_SPREAD**2] * WORD_GAP
+    )
     roles = np.empty(len(logs), dtype=np.intp)
     for position, value in enumerate(logs.tolist()):
         if position % 2 == 0:
@@ -46,10 +52,11 @@ def maude_roles(durations: Array, adaptive_variance: bool = False) -> Array:
             window = logs[first : first + 2 * WINDOW : 2].tolist()
             longest, shortest = _extremes(value, window)
             role = GAP + (longest or (not shortest and averages.is_longer(value, GAP, adaptive_variance)))
-            if role == LETTER_GAP:
-                role += averages.is_longer(value, LETTER_GAP, adaptive_variance)
-            if not (longest or shortest) or role == WORD_GAP:
-                averages.learn(role, value)
+            ends_word = role == LETTER_GAP and value > averages.means[role] + _WORD_THRESHOLD
+            outside = value > averages.means[role] if longest else shortest and value < averages.means[role]
+            if not (ends_word and outside):
+                averages.learn(role, value, is_extreme=outside)
+            role += ends_word
         roles[position] = role
     return roles
 
@@ -78,12 +85,14 @@ class _Averages:
 
     def is_longer(self, value: float, role: int, by_variance: bool) -> bool:
         """Whether `value` lies above the threshold between `role` and the next longer one."""
-        low, high = (max(v**0.5, _LEAST_SPREAD) for v in self.variances[role : role + 2]) if by_variance else (1, 1)
-        return (value - self.means[role]) / low > (self.means[role + 1] - value) / high
+        short, long = self.means[role : role + 2]
+        # Unbounded, a role that has grown wide takes in its neighbour's durations, and grows wider still.
+        ratio = (self.variances[role + 1] / self.variances[role]) ** 0.5 if by_variance else 1.0
+        return value > short + (long - short) / (1 + max(1 / _MOST_RATIO, min(ratio, _MOST_RATIO)))
 
-    def learn(self, role: int, value: float) -> None:
+    def learn(self, role: int, value: float, is_extreme: bool = False) -> None:
+        """Extremes count towards the variance, which would be too small without them, but not towards the mean."""
         miss = max(-_MOST_MISS, min(value - self.means[role], _MOST_MISS))
-        self.means[role] += RATE * miss
-        self.variances[role] += RATE * (miss**2 - self.variances[role])
-        if role == LETTER_GAP:  # word gaps are too few to keep up with the speed by themselves
-            self.means[WORD_GAP] += RATE * miss
+        self.variances[role] += _VARIANCE_RATE * (miss**2 + 1e-4 - self.variances[role])
+        if not is_extreme:
+            self.means[role] += RATE * miss

@@ -6,7 +6,7 @@ from scipy import fft, ndimage
 
 from fieldwise.core.arrays import Array
 from fieldwise.signals.morse.rhythm import any_timing, heard_timing
-from fieldwise.signals.morse.squelch import squelch
+from fieldwise.signals.morse.squelch import without_carriers, without_noise
 from fieldwise.signals.morse.trellis import Channel, Marks, Timing, best_marks
 
 _ROUNDS = 3
@@ -36,9 +36,10 @@ def find_marks(signal: Array, frame: float) -> Array:
         pool = max(1, round(np.quantile(marks.units, 0.1) / _FRAMES_IN_A_UNIT))
         channel = _learn_channel(signal, noise, marks, frame)
         timing = heard_timing(Marks(*(values / pool for values in marks)), frame * pool)
-        earlier, marks = marks, squelch(_search(channel, timing, pool), channel, frame)
+        earlier, marks = marks, without_noise(_search(channel, timing, pool), channel, frame)
         if len(earlier.starts) == len(marks.starts) and np.all(np.abs(earlier.ends - marks.ends) < marks.units / 3):
             break
+    marks = without_carriers(marks, channel, frame)
     return np.c_[marks.starts, marks.ends] * frame
 
 
@@ -79,12 +80,12 @@ def _noise_beside(signal: Array, frame: float) -> Array:
     usual = np.where(
         swell > 1.4 * usual, np.minimum(swell, 3 * ndimage.median_filter(noise, 17, mode="reflect")), usual
     )
-    noise = np.where(noise > 2.5 * usual, 1.5 * noise, usual)
+    noise = np.where(noise > 2.5 * usual, 1.5 * ndimage.maximum_filter1d(noise, 3), usual)
     noise = np.interp(np.arange(len(signal)), np.arange(len(noise)) * (size // 4), noise) + 1e-7
     # A narrow filter leaves more noise on the tone than beside it.
     short = _frames(0.016, frame)
     quietest = np.quantile(np.abs(_mean(signal, short)) ** 2 * short / noise, 0.1) / 0.105
-    return noise * max(1.0, quietest * np.interp(quietest, [3, 6], [0.65, 1.2]))
+    return noise * max(1.0, quietest * np.interp(quietest, [3, 7], [0.35, 1.2]))
 
 
 def _rough_level(signal: Array, noise: Array, frame: float) -> tuple[Array, Array]:
@@ -113,7 +114,7 @@ def _learn_channel(signal: Array, noise: Array, marks: Marks, frame: float) -> C
     signal = _retune(signal, max(unit, _frames(0.024, frame)), frame, keyed)
 
     size = min(max(2, round(0.75 * unit)), _frames(0.06, frame))
-    quiet = ~ndimage.maximum_filter1d(keyed, size + 2)
+    quiet = ~ndimage.maximum_filter1d(keyed, size + 2) & (noise > 0.3 * np.quantile(noise, 0.8))
     if quiet.sum() > 4 * size:
         noise = noise * max(0.5, np.median((np.abs(_mean(signal, size)) ** 2 * size / noise)[quiet]) / np.log(2))
 

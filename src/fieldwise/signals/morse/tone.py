@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel
 
-LOWEST_TONE, HIGHEST_TONE = 90.0, 8000.0
+LOWEST_TONE = 90.0
 TONE_TOLERANCE = 50.0
 FRAME_SECONDS = 0.002
 
@@ -15,6 +15,11 @@ _SPECTRUM_SECONDS = 0.064
 _POOLED = 4  # spectra, half overlapping, for each step of the track
 _STEP_COST, _JUMP_COST = 2.5, 14.0
 _RANGE = 1e-3  # what is this much weaker than the strongest tone counts as background
+
+
+def highest_tone(rate: float) -> float:
+    """The top of the search. Nearer to half the rate, noise and its own mirror image add up to false marks."""
+    return min(rate / 2 - 150, 12_000)
 
 
 def baseband(samples: Array, rate: float, tone: float | None = None) -> tuple[Array, float]:
@@ -41,7 +46,7 @@ def _track(samples: Array, rate: float, tone: float | None) -> tuple[float, Arra
     pieces = sliding_window_view(np.pad(samples, (0, size * _POOLED)), size)[::hop]
     pieces = pieces[: len(pieces) // _POOLED * _POOLED]
     frequencies = fft.rfftfreq(size, 1 / rate)
-    wanted = (frequencies >= LOWEST_TONE) & (frequencies <= max(HIGHEST_TONE, (tone or 0) + TONE_TOLERANCE))
+    wanted = (frequencies >= LOWEST_TONE) & (frequencies <= highest_tone(rate))
     frequencies = frequencies[wanted]
     amplitude = np.abs(fft.rfft(pieces * np.hanning(size).astype(np.float32))[:, wanted])
 
@@ -50,21 +55,20 @@ def _track(samples: Array, rate: float, tone: float | None) -> tuple[float, Arra
     power = (np.maximum(amplitude - quiet, 0) ** 2).reshape(-1, _POOLED, len(frequencies)).mean(axis=1)
     average = power.mean(axis=0)
     background = np.maximum(ndimage.median_filter(average, 21, mode="mirror"), np.median(average))
+    background += 0.05 * quiet**2  # the noise that rides on a carrier is not keying either
     if tone is not None:
         near = np.abs(frequencies - tone) <= TONE_TOLERANCE
         frequencies, power, background, average = frequencies[near], power[:, near], background[near], average[near]
-    ratio = power / (background + _RANGE * average.max() + 1e-30)
-    scores = np.log1p(ratio / 2)
-    # A crash of static is loud at every frequency, and a strong tone should be no easier to leave than a weak one.
-    scores /= max(1.0, float(np.quantile(scores.max(axis=1), 0.8)) / 1.5)
-    path = best_track(scores.astype(np.float64), _STEP_COST, _JUMP_COST)
+    scores = np.log1p(0.5 * power / (background + _RANGE * average.max() + 1e-30))
+    scale = max(1.0, float(np.quantile(scores.max(axis=1), 0.8)) / 1.5)
+    # The costs grow with the scores, so that a pause must be as long to leave a strong tone as a weak one.
+    path = best_track(scores.astype(np.float64), scale * _STEP_COST, scale * _JUMP_COST)
 
     steps = np.arange(len(path))
     runs = np.split(frequencies[path], np.flatnonzero(np.abs(np.diff(path)) > 1) + 1)
     tones = np.concatenate([ndimage.gaussian_filter1d(run, 8, mode="nearest") for run in runs])
-    clearness = float(np.log1p(power[steps, path] / (background[path] + _RANGE * average.max() + 1e-30)).sum())
     times = ((steps + 0.5) * _POOLED + 0.5) * hop / rate
-    return clearness, times, tones
+    return float(scores[steps, path].sum()), times, tones
 
 
 @kernel
