@@ -120,6 +120,14 @@ class Language:
             table.flags.writeable = False
         return self._tables[order, spaces]
 
+    def spelling_log_probs(self) -> Array:
+        """Like `log_probs`, for a word that was never seen: it follows spaces only, and each known word counts once."""
+        gap = " " * (ORDER - 1)
+        codes = _codes(gap + self.vocabulary.replace(" ", gap) + " ", self.letters)
+        counts = Runs.count(codes, self.space + 1).table(ORDER)
+        counts[..., self.space, self.space] = 0
+        return np.log(_smooth(counts)).astype(np.float32)
+
     @cached_property
     def _tables(self) -> dict[tuple[int, bool], Array]:
         return {}
