@@ -1,0 +1,155 @@
+"""The files of `fieldwise check`: find the score columns, and say what came of them."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fieldwise.cli.deciding import COLUMNS, Decided, mark, write_decisions
+from fieldwise.cli.outcome import _FORECAST_KEYS as FORECAST_KEYS
+from fieldwise.cli.outcome import _plain as plain
+from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
+from fieldwise.field.score_columns import named_columns
+from fieldwise.field.scores import Checked
+from fieldwise.tables import Table, csv_writer, read_labelled, read_table
+from fieldwise.tables.labelled import refuse_doubtful, respell, typed_labels
+from fieldwise.tables.names import listed
+
+_NAME_THEM = "Name each with --score CLASS=COL, or a single one for two classes with --score COL."
+
+
+@dataclass(frozen=True)
+class ScoreFiles:
+    held_out: Table
+    labels: Array
+    field: Table
+    columns: dict[str, str | None]
+    """Each score column's class. That of a single column may be left to the labels."""
+    label: str
+    id: str | None
+    unlabelled: str | None
+    notes: tuple[str, ...]
+
+    @classmethod
+    def read(
+        cls, held_out: Path, field: Path, label: str, wanted: Sequence[str], id: str | None, unlabelled: str | None
+    ) -> "ScoreFiles":
+        labelled = read_labelled(held_out, label, roles={id: "the id"} if id else None, unlabelled=unlabelled)
+        table, classes = labelled.table, sorted(set(labelled.labels))
+        if wanted:
+            columns = _given_columns(table, wanted, classes)
+        else:
+            columns = _found_columns(table, labelled.features.column_names, classes)
+        if labelled.label in columns:
+            raise InputError(f"{labelled.label!r} is the label column, and cannot be a score too.")
+        rows = read_table(field, expect=list(columns), label=label)
+        return cls(table, labelled.labels, rows, columns, label, id and rows.require(id), unlabelled, labelled.notes)
+
+    @property
+    def classes(self) -> list[str | None] | None:
+        return None if None in self.columns.values() else list(self.columns.values())
+
+    def scores(self, table: Table) -> Array:
+        advice = "Every row needs all its scores: mend the cell, or remove the row."
+        scores = np.column_stack([table.numbers(name, advice) for name in self.columns])
+        if np.isnan(scores).any():
+            row, column = np.argwhere(np.isnan(scores))[0]
+            raise InputError(f"{table.where(row)}: column {list(self.columns)[column]!r} has no score. {advice}")
+        return scores
+
+    def audit_labels(self, name: str) -> Array:
+        typed = typed_labels(self.field, name, self.unlabelled)
+        known = typed.astype(bool)
+        if not known.any():
+            raise InputError(f"{self.field.source}: column {name!r} has no labels. Fill it in for rows drawn by lot.")
+        if self.unlabelled is None:
+            refuse_doubtful(self.field, typed, set(self.labels))
+        typed[known] = respell(typed[known].tolist(), sorted(set(self.labels)))
+        return typed
+
+    def write(self, out: Path, checked: Checked) -> None:
+        decisions = {name: checked.decisions[name] for name in COLUMNS}
+        ids = None if self.id is None else self.field.text(self.id)
+        rows = Decided(self.field.rows, ids, decisions, np.full(len(self.field), np.nan), Counter())
+        with csv_writer(out) as write:
+            write_decisions(write, [rows], self.id, {}, lambda _: None)
+
+    def text(self, checked: Checked, audit: str | None, out: Path | None) -> str:
+        lines = [f"Scores: {listed(list(self.columns))}.", *self.notes, str(checked)]
+        if checked.forecast.needs_labels:
+            lines.append("That interval is too wide to act on. Label field rows drawn by lot, and pass --audit COL.")
+        if truth := self._truth(checked, audit):
+            lines.append(
+                f"By {truth['rows']:,} labels in the field file, {truth['as_given']:.1%} of the model's own decisions "
+                f"are right, and {truth['accuracy']:.1%} of the corrected ones."
+            )
+        if out is not None:
+            lines.append(f"Decisions: {out} ({checked.decisions['rejected'].sum():,} rejected)")
+        return "\n".join(lines)
+
+    def json(self, checked: Checked, audit: str | None) -> str:
+        forecasts = {"as_given": checked.as_given, "forecast": checked.forecast}
+        summary = {
+            "classes": checked.classes,
+            "rows": {"held_out": len(self.labels), "field": len(self.field)},
+            "scores": list(self.columns),
+            "moved": checked.moved,
+            "changed": checked.changed,
+            **{name: {key: getattr(each, key) for key in FORECAST_KEYS} for name, each in forecasts.items()},
+            "truth": self._truth(checked, audit),
+            "notes": [checked.reading, *self.notes],
+        }
+        return json.dumps(plain(summary), indent=2, ensure_ascii=False)
+
+    def _truth(self, checked: Checked, audit: str | None) -> dict[str, float] | None:
+        """The real accuracies, if the field came with labels that are no audit."""
+        if self.field.find(self.label) in (None, audit and self.field.find(audit)):
+            return None
+        labels = typed_labels(self.field, self.label, self.unlabelled)
+        own, corrected = (
+            mark(d, labels, checked.classes) for d in (checked.own_decisions, checked.decisions["decision"])
+        )
+        if np.isnan(own).all():
+            return None
+        return {"rows": int(np.isfinite(own).sum()), "as_given": np.nanmean(own), "accuracy": np.nanmean(corrected)}
+
+
+def _given_columns(table: Table, wanted: Sequence[str], classes: list[str]) -> dict[str, str | None]:
+    pairs = [("", "", text) if table.find(text) else text.rpartition("=") for text in wanted]
+    names, stated = [table.require(column) for *_, column in pairs], [name.strip() for name, *_ in pairs]
+    if len(set(names)) < len(names):
+        raise InputError("--score names the same column twice.")
+    if all(stated):
+        return dict(zip(names, respell(stated, classes), strict=True))
+    if len(names) == 1:
+        return {names[0]: None}
+    ways = [way for way in named_columns(names, classes) if len(way) == len(names)]
+    if any(stated) or not ways:
+        raise InputError(f"The names {listed(names)} do not tell which class each score is for. {_NAME_THEM}")
+    return ways[0]
+
+
+def _found_columns(table: Table, names: list[str], classes: list[str]) -> dict[str, str | None]:
+    """The columns that are named after the classes or, for two classes, the only one with fractions in it."""
+    cells = {name: table.try_numbers(name) for name in names}
+    numbers = {name: values for name, (values, unread) in cells.items() if unread.mean() < 0.5}
+    ways = named_columns(list(numbers), classes)
+    if len(ways) > 1:
+        raise InputError(f"{table.source} has several sets of columns that could be the scores. {_NAME_THEM}")
+    if not ways:
+        fractional = [name for name, values in numbers.items() if (np.nan_to_num(values) % 1).any()] or list(numbers)
+        if len(classes) > 2 or len(fractional) != 1:
+            raise InputError(f"{table.source} has no score columns named after {listed(classes)}. {_NAME_THEM}")
+        return {fractional[0]: None}
+    labelled = {column: name for column, name in ways[0].items() if name in classes}
+    fractions = {column: name for column, name in ways[0].items() if not (np.abs(numbers[column] - 0.5) > 0.5).any()}
+    for columns in (labelled, labelled | fractions):
+        if np.allclose(np.nanmean(sum(numbers[column] for column in columns)), 1, atol=1e-3):
+            return columns
+    if alike := [column for column, name in ways[0].items() if column not in labelled and column != name]:
+        raise InputError(f"{table.source}: is {alike[0]!r} the score of a class with no held-out row? {_NAME_THEM}")
+    return labelled

@@ -1,0 +1,152 @@
+"""`check` on simulated scores, where the right answers are known."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.special import expit, softmax
+
+from fieldwise import InputError
+from fieldwise.field.scores import check
+
+CLASSES = np.array(["cat", "dog", "owl"])
+
+
+def sample(counts, seed, drift=0.0, sharpness=1.0):
+    """Logits that are calibrated for equal shares at sharpness one, and the true classes."""
+    rng = np.random.default_rng(seed)
+    codes = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+    values = 1.6 * np.eye(len(counts))[codes] + rng.normal(size=(len(codes), len(counts))) + drift
+    return sharpness * 1.6 * values, CLASSES[codes]
+
+
+HELD, LABELS = sample([200, 200, 200], 0)
+SKEWED, TRUTH = sample([850, 100, 50], 1)
+(PAIR, PAIR_LABELS), (PAIR_FIELD, PAIR_TRUTH) = sample([200, 200], 2), sample([100, 500], 3)
+ODDS, FIELD_ODDS = PAIR[:, 0] - PAIR[:, 1], PAIR_FIELD[:, 0] - PAIR_FIELD[:, 1]
+
+
+def accuracy(decisions, truth):
+    return np.mean(np.asarray(decisions) == truth)
+
+
+def holds(forecast, value):
+    return forecast.interval[0] <= value <= forecast.interval[1]
+
+
+@pytest.fixture(scope="module")
+def skewed():
+    return check(HELD, LABELS, SKEWED)
+
+
+def test_an_overconfident_model_in_an_unchanged_field():
+    field, truth = sample([300, 300, 300], 1, sharpness=4)
+    checked = check(4 * HELD, LABELS, field)
+    actual = accuracy(checked.own_decisions, truth)
+    assert softmax(field, axis=1).max(axis=1).mean() > actual + 0.1
+    assert checked.as_given.accuracy == pytest.approx(actual, abs=0.04)
+    assert checked.moved == "nothing" and checked.changed < 0.05
+    assert np.ptp(checked.as_given.interval) < 0.12
+
+
+def test_new_shares_are_found_and_corrected(skewed):
+    corrected = accuracy(skewed.decisions["decision"], TRUTH)
+    assert skewed.moved == "shares"
+    assert abs(skewed.shares[0] - 0.85) < abs(np.mean(skewed.own_decisions == "cat") - 0.85) / 1.5
+    assert corrected > accuracy(skewed.own_decisions, TRUTH) + 0.07
+    assert holds(skewed.forecast, corrected)
+
+
+def test_moved_scores_lower_the_forecast_and_known_shares_mend_them():
+    field, truth = sample([300, 300, 300], 1, drift=np.array([2.5, 0, 0]))
+    checked, told = check(HELD, LABELS, field), check(HELD, LABELS, field, priors=[1, 1, 1])
+    actual = accuracy(checked.own_decisions, truth)
+    assert checked.moved == "classes" and checked.as_given.needs_labels
+    assert checked.as_given.accuracy < 0.7 and holds(checked.as_given, actual)
+    assert accuracy(checked.decisions["decision"], truth) > actual - 0.02
+    assert accuracy(told.decisions["decision"], truth) > actual + 0.15
+
+
+def test_costs_and_an_error_limit(skewed):
+    costly = check(HELD, LABELS, SKEWED, costs={("owl", "cat"): 20, ("owl", "dog"): 20})
+    found = [np.mean(each.decisions["decision"][TRUTH == "owl"] == "owl") for each in (skewed, costly)]
+    assert found[1] > found[0] + 0.2
+    careful = check(HELD, LABELS, SKEWED, max_error=0.05).decisions
+    kept = ~careful["rejected"]
+    assert kept.mean() > 0.3 and accuracy(careful["decision"][kept], TRUTH[kept]) > 0.93
+
+
+def test_an_audit_finds_what_the_scores_hide_and_changes_no_decision(skewed):
+    truth = np.where(np.arange(1000) % 2, "yak", TRUTH)
+    audited = check(HELD, LABELS, SKEWED, audit=[*truth[:100], *[None] * 900])
+    assert holds(audited.forecast, accuracy(audited.decisions["decision"], truth))
+    assert audited.forecast.interval[1] < 0.6 and audited.as_given.audited == 100
+    assert list(audited.decisions["decision"]) == list(skewed.decisions["decision"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda logits: softmax(logits, axis=1),
+        lambda logits: 100 * softmax(logits, axis=1),
+        lambda logits: (logits - 50).tolist(),
+        lambda logits: pd.DataFrame(logits),
+        lambda logits: pd.DataFrame(logits, columns=["P(Cat)", "P(Dog)", "P(Owl)"]).sample(frac=1, axis=1),
+        lambda logits: pl.DataFrame(logits[:, ::-1], schema=["owl", "dog", "cat"]),
+    ],
+)
+def test_every_form_of_the_scores_gives_the_same(skewed, form):
+    checked = check(form(HELD), LABELS, form(SKEWED))
+    assert list(checked.decisions["decision"]) == list(skewed.decisions["decision"])
+    assert checked.forecast.accuracy == pytest.approx(skewed.forecast.accuracy, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        (expit, {}),
+        (lambda odds: expit(-odds), {}),
+        (lambda odds: 1e-4 * odds, {"classes": ["cat"]}),
+        (lambda odds: expit(odds - 2), {"threshold": expit(-2)}),
+        (lambda odds: 600 + 20 * odds, {"threshold": 600}),
+    ],
+)
+def test_one_score_for_two_classes(form, options):
+    checked = check(form(ODDS), PAIR_LABELS, form(FIELD_ODDS), **options)
+    assert list(checked.own_decisions) == list(np.where(FIELD_ODDS > 0, "cat", "dog"))
+    assert checked.shares[0] == pytest.approx(1 / 6, abs=0.08)
+    assert checked.as_given.accuracy == pytest.approx(accuracy(checked.own_decisions, PAIR_TRUTH), abs=0.04)
+
+
+def test_hard_cases_stay_finite():
+    votes, known = np.eye(3)[HELD.argmax(axis=1)], LABELS != "owl"
+    with np.errstate(divide="ignore"):
+        impossible = np.log(votes)
+    for checked in [
+        check(impossible, LABELS, impossible[:1]),
+        check(HELD[known], LABELS[known], SKEWED, classes=CLASSES),
+        check(HELD, LABELS, SKEWED, priors={"cat": 9, "dog": 1, "owl": 0}),
+        check([0.5, 0.5], [0, 1], [0.5]),
+    ]:
+        assert checked.forecast.confusion.sum() == pytest.approx(1)
+        assert holds(checked.forecast, checked.forecast.accuracy)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((HELD[:, ::-1], LABELS, SKEWED), "seem to be those of"),
+        ((softmax(HELD, axis=1), LABELS, SKEWED), "in one form"),
+        ((HELD, LABELS, SKEWED[:, :2]), "3 score columns, but the field 2"),
+        ((HELD[:, :2], LABELS, SKEWED[:, :2]), "2 score columns for 3 classes"),
+        ((HELD[:, 0], LABELS, SKEWED[:, 0]), "serves two classes"),
+        ((HELD, LABELS, SKEWED[:0]), "at least one row"),
+        ((HELD, LABELS, [[0, np.nan, 1]]), "Row 0 of the field scores has a gap"),
+        ((HELD, LABELS[:9], SKEWED), "600 rows but 9 labels"),
+        ((600 + ODDS, PAIR_LABELS, 600 + FIELD_ODDS), "Give the threshold"),
+        (([0.4, 0.6], ["ill", "well"], [0.5]), "do not show whether a high score"),
+    ],
+)
+def test_scores_that_cannot_be_right_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        check(*arguments)
