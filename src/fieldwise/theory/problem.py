@@ -1,7 +1,9 @@
 """The classes of a decision problem: their distributions and their priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,10 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.labels import class_codes, read_classes, read_labels
+from fieldwise.core.options import read_priors
+from fieldwise.core.partitions import take_rows
 from fieldwise.errors import InputError
-from fieldwise.theory.sources import Densities, Density, Table, take_rows
+from fieldwise.theory.sources import Densities, Density, Table
 
 _FOLDS = 5
 
@@ -24,16 +28,12 @@ _FOLDS = 5
 def read_shares(shares: Any, classes: Array, what: str) -> Array:
     """Shares by class name or in class order. Counts will do. With two classes, one number is the second's share."""
     try:
-        if isinstance(shares, Mapping):
-            shares = [shares[name] for name in classes.tolist()] if len(shares) == len(classes) else []
-        values = np.array(shares, dtype=np.float64)
-    except (KeyError, TypeError, ValueError):
-        values = np.empty(0)
-    if values.ndim == 0:
-        values = np.array([1 - values, values])
-    if values.shape != classes.shape or not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
-        raise InputError(f"The {what} must give a share, zero or more, for each of the classes {classes.tolist()}.")
-    return values / values.sum()
+        return np.asarray(read_priors([1 - shares, shares] if isinstance(shares, Real) else shares, classes))
+    except InputError as error:
+        names = ", ".join(map(repr, classes[:10].tolist())) + (", ..." if len(classes) > 10 else "")
+        raise InputError(
+            f"The {what} must give a share, zero or more, for each class and no other: {names}."
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Problem:
         """
         classes = np.asarray(model.classes_)
         assumed = read_shares(trained_on, classes, "training shares")
-        likelihoods = _Likelihoods(model, assumed)
+        likelihoods = partial(_likelihoods, model.predict_proba, assumed)
         held_out = likelihoods(X)
         if y is None:
             members = normalise(held_out * assumed)
@@ -111,7 +111,25 @@ class Problem:
         model = _smooth_model(X, random_state) if estimator is None else clone(estimator)
         folds = StratifiedKFold(min(_FOLDS, counts.min()), shuffle=True, random_state=random_state)
         held_out = normalise(cross_val_predict(model, X, codes, cv=folds, method="predict_proba") / counts)
-        source = Table(X, one_hot(codes, len(classes)), True, held_out, _Likelihoods(model.fit(X, codes), counts))
+        likelihoods = partial(_likelihoods, model.fit(X, codes).predict_proba, counts)
+        source = Table(X, one_hot(codes, len(classes)), True, held_out, likelihoods)
+        return cls(classes, read_shares(counts if priors is None else priors, classes, "priors"), source)
+
+    @classmethod
+    def from_posteriors(cls, posteriors: Any, y: Any, priors: Any = None) -> "Problem":
+        """Probabilities that are already cross-fitted, with a column for each of the sorted labels.
+
+        Such a problem's rows are their posteriors, which must assume the labels' own shares.
+        """
+        posteriors = np.asarray(posteriors, dtype=np.float64)
+        labels, known = read_labels(y, "auto", len(posteriors))
+        classes = read_classes(labels)
+        if posteriors.shape[1:] != classes.shape or not (posteriors >= 0).all():
+            raise InputError(f"The posteriors must be probabilities, with a column for each of {classes.tolist()}.")
+        members, rows = one_hot(class_codes(labels, classes), len(classes)), posteriors[known]
+        counts = members.sum(axis=0)
+        likelihoods = partial(_likelihoods, np.asarray, counts)
+        source = Table(rows, members, True, likelihoods(rows), likelihoods)
         return cls(classes, read_shares(counts if priors is None else priors, classes, "priors"), source)
 
     def posteriors(self, X: Any) -> Array:
@@ -123,13 +141,8 @@ class Problem:
         return self.priors if mix is None else read_shares(mix, self.classes, "mix")
 
 
-@dataclass(frozen=True)
-class _Likelihoods:
-    model: Any
-    assumed: Array
-
-    def __call__(self, X: Any) -> Array:
-        return normalise(self.model.predict_proba(X) / np.maximum(self.assumed, 1e-300))
+def _likelihoods(proba: Callable[[Any], Array], assumed: Array, X: Any) -> Array:
+    return normalise(proba(X) / np.maximum(assumed, 1e-300))
 
 
 def _smooth_model(X: Any, seed: int) -> Any:

@@ -9,7 +9,7 @@ from fieldwise.errors import InputError
 
 
 def jackknife_error(replicates: Array) -> Array:
-    """The standard error, from a value computed again with each group of rows left out. None means an exact value."""
+    """The standard error, from a value computed again with each group of rows left out. An exact value has none."""
     if not len(replicates):
         return np.zeros(replicates.shape[1:])
     return np.sqrt((len(replicates) - 1) * replicates.var(axis=0))
@@ -28,7 +28,7 @@ def matrix_text(classes: Array, matrix: Array, errors: Array | None = None, corn
 
 @dataclass(frozen=True)
 class Overlap:
-    """The paper's rho. It is zero between classes that never meet, and one between classes that are the same."""
+    """The paper's rho. It is zero between classes that never meet, and one throughout if all classes are alike."""
 
     classes: Array
     rho: Array

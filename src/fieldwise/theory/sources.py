@@ -11,12 +11,12 @@ from functools import cached_property
 from inspect import signature
 from typing import Any, TypeAlias
 
-import narwhals as nw
 import numpy as np
 from scipy.integrate import trapezoid
 from scipy.special import expit, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.partitions import take_rows
 from fieldwise.errors import InputError
 
 Rule: TypeAlias = Callable[[Array], Array]
@@ -25,12 +25,6 @@ GROUPS = 50  # for the jackknife
 _LEVELS = expit(np.linspace(-23, 23, 1001))  # quantiles from 1e-10 to 1 - 1e-10, closer together in the tails
 _TOLERANCE = 1e-8
 _MOST_VALUES = 1_000_000  # a discrete distribution with more is sampled
-
-
-def take_rows(X: Any, positions: Array) -> Any:
-    """These rows of an array or a frame."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    return frame[positions.tolist()].to_native() if isinstance(frame, nw.DataFrame) else np.asarray(X)[positions]
 
 
 def sampled_rates(decisions: Array, members: Array) -> Array:
