@@ -160,6 +160,8 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         labelled, unlabelled = (tamed(rows[part].sample(_GRAPH_ROWS, self._seed), first) for part in (~blank, blank))
         if not len(labelled) or unlabelled.counts.sum() < _FEWEST_UNLABELLED * len(self.classes_):
             return "none", 1.0, first
+        # Along a single column, few shapes fail the test, and a row's neighbours say no more than its value does.
+        single = gaussians_of(first).used.sum() < 2
         trial = self._climb(labelled + unlabelled, first, family, min(_TRIAL_PASSES, self.max_iter))
         if looks_gaussian(trial.density, labelled, unlabelled, self._likelihoods):
             whole = self._climb(rows, trial.density, family, self.max_iter)
@@ -167,9 +169,9 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             density = self._record(
                 whole if looks_gaussian(whole.density, labelled, unlabelled, self._likelihoods) else trial
             )
-            return "em", Trust.of(density, labelled, unlabelled).classes, density
+            return "em", Trust.of(density, labelled, unlabelled).classes / (2 if single else 1), density
         trust = Trust.of(first, labelled, unlabelled)
-        if not trust.classes:
+        if single or not trust.classes:
             return "none", 1.0, first
         density = learn_neighbourhoods(
             first, labelled, unlabelled, self._likelihoods, self.covariance, trust, self._seed

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.neighbors import kneighbors_graph
+from sklearn.neighbors import NearestNeighbors
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.gaussians import Gaussians
@@ -81,7 +81,7 @@ def looks_gaussian(density: Density, labelled: Rows, unlabelled: Rows, likelihoo
         skew += np.square((weights * (squares - d - 2)) @ whitened).sum() / (2 * n * (d + 2))
         offset += np.square(own @ gaussians.whiten(labelled.values, k)).sum() / (own.sum() + 1e-9)
     freedoms = len(density.shares) * np.array([1, d, d])
-    return bool(d and np.all(stats.chi2.sf([tails, skew, offset], freedoms) > 0.001))
+    return bool(d and np.all(stats.chi2.sf([tails, skew, offset], freedoms) > 0.01))
 
 
 def learn_neighbourhoods(
@@ -92,17 +92,16 @@ def learn_neighbourhoods(
     rows = labelled + unlabelled
     known = likelihoods[labelled.labels]
     known = normalise(normalise(first.posteriors(labelled.values) + 1e-12) * known) * (known > 0)
-    opinions, members = [first], known * labelled.counts[:, None]
-    labels_only = Moments.of(labelled.values, members, diagonal=broad.diagonal)
-    moments = labels_only
+    moments = labels_only = Moments.of(labelled.values, known * labelled.counts[:, None], diagonal=broad.diagonal)
+    beliefs = _opinion(first, unlabelled, trust.shares)
+    # A linear rule is a second opinion, worth the more the fewer rows there are for each class's own covariance.
+    scarcity = min(1.0, broad.used.sum() * n_classes / labelled.counts.sum()) ** 2
     for _ in range(2):  # the second round measures distance by the scatter of the classes that the first found
         shared = Normal.suited_to(moments, "spherical" if covariance == "spherical" else "tied").estimate(moments)
-        opinions.append(
-            Density(first.class_shares, Gaussians(labels_only.means, shared.covariances), np.arange(n_classes))
-        )
+        linear = Density(first.class_shares, replace(shared, means=labels_only.means), np.arange(n_classes))
+        beliefs = beliefs + 2 * scarcity * _opinion(linear, unlabelled, trust.shares)
         points = _blurred(shared).whiten(rows.values, 0)
-        beliefs = np.mean([_opinion(density, unlabelled, trust.shares) for density in opinions], axis=0)
-        decided = _smoothed(points, rows.counts, known, beliefs).argmax(axis=1)
+        decided = _smoothed(points, rows.counts, known, normalise(beliefs)).argmax(axis=1)
         members = np.vstack([known, one_hot(decided, n_classes)]) * rows.counts[:, None]
         moments = Moments.of(rows.values, members, diagonal=broad.diagonal)
     rows_each = max(_ROWS_A_COMPONENT, moments.counts.sum() / _MOST_COMPONENTS)
@@ -134,7 +133,8 @@ def _opinion(density: Density, unlabelled: Rows, trust_in_shares: float) -> Arra
 
 def _smoothed(points: Array, weights: Array, known: Array, beliefs: Array) -> Array:
     """The unlabelled rows' beliefs after averaging with their neighbours'. Labelled rows come first, and hold still."""
-    links = sparse.csr_array(kneighbors_graph(points, min(_NEIGHBOURS, len(points) - 1)))
+    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(points) - 1), algorithm="brute")
+    links = sparse.csr_array(search.fit(points).kneighbors_graph())
     links = links + links.T
     links.data = np.where(links.data > 1, 1.0, _ONE_WAY) * weights[links.indices]
     links = links[len(known) :]

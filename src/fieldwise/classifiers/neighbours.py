@@ -131,7 +131,7 @@ class AdaptiveNeighbours(GuardedClassifier):
         self,
         n_voters: int = 5,
         *,
-        tolerance: float = 0.003,
+        tolerance: float = 0.005,
         patience: int | None = None,
         standardise: bool = True,
         unlabelled: Any = "auto",
@@ -166,15 +166,13 @@ class AdaptiveNeighbours(GuardedClassifier):
         exam = (points[held], codes[held]) if validation is None else (self._points(validation[0]), validation[1])
         guard = Guard(References.of(points[~held], codes[~held]), partial(_mistakes, *exam), tolerance=self.tolerance)
         guard.offer(guard.state.without(guard.state.outvoted(self.n_voters)))
-        queries, rng = guard.state.points, np.random.default_rng(self._seed)
+        thinned, queries, rng = guard.state, guard.state.points, np.random.default_rng(self._seed)
         for margin in _MARGINS:
-            thinned = guard.state
             for _ in range(_SWEEPS):
                 if not (spare := thinned.spare(queries, margin, rng)).any():
                     break
                 thinned = thinned.without(spare)
-            if not guard.offer(thinned):
-                break
+            guard.offer(thinned)
         self._keep(guard)
 
     def _adapt(self, field: Array) -> None:

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fieldwise.core.arrays import Array, one_hot
+from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import Evidence
 from fieldwise.core.gaussians import Gaussians
 from fieldwise.core.moments import Moments
@@ -23,7 +22,7 @@ from fieldwise.core.settings import require_choice, require_count, require_numbe
 from fieldwise.errors import InputError
 from fieldwise.estimation.em import Density, climb
 from fieldwise.estimation.families import Counts, Family, KnownVariance, Normal, check_normal
-from fieldwise.estimation.starts import START_ROWS, divide, filled
+from fieldwise.estimation.starts import START_ROWS, divide, filled, nearest
 
 FAMILIES = ("gaussian", "bernoulli", "poisson")
 _WARM_UP_ROWS = 30  # for each component
@@ -217,7 +216,7 @@ class Mixture(DensityMixin, BaseEstimator):
             means = np.array(self.start, dtype=np.float64)
             if means.shape != (self.n_components, sample.n_columns) or not np.isfinite(means).all():
                 raise InputError(f"start must hold {self.n_components} means of {sample.n_columns} numbers each.")
-            members = _nearest(sample.values / scales, means / scales) * sample.counts[:, None]
+            members = nearest(sample.values / scales, means / scales) * sample.counts[:, None]
             found = Moments.of(
                 sample.values, members + 1e-6 * sample.counts[:, None] * ~members.any(axis=0), diagonal=self._diagonal
             )
@@ -229,7 +228,7 @@ class Mixture(DensityMixin, BaseEstimator):
         found = replace(found, means=np.where(found.counts[:, None] > 0, found.means, found.total().means))
         if guides is None or likelihoods is None:
             return found
-        places = _nearest(filled(guides.values, found.total().means) / scales, found.means / scales)
+        places = nearest(filled(guides.values, found.total().means) / scales, found.means / scales)
         return found[linear_sum_assignment((likelihoods[guides.labels].T * guides.counts) @ places, maximize=True)[1]]
 
     def _family(self, moments: Moments) -> Family:
@@ -257,10 +256,6 @@ class Mixture(DensityMixin, BaseEstimator):
         estimated = self.covariance if self.family == "gaussian" and self.variance is None else None
         known_shares = 0 if self.shares is None else self.n_components - 1
         self.n_parameters_ = count_parameters(*self.means_.shape, estimated) - known_shares
-
-
-def _nearest(points: Array, centres: Array) -> Array:
-    return one_hot(pairwise_distances_argmin(points - centres[0], centres - centres[0]), len(centres))
 
 
 def _widened(moments: Moments, columns: Moments) -> Moments:

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.cluster.vq import vq
 from sklearn.cluster import KMeans
 
 from fieldwise.core.arrays import Array, normalise, one_hot
@@ -32,13 +33,27 @@ def _class_moments(rows: Rows, memberships: Array, means: Array, diagonal: bool)
     return Moments.of(filled(rows.values, means), memberships[rows.labels] * rows.counts[:, None], diagonal=diagonal)
 
 
+def nearest(points: Array, centres: Array) -> Array:
+    """Rows by centres: a one at each row's nearest."""
+    return one_hot(vq(points - centres[0], centres - centres[0], check_finite=False)[0], len(centres))
+
+
 def divide(points: Array, weights: Array, n_parts: int, seed: int, *, rough: bool = False) -> Array:
-    """Rows by parts: each row's weight, in the column of its k-means cluster. Too few rows leave parts empty."""
-    n_found = min(n_parts, len(np.unique(points.astype(np.float32), axis=0))) if n_parts > 1 else 1
+    """Rows by parts: each row's weight, in the column of its k-means cluster. Too few rows leave parts empty.
+
+    A rough division takes just two steps from rows drawn at random, so its parts follow the rows' density.
+    """
+    n_found = min(n_parts, len(points))
     if n_found <= 1:
         return one_hot(np.zeros(len(points)), n_parts) * weights[:, None]
-    effort = {"init": "random", "n_init": 1, "max_iter": 3} if rough else {"n_init": 3}
-    parts = KMeans(n_found, random_state=seed, **effort).fit(points, sample_weight=weights).labels_
+    if rough:
+        centres = points[np.random.default_rng(seed).choice(len(points), n_found, False, weights / weights.sum())]
+        for _ in range(2):
+            members = nearest(points, centres) * weights[:, None]
+            centres = normalise(members.T) @ points
+        return np.pad(members, ((0, 0), (0, n_parts - n_found)))
+    distinct = len(np.unique(points.astype(np.float32), axis=0))
+    parts = KMeans(min(n_found, distinct), n_init=3, random_state=seed).fit(points, sample_weight=weights).labels_
     return one_hot(parts, n_parts) * weights[:, None]
 
 
