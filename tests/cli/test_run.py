@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,7 @@ import pytest
 from typer.testing import CliRunner
 
 import fieldwise
-from fieldwise.cli import app
+from fieldwise.cli import app, deciding
 from fieldwise.tables import write_csv
 
 CLASSES = np.array(["01", "=1+1", "<b>", "owl"])
@@ -158,7 +159,7 @@ def test_the_options_reach_the_model():
         (f"{RUN} --prior 01", "CLASS=NUMBER"),
         (f"{RUN} --prior 01=1", "no share for the class"),
         (f"{RUN} --target-miss yak=0.1", "'yak'"),
-        (f"{RUN} --scheduler tcp://127.0.0.1:1", "needs Parquet"),
+        (f"{RUN} --scheduler unused", "needs Parquet"),
         ("predict field.csv field.csv --out new.csv", "not a fieldwise model"),
         ("predict model field.csv --out field.csv", "is an input"),
         ("predict model field.csv --out labelled.csv", "something other than decisions"),
@@ -177,6 +178,15 @@ def test_predict_gives_the_run_s_decisions_from_a_file_or_a_pipe():
     piped = run("predict out/model.fieldwise - --id tag --out -", input=Path("field.csv").read_bytes())
     assert piped == Path("again.csv").read_text()
     assert "belongs to the run" in refusal("predict out/model.fieldwise field.csv --out out/decisions.csv")
+
+
+def test_predict_takes_a_model_that_was_fitted_in_python():
+    frame = pytest.importorskip("pandas").DataFrame({"a": FIELD["a"], "high": FIELD["b"] > 1})
+    model = fieldwise.FieldClassifier().fit(frame, (FIELD["kind"] == "01").astype(int))
+    model.save("own.fieldwise")
+    frame.to_csv("frame.csv")
+    run("predict own.fieldwise frame.csv --out decided.csv")
+    assert [int(line["decision"]) for line in rows("decided.csv")] == model.predict(frame).tolist()
 
 
 def test_answers_are_kept_over_rounds_and_add_a_class():
@@ -247,6 +257,17 @@ def test_answers_by_id_are_no_audit_and_can_be_corrected():
 def test_answers_that_do_not_fit_are_refused(answers, cause):
     Path("answers.csv").write_text(answers)
     assert cause in refusal(f"{RUN} --answers answers.csv")
+
+
+@pytest.mark.parametrize("size", [1, 25])
+def test_a_small_field_can_be_answered_in_full(size):
+    write_csv("field.csv", {name: cells[:size] for name, cells in FIELD.items()})
+    run(RUN)
+    save("out/to_label.csv", filled())
+    for _ in range(2):
+        run(f"{RUN} --answers out/to_label.csv")
+    assert rows("out/to_label.csv") == []
+    assert [line["decision"].lstrip("'") for line in rows("out/decisions.csv")] == FIELD["kind"][:size].tolist()
 
 
 def test_a_folder_serves_one_job():
@@ -326,12 +347,30 @@ def test_a_bad_cell_far_down_leaves_no_output(large_field):
     assert "field.csv, line 201: column 'a'" in refusal(RUN)
 
 
-def test_workers_give_the_same_decisions(large_field, dask_client):
+def test_workers_give_the_same_decisions_also_if_one_is_killed(large_field, dask_client, monkeypatch):
     address = dask_client.scheduler.address
     run("run labelled.csv parts --label kind --ignore tag --out here")
     with pytest.importorskip("distributed").get_task_stream(dask_client) as tasks:
         run(f"run labelled.csv parts --label kind --ignore tag --out there --scheduler {address}")
     assert sum("decide_part" in str(task["key"]) for task in tasks.data) >= 6
+    workers, moved = list(dask_client.run(os.getpid).values())[:1], deciding.Decided.moved
+
+    def kill_a_worker_once(chunk, by):
+        while workers:
+            os.kill(workers.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
+        return moved(chunk, by)
+
+    monkeypatch.setattr(deciding.Decided, "moved", kill_a_worker_once)
     run(f"predict here/model.fieldwise parts --out again.csv --scheduler {address}")
     assert rows("there/decisions.csv") == rows("again.csv") == rows("here/decisions.csv")
     assert summary("there") == summary("here")
+    assert not workers
+
+
+def test_a_scheduler_that_does_not_answer_is_named(large_field, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("fieldwise.cli.cluster.WAIT_SECONDS", 0.1)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        line = f"run labelled.csv parts --label kind --out out --scheduler tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert "No Dask scheduler answers" in refusal(line)

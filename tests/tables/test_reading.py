@@ -174,7 +174,8 @@ def test_rows_from_a_pipe_come_as_they_arrive(monkeypatch):
         (",".join(f"c{j}" for j in range(10_001)) + "\n1", "limit is 10,000"),
         (CLEAN.replace("dog", "d" * 100_001), "line 3: .*limit of 100,000 characters"),
         (CLEAN.replace("dog", "d" * 200_000), "line 3: .*limit of 100,000 characters"),
-        (gzip.compress(b"a" * 2**25, 1), "a line over the limit"),
+        (b"a" * (2**24 + 1), "a line over the limit"),
+        (gzip.compress(b"a" * 2**25), "limit of 200 times its size"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "bytes",
 )
@@ -199,6 +200,13 @@ def test_a_workbook_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
         archive.writestr("xl/sharedStrings.xml", " " * 2000)
     with pytest.raises(InputError, match="unpacks to more than the limit"):
         read_table(tmp_path / "big.xlsx")
+
+
+def test_a_table_too_long_to_hold_is_refused_but_can_be_streamed(saved, monkeypatch):
+    monkeypatch.setattr("fieldwise.tables.reading.MAX_HELD_ROWS", 2)
+    with pytest.raises(InputError, match="limit of 2 rows"):
+        read_table(saved(CLEAN))
+    assert sum(map(len, read_chunks(saved(CLEAN)))) == 3
 
 
 def test_names_match_loosely_unless_that_is_ambiguous():

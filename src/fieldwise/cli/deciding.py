@@ -17,6 +17,7 @@ from fieldwise.tables.labelled import DOUBTFUL, respell
 from fieldwise.tables.names import name_key
 
 COLUMNS = ("decision", "confidence", "rejected", "reason")
+_PROBABILITIES = 2**22  # held at a time: a chunk of a narrow file is long, and a model may have many classes
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Tally:
 
 
 def decide_rows(model: FieldClassifier, source: FieldFile, rows: FieldRows) -> Decided:
-    table = model.decide(rows.features)
+    step = _PROBABILITIES // len(model.classes_)
+    table = pa.concat_tables(model.decide(rows.features.slice(start, step)) for start in range(0, len(rows), step))
     decisions = {name: table[name].to_numpy() for name in COLUMNS}
     marks = mark(decisions["decision"], source.labels(rows.table), model.classes_)
     ids = None if source.id is None else rows.table.text(source.id)

@@ -46,7 +46,10 @@ class RunFolder:
     def edited_sheet(self) -> Path | None:
         """to_label.csv, if someone has changed it."""
         sheet = self.path / TO_LABEL
-        return sheet if sheet.exists() and _digest(sheet) != self.blank_sheet else None
+        return sheet if sheet.exists() and not self.is_blank_sheet(sheet) else None
+
+    def is_blank_sheet(self, path: Path) -> bool:
+        return path.is_file() and _digest(path) == self.blank_sheet
 
     @property
     def kept_answers(self) -> list[Path]:

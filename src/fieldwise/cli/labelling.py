@@ -40,7 +40,11 @@ class KnownField:
 
 def read_field(field: FieldFile, files: Sequence[Path], folder: RunFolder, classes: list[str], seed: int) -> KnownField:
     """Pass over the field once, for a sample of it and for the rows that this and earlier rounds have answered."""
-    sheets = [Sheet.read(path, field, classes) for path in [*folder.kept_answers, *files]]
+    blank = [str(path) for path in files if folder.is_blank_sheet(path)]
+    sheets = [Sheet.read(path, field, classes) for path in [*folder.kept_answers, *files] if str(path) not in blank]
+    blank += [sheet.table.source for sheet in sheets if not len(sheet.table)]
+    if blank and not any(len(sheet.table) for sheet in sheets):
+        raise InputError(f"{blank[0]} has no answer in column {field.label!r}. Fill some in, and save the file.")
     edited = [Sheet.read(path, field, classes) for path in [folder.edited_sheet] if path]
     with progress("Reading the field's rows") as advance:
 
@@ -57,14 +61,10 @@ def read_field(field: FieldFile, files: Sequence[Path], folder: RunFolder, class
                 f"{sheet.table.source} holds typed answers that are not kept yet ({len(unused)}). "
                 f"Add --answers {sheet.table.source}, or choose another --out."
             )
-    empty = [
-        f"{sheet.table.source} has no answer in column {field.label!r}." for sheet in sheets if not len(sheet.table)
-    ]
-    if empty and not answers:
-        raise InputError(f"{empty[0]} Fill some in, and save the file.")
+    notes += [f"{name} has no answer in column {field.label!r}, so it added nothing." for name in blank]
     answered = survey.wanted.take(np.searchsorted(survey.wanted.table.rows, rows))
     audited = answered.take(np.flatnonzero([entry.chance is not None for entry in answers]))
-    return KnownField(survey.size, FieldRows.union([survey.sample, audited]), answers, answered, notes + empty)
+    return KnownField(survey.size, FieldRows.union([survey.sample, audited]), answers, answered, notes)
 
 
 def forecasts(model: FieldClassifier, known: KnownField) -> tuple[Forecast, Forecast | None]:

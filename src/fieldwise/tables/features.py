@@ -40,7 +40,7 @@ def learn_features(table: Table, names: Sequence[str]) -> pa.Table:
 def read_features(table: Table, columns: "Columns") -> pa.Table:
     """Field rows with the names, order and types of a model's `columns_`. Other columns are passed over."""
     found = [table.find(name) for name in columns.names]
-    own = {name for name in columns.names if name in found}
+    own = set(columns.names).intersection(found)
     pairs = zip(columns.names, found, strict=True)
     if missing := [name for name, match in pairs if match is None or (match != name and match in own)]:
         raise InputError(

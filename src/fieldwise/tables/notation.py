@@ -21,6 +21,7 @@ _DIGITS = {mark: re.compile(pattern) for mark, pattern in _WITH_MARK.items()}
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = re.compile(r" ?[$\u20ac\u00a3\u00a5] ?")
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|-(?P<led>.+)|(?P<trailed>.+)-|\+?(?P<positive>.+)", re.DOTALL)
+_TRUTH = {"true": 1.0, "false": 0.0}
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 
 
@@ -32,7 +33,7 @@ class Notation:
 
     def mark(self, name: str) -> str | None:
         """The mark that the column shows, else the one that the other columns show. None if nothing tells."""
-        shown = self._shown.get(name) or set().union(*self._shown.values())
+        shown = self._shown.get(name) or self._shown_anywhere
         return next(iter(shown)) if len(shown) == 1 else None if shown else self._usual
 
     @cached_property
@@ -47,6 +48,10 @@ class Notation:
     @cached_property
     def _shown(self) -> dict[str, set[str]]:
         return {name: _marks_shown(cells) for name, cells in self._texts.items()}
+
+    @cached_property
+    def _shown_anywhere(self) -> set[str]:
+        return set().union(*self._shown.values())
 
 
 def _marks_shown(cells: pa.ChunkedArray) -> set[str]:
@@ -85,7 +90,7 @@ def parse_number(text: str, mark: str | None) -> float | None:
     text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)).strip()
     signed = _SIGNED.fullmatch(text)
     if signed is None or text.startswith("#") or not any(map(str.isdigit, text)):
-        return as_number(text)
+        return _TRUTH.get(text.casefold(), as_number(text))
     digits = signed[signed.lastindex or 0]
     scale = (1 if signed.lastgroup == "positive" else -1) * (100 if digits.endswith("%") else 1)
     digits = digits.removesuffix("%").strip()

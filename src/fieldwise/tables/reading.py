@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
-from fieldwise.limits import MAX_ARCHIVE_BYTES, MAX_CELL_CHARACTERS
+from fieldwise.limits import MAX_CELL_CHARACTERS
 from fieldwise.tables.delimited import delimited_chunks
 from fieldwise.tables.notation import Notation
 from fieldwise.tables.parquet import parquet_chunks, parquet_files
@@ -19,6 +19,8 @@ from fieldwise.tables.table import Table, join, text_cells
 from fieldwise.tables.text import Source, is_standard_input, read_text, signature, source_name
 from fieldwise.tables.workbook import workbook_table
 
+MAX_HELD_ROWS = 5_000_000
+MAX_HELD_BYTES = 2**31
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt):?\s*")
 
 
@@ -46,12 +48,14 @@ def read_chunks(source: Source, *, expect: Sequence[str] = (), label: str | None
 
 def gather(chunks: Iterable[Table]) -> Table:
     """Chunks as one table, if they fit in memory."""
-    kept, size = [], 0
+    kept, size, rows = [], 0, 0
     for chunk in chunks:
         kept.append(chunk)
-        size += chunk.cells.nbytes + chunk.rows.nbytes + chunk.lines.nbytes
-        if size > MAX_ARCHIVE_BYTES:
-            raise InputError(f"{chunk.source} is over the limit of {MAX_ARCHIVE_BYTES:,} bytes. Use fewer rows.")
+        size, rows = size + chunk.cells.nbytes, rows + len(chunk)
+        if size > MAX_HELD_BYTES or rows > MAX_HELD_ROWS:
+            raise InputError(
+                f"{chunk.source} is over the limit of {MAX_HELD_ROWS:,} rows or {MAX_HELD_BYTES:,} bytes. Use a sample."
+            )
     return join(kept)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
-from fieldwise.tables.names import listed, match_name
+from fieldwise.tables.names import listed, match_name, name_key
 from fieldwise.tables.notation import EITHER_WAY, Notation, parse_numbers
 from fieldwise.tables.writing import unguard
 
@@ -37,7 +38,8 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a column's name, or None if there is no such column."""
-        return name if self.cells.schema.get_field_index(name) >= 0 else match_name(name, self.names)
+        exact = self.cells.schema.get_field_index(name) >= 0
+        return name if exact else match_name(name, self._names_by_key.get(name_key(name), []))
 
     def require(self, name: str) -> str:
         """Like `find`, but a missing column is an error."""
@@ -93,6 +95,13 @@ class Table:
             return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
         texts = cells if pa.types.is_string(cells.type) else self.text(name)
         return parse_numbers(texts, self.require(name), self.notation)
+
+    @cached_property
+    def _names_by_key(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            spellings.setdefault(name_key(name), []).append(name)
+        return spellings
 
     def _column(self, name: str) -> pa.Array:
         return self.cells.column(self.require(name)).combine_chunks()

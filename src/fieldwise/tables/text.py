@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from fieldwise.errors import InputError
 
@@ -18,6 +18,7 @@ Source: TypeAlias = str | os.PathLike[str]
 
 BLOCK_BYTES = 2**22
 MAX_LINE_BYTES = 2**24
+MAX_PACKING = 200
 _ENCODINGS = ["utf_8", "cp1252"]
 
 
@@ -58,8 +59,17 @@ def _byte_blocks(source: Source) -> Iterator[bytes]:
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if is_standard_input(source) else stack.enter_context(Path(source).open("rb"))
         if start.startswith(b"\x1f\x8b"):
-            stream = stack.enter_context(gzip.open(stream))
-        yield from iter(partial(stream.read if start else stream.read1, BLOCK_BYTES), b"")
+            yield from _unpacked(stream, source_name(source))
+        else:
+            yield from iter(partial(stream.read if start else stream.read1, BLOCK_BYTES), b"")
+
+
+def _unpacked(packed: BinaryIO, name: str) -> Iterator[bytes]:
+    with gzip.open(packed) as stream:
+        for block in iter(partial(stream.read, BLOCK_BYTES), b""):
+            if stream.tell() > max(MAX_LINE_BYTES, MAX_PACKING * packed.tell()):
+                raise InputError(f"{name} unpacks to more than the limit of {MAX_PACKING} times its size. Unpack it.")
+            yield block
 
 
 def _without_mark(blocks: Iterator[bytes]) -> Iterator[bytes]:
