@@ -117,3 +117,16 @@ def test_bad_options_get_one_line(options, message):
 def test_a_missing_score_is_named_by_line():
     save("field.csv", np.array([[0.2, 0.3, 0.5], [0.5, np.nan, 0.5]]), NAMES)
     assert "field.csv, line 3: column 'p=1+1' has no score" in invoke().stderr
+
+
+def test_a_mistyped_label_is_named_by_line():
+    save("held.csv", HELD, NAMES, kind=[*LABELS[:3], "Olw", *LABELS[4:]])
+    assert "held.csv, line 5: no score column is named after the label 'Olw'" in invoke().stderr
+
+
+def test_names_as_exporters_spell_them_beside_untidy_columns():
+    labels = np.array(["1.0", "Snowy owl", "caf\u00e9"])[np.searchsorted(CLASSES, LABELS)]
+    names = ["prob_1", "prob_snowy_owl", "prob_cafe\u0301"]
+    save("held.csv", HELD, names, kind=labels, weight=["about 3", *map(str, range(179))])
+    save("field.csv", FIELD, names)
+    assert summary()["as_given"]["accuracy"] == pytest.approx(check(HELD, LABELS, FIELD).as_given.accuracy)

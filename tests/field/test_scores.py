@@ -142,6 +142,7 @@ def test_hard_cases_stay_finite():
         ((HELD[:, 0], LABELS, SKEWED[:, 0]), "serves two classes"),
         ((HELD, LABELS, SKEWED[:0]), "at least one row"),
         ((HELD, LABELS, [[0, np.nan, 1]]), "Row 0 of the field scores has a gap"),
+        ((expit(ODDS), PAIR_LABELS, np.r_[expit(FIELD_ODDS), -1]), "like probabilities, but one is -1"),
         ((HELD, LABELS[:9], SKEWED), "600 rows but 9 labels"),
         ((600 + ODDS, PAIR_LABELS, 600 + FIELD_ODDS), "Give the threshold"),
         (([0.4, 0.6], ["ill", "well"], [0.5]), "do not show whether a high score"),

@@ -12,11 +12,12 @@ from fieldwise.cli.deciding import COLUMNS, Decided, mark, write_decisions
 from fieldwise.cli.outcome import _FORECAST_KEYS as FORECAST_KEYS
 from fieldwise.cli.outcome import _plain as plain
 from fieldwise.core.arrays import Array
+from fieldwise.core.labels import read_classes
 from fieldwise.errors import InputError
-from fieldwise.field.score_columns import named_columns
+from fieldwise.field.score_columns import class_key, named_columns
 from fieldwise.field.scores import Checked
-from fieldwise.tables import Table, csv_writer, read_labelled, read_table
-from fieldwise.tables.labelled import refuse_doubtful, respell, typed_labels
+from fieldwise.tables import Table, csv_writer, read_table
+from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, respell, typed_labels
 from fieldwise.tables.names import listed
 
 _NAME_THEM = "Name each with --score CLASS=COL, or a single one for two classes with --score COL."
@@ -38,16 +39,24 @@ class ScoreFiles:
     def read(
         cls, held_out: Path, field: Path, label: str, wanted: Sequence[str], id: str | None, unlabelled: str | None
     ) -> "ScoreFiles":
-        labelled = read_labelled(held_out, label, roles={id: "the id"} if id else None, unlabelled=unlabelled)
-        table, classes = labelled.table, sorted(set(labelled.labels))
+        table = read_table(held_out, label=label)
+        typed = typed_labels(table, label, unlabelled)
+        table, typed = table.take(typed.astype(bool)), typed[typed.astype(bool)]
+        if not len(table):
+            raise InputError(f"{table.source}: no row has a label in column {label!r}. Held-out rows need theirs.")
+        if unlabelled is None:
+            refuse_doubtful(table, typed)
+        labels, merged = merge_spellings(typed)
+        notes = tuple(f"Label {listed(others, ' and ')} taken as {name!r}." for name, others in merged.items())
         if wanted:
-            columns = _given_columns(table, wanted, classes)
+            columns = _given_columns(table, wanted, read_classes(labels).tolist())
         else:
-            columns = _found_columns(table, labelled.features.column_names, classes)
-        if labelled.label in columns:
-            raise InputError(f"{labelled.label!r} is the label column, and cannot be a score too.")
+            roles = table.find(label), id and table.find(id)
+            columns = _found_columns(table, [name for name in table.names if name not in roles], labels)
+        if table.find(label) in columns:
+            raise InputError(f"{label!r} is the label column, and cannot be a score too.")
         rows = read_table(field, expect=list(columns), label=label)
-        return cls(table, labelled.labels, rows, columns, label, id and rows.require(id), unlabelled, labelled.notes)
+        return cls(table, labels, rows, columns, label, id and rows.require(id), unlabelled, notes)
 
     @property
     def classes(self) -> list[str | None] | None:
@@ -133,14 +142,19 @@ def _given_columns(table: Table, wanted: Sequence[str], classes: list[str]) -> d
     return ways[0]
 
 
-def _found_columns(table: Table, names: list[str], classes: list[str]) -> dict[str, str | None]:
+def _found_columns(table: Table, names: list[str], labels: Array) -> dict[str, str | None]:
     """The columns that are named after the classes or, for two classes, the only one with fractions in it."""
+    classes = read_classes(labels).tolist()
     cells = {name: table.try_numbers(name) for name in names}
     numbers = {name: values for name, (values, unread) in cells.items() if unread.mean() < 0.5}
     ways = named_columns(list(numbers), classes)
     if len(ways) > 1:
         raise InputError(f"{table.source} has several sets of columns that could be the scores. {_NAME_THEM}")
     if not ways:
+        for way in named_columns(list(numbers), [name for name, _ in Counter(labels).most_common(2)])[:1]:
+            scored = {class_key(name) for name in way.values()}
+            row = next(row for row, name in enumerate(labels) if class_key(name) not in scored)
+            raise InputError(f"{table.where(row)}: no score column is named after the label {labels[row]!r}.")
         fractional = [name for name, values in numbers.items() if (np.nan_to_num(values) % 1).any()] or list(numbers)
         if len(classes) > 2 or len(fractional) != 1:
             raise InputError(f"{table.source} has no score columns named after {listed(classes)}. {_NAME_THEM}")

@@ -1,5 +1,6 @@
 """Read any model's scores as probabilities, and work out which class each column is for."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -36,6 +37,9 @@ class Scores:
         field = _matrix(field, names, "field")[1]
         if field.shape[1] != held.shape[1]:
             raise InputError(f"The held-out rows have {held.shape[1]} score columns, but the field {field.shape[1]}.")
+        if threshold is None:
+            _refuse_strays(held, "held-out")
+            _refuse_strays(field, "field")
         bounded = _same_kind(held, field)
         if held.shape[1] == 1:
             held, field = held[:, 0], field[:, 0]
@@ -65,25 +69,32 @@ def named_columns(names: Sequence[str], classes: Sequence[Any]) -> list[dict[str
     >>> named_columns(["id", "P(Cat)", "P(Dog)", "P(Owl)"], ["cat", "dog"])
     [{'P(Cat)': 'cat', 'P(Dog)': 'dog', 'P(Owl)': 'Owl'}]
     """
-    known = {category_key(name): name for name in classes}
+    known = {class_key(name): name for name in classes}
+    texts = {name: unicodedata.normalize("NFC", name) for name in names}
     longest = max(known, key=len)
     affixes = {
-        (name[:start], name[start + len(longest) :])
-        for name in names
-        for start in range(len(name))
-        if name[start : start + len(longest)].casefold() == longest
+        (text[:start], text[start + length :])
+        for text in texts.values()
+        for length in {len(longest), len(str(known[longest]))}
+        for start in range(len(text))
+        if (part := text[start : start + length]) == part.strip(" _") and class_key(part) == longest
     }
     ways = []
     for prefix, suffix in sorted(affixes | {("", "")}):
         stems = {
-            name: name[len(prefix) : len(name) - len(suffix)]
-            for name in names
-            if name.startswith(prefix) and name.endswith(suffix) and len(name) > len(prefix + suffix)
+            name: text[len(prefix) : len(text) - len(suffix)]
+            for name, text in texts.items()
+            if text.startswith(prefix) and text.endswith(suffix) and len(text) > len(prefix + suffix)
         }
-        keys = {name: category_key(stem) for name, stem in stems.items()}
-        if set(known) <= set(keys.values()):
-            ways.append({name: known.get(key, stems[name]) for name, key in keys.items()})
-    return ways
+        if set(known) <= set(map(class_key, stems.values())):
+            ways.append({name: known.get(class_key(stem), stem) for name, stem in stems.items()})
+    chosen = {frozenset(name for name in way if way[name] in known.values()): way for way in ways}
+    return list(chosen.values())
+
+
+def class_key(name: Any) -> str:
+    """What a class shares with its spelling in a column's name, where a space often becomes an underscore."""
+    return category_key(str(name).replace("_", " "))
 
 
 def _matrix(scores: Any, names: list[str] | None, whose: str) -> tuple[list[str] | None, Array]:
@@ -105,6 +116,15 @@ def _matrix(scores: Any, names: list[str] | None, whose: str) -> tuple[list[str]
     if (gaps := np.isnan(matrix).any(axis=1)).any():
         raise InputError(f"Row {gaps.argmax()} of the {whose} scores has a gap. Leave out rows that were not scored.")
     return names, np.clip(matrix, -1e100, 1e100)
+
+
+def _refuse_strays(scores: Array, whose: str) -> None:
+    """Refuse probabilities among which a few are none, such as -1 for "not scored". They would pass for logits."""
+    stray = np.abs(scores - 0.5) > 0.5 + 1e-6
+    if 0 < stray.any(axis=1).mean() <= 0.05:
+        raise InputError(
+            f"The {whose} scores look like probabilities, but one is {scores[stray][0]:g}. Mend it, or remove its row."
+        )
 
 
 def _same_kind(held: Array, field: Array) -> bool:

@@ -64,10 +64,16 @@ class Checked:
 
     def __str__(self) -> str:
         low, high = self.as_given.interval
-        return (
-            f"{self.reading} {SUMMARIES[self.moved]}\n"
-            f"The model's own decisions: accuracy {self.as_given.accuracy:.1%} ({low:.1%} to {high:.1%}).\n"
-            f"With {self.changed:.1%} of them corrected: {self.forecast}"
+        correction = (
+            f"The model's own decisions: accuracy {self.as_given.accuracy:.1%} ({low:.1%} to {high:.1%}). "
+            f"With {round(self.changed * self.forecast.rows):,} of them corrected:"
+        )
+        return "\n".join(
+            [
+                f"{self.reading} {SUMMARIES[self.moved]}",
+                correction if self.changed else "No decision was corrected.",
+                str(self.forecast),
+            ]
         )
 
 
