@@ -9,7 +9,7 @@ from scipy.special import entr
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel, map_blocks
 from fieldwise.errors import InputError
-from fieldwise.signals.language import Language, english
+from fieldwise.signals.language import MAX_LETTERS, Language, english
 from fieldwise.signals.lexicon import Lexicon, lexicon, score_words
 
 MAX_CLUSTERS = 500
@@ -153,11 +153,20 @@ def _score_runs(text: Array, runs: Array, shared: bool) -> float:
 
 @kernel
 def _entropy(text: Array) -> float:
-    total = 0.0
-    for count in np.bincount(text):
+    counts, total = np.zeros(MAX_LETTERS + 1, np.intp), 0.0
+    for letter in text:
+        counts[letter] += 1
+    for count in counts:
         if count:
             total -= count * np.log(count / len(text))
     return total
+
+
+@kernel
+def _copy(source: Array, target: Array) -> None:
+    """`target[:] = source`, which takes seconds longer to compile."""
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @kernel
@@ -166,10 +175,10 @@ def _anneal(
 ) -> float:
     """Improve `key` in place by swapping two letters or renaming one cluster, and return its score."""
     symbols, n_free, n_names, shared, spaced, runs, words = puzzle
-    current, trial, text = key.copy(), key.copy(), key[symbols]
+    current, trial, text = key.copy(), key.copy(), symbols.copy()
     best = score = run_score = -np.inf
     for step in range(steps):
-        trial[:] = current
+        _copy(current, trial)
         if step:
             cluster, new = int(rng.random() * n_free), int(rng.random() * n_names)
             old = current[cluster]
@@ -185,7 +194,9 @@ def _anneal(
                 continue
             trial_score += word_weight * (score_words(text, spaced, words) + (_entropy(text) if shared else 0.0))
         if trial_score >= score + (hot + (cold - hot) * step / steps) * np.log(1 - rng.random()):
-            current[:], score, run_score = trial, trial_score, trial_runs
+            _copy(trial, current)
+            score, run_score = trial_score, trial_runs
             if score > best:
-                key[:], best = current, score
+                _copy(current, key)
+                best = score
     return best

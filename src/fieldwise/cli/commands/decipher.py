@@ -41,11 +41,8 @@ def command(
     print(found.text.rstrip("\n"))
     if key:
         print(*(f"{symbol}={letter}" for symbol, letter in sorted(found.key.items())), file=sys.stderr)
-    if not found.readable:
-        language_name = "the corpus" if corpus else "English"
-        print(
-            f"This does not read like {language_name}. It may be another language (--corpus) or kind of cipher.",
-            file=sys.stderr,
-        )
-    elif (n_letters := sum(map(str.isalpha, found.text))) < _FEW_LETTERS:
+    if (n_letters := sum(map(str.isalpha, found.text))) < _FEW_LETTERS:
         print(f"With only {n_letters} letters, other readings may fit as well as this one.", file=sys.stderr)
+    elif not found.readable:
+        expected = "the corpus" if corpus else "English"
+        print(f"This does not read like {expected}. It may be another language or kind of cipher.", file=sys.stderr)

@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     capacity: int
     forget: float
     weights: Array
-    proven: Array  # the weights when the lock was last confirmed
+    proven: Array  # the weights after each of the last two locked windows, since trouble may begin late in one
     counters: Array
     signs: Array  # of recent decisions and errors, oldest first
     inverse: Array  # of the samples' running correlation matrix
@@ -35,11 +35,10 @@ class Rule(NamedTuple):
 
 
 @kernel
-def run_while_locked(rule: Rule, samples: Array, known: Array, values: Array, symbols: Array, done: int) -> int:
-    """Fill `values` and `symbols`, `done` symbols into the stream. Return how many, which is fewer if lock is lost.
-
-    A window that fails is left in `rule.tally`.
-    """
+def run_while_locked(
+    rule: Rule, samples: Array, known: Array, values: Array, symbols: Array, done: int
+) -> tuple[int, bool]:
+    """Fill `values` and `symbols`, `done` symbols into the stream. Return how many, and whether lock was lost there."""
     start = 0
     while start < len(values):
         stop = min(len(values), start + WINDOW - (done + start) % WINDOW)
@@ -52,13 +51,14 @@ def run_while_locked(rule: Rule, samples: Array, known: Array, values: Array, sy
             _lms(rule, *part)
         _tally(rule.tally, values[start:stop], symbols[start:stop], rule.levels)
         if (done + stop) % WINDOW == 0:
-            if not is_locked(rule.tally, WINDOW):
-                return stop
+            locked = is_locked(rule.tally, WINDOW)
             rule.tally[:] = 0
+            if not locked:
+                return stop, True
             for tap in range(len(rule.weights)):
-                rule.proven[tap] = rule.weights[tap]
+                rule.proven[0, tap], rule.proven[1, tap] = rule.proven[1, tap], rule.weights[tap]
         start = stop
-    return start
+    return start, False
 
 
 @kernel

@@ -74,10 +74,10 @@ def fit_blind(samples: Array, choices: list[int], n_taps: int) -> tuple[Start, i
         raise InputError(f"{len(samples)} samples are too few to learn from alone. Give {MIN_BLIND}, or a test pulse.")
     found = []
     for span in dict.fromkeys(min(span, len(samples)) for span in _BLIND_SPANS):
+        if not np.ptp(samples[:span]):
+            continue
         windows = _windows(samples[:span], _odd(min(n_taps, span // _SAMPLES_A_TAP)))
         basis = linalg.orth(windows - windows.mean(axis=0), rcond=1e-6) * np.sqrt(span)
-        if not basis.size:
-            continue
         flat = _flatten(basis, samples[:span])
         miss, levels, sent = min((_settle(basis, flat, levels) for levels in choices), key=lambda fit: fit[:2])
         # A blind filter may have found the symbols early, late or upside down. The channel's peak says which.

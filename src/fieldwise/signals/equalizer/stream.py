@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
-from fieldwise.guard import judge
+from fieldwise.guard import Guard
 from fieldwise.signals.equalizer import rules, starts
 from fieldwise.signals.equalizer.levels import MAX_LEVELS, amplitudes, mean_power, misses, nearest
 from fieldwise.signals.equalizer.rules import REJECTED, RULES, UNKNOWN, WINDOW, Rule
@@ -105,10 +105,10 @@ class Equalizer:
             self.counter,
             self.forget,
             weights=taps[::-1] / gain,
-            proven=taps[::-1] / gain,
+            proven=np.tile(taps[::-1] / gain, (2, 1)),
             counters=np.zeros(n, np.int32),
             signs=np.zeros((2, n), np.int32),
-            inverse=np.eye(n) * 0.01 / mean_power(self.levels),
+            inverse=self._first_inverse(n),
             tally=np.zeros(3),
         )
         return self
@@ -193,22 +193,25 @@ class Equalizer:
         count, at = max(len(self._samples) - WINDOW - n + 1, 0), 0
         while at < count:
             part = self._samples[WINDOW + at :], known[at:count], values[at:count], symbols[at:count]
-            made = rules.run_while_locked(rule, *part, self._done)
+            made, lost = rules.run_while_locked(rule, *part, self._done)
             at, self._done = at + made, self._done + made
             self._judged = max(self._judged, self._done - self._done % WINDOW)
-            if self._done % WINDOW == 0 and rule.tally.any():
+            if lost:
                 self._note_loss(self._done - WINDOW)
                 self._fall_back(self._samples[at : at + WINDOW + n - 1])
-                rule.tally[:] = 0
         self._samples = self._samples[count:].copy()
 
     def _fall_back(self, recent: Array) -> None:
         """Return to the last taps that held the lock if they clearly do better, as they do after a dropout."""
         rule = self._rule
-        now, then = (misses(np.correlate(recent, weights), self.levels) for weights in (rule.weights, rule.proven))
-        if judge(now, then, caution=4).kept:
-            rule.weights[:] = rule.proven
-            rule.inverse[:] = np.eye(len(rule.weights)) * 0.01 / mean_power(self.levels)
+        guard = Guard(rule.weights, lambda weights: misses(np.correlate(recent, weights), self.levels), caution=4)
+        for weights in rule.proven:
+            if guard.offer(weights) and guard.verdicts[-1].gain > 0:
+                rule.weights[:], rule.inverse[:] = weights, self._first_inverse(len(weights))
+
+    def _first_inverse(self, n: int) -> Array:
+        """For RLS, the taps that it starts from count as a hundred symbols."""
+        return np.eye(n) / (100 * mean_power(self.levels))
 
     def _judge_the_rest(self) -> None:
         """Judge an unfinished window if it is all there is or long enough. Else it shares the last verdict."""
