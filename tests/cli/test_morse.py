@@ -56,6 +56,17 @@ def test_durations_in_text(tmp_path, parting):
     assert morse(tmp_path / "keying.txt").stdout == TEXT + "\n"
 
 
+def test_a_mark_and_its_space_on_each_line():
+    pairs = "".join(f"{mark},{space}\n" for mark, space in np.r_[KEYING, 900].reshape(-1, 2))
+    assert morse("-", typed="mark,space\n" + pairs).stdout == TEXT + "\n"
+    assert morse("-", typed=pairs.replace(",", " ")).stdout == TEXT + "\n"
+    assert "one number or two" in refusal(morse("-", typed=pairs))
+
+
+def test_a_json_list():
+    assert morse("-", typed=str(KEYING.tolist())).stdout == TEXT + "\n"
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_from_standard_input(method):
     assert morse("-", "--method", method, "--no-language", typed=" ".join(map(str, KEYING))).stdout == TEXT + "\n"

@@ -47,6 +47,6 @@ def command(
     elif tone is not None:
         raise InputError(f"--tone is for audio, and {file} is not an audio file.")
     else:
-        durations = read_numbers(file)
+        durations = read_numbers(file, rows=True)
     if text := morse.decode(durations, method, language):
         print(text)

@@ -5,7 +5,7 @@ of the operator's fist. So a reading is judged by the speed and habits that it i
 that later proves wrong loses to a path that guessed otherwise.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -43,7 +43,7 @@ _CLOSING_PAUSE = 1e12
 _STEADY, _JUMP = -2, -1
 
 # A node of the Morse tree is its pattern in binary after a leading 1. Node 0 is any pattern that is too long.
-_ROOT, _N_NODES = 1, 1024
+_ROOT, _N_NODES = cast(int, np.int64(1)), 1024
 _SYMBOL_AT = np.full(_N_NODES, len(SYMBOLS) - 1)
 _SYMBOL_AT[[int("1" + code.replace(".", "0").replace("-", "1"), 2) for code in CODES.values()]] = range(len(CODES))
 
@@ -111,7 +111,7 @@ def _extend(
     steps: Array,
 ) -> int:
     """Fill `steps` with every way in which the paths can read the duration `at`, and count them."""
-    n = 0
+    n: Any = np.int64(0)
     for parent in range(len(paths)):
         if n + 256 > len(steps):
             break

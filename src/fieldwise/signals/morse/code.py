@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 
@@ -22,11 +23,12 @@ CODES = dict(zip(_TABLE[::2], _TABLE[1::2], strict=True))
 UNKNOWN = "*"
 _CHARACTERS = {pattern: character for character, pattern in CODES.items()}
 
-# The five regular roles, and their lengths in units at standard timing.
-DOT, DASH, GAP, LETTER_GAP, WORD_GAP = range(5)
+# The five regular roles, and their lengths in units at standard timing. They are NumPy integers because Numba
+# compiles a function anew for each Python constant that it is called with.
+DOT, DASH, GAP, LETTER_GAP, WORD_GAP = cast("list[int]", np.arange(5))
 STANDARD = np.array([1.0, 3.0, 1.0, 3.0, 7.0])
 # A long silence; a space that hides a dot in the middle, at the end or at the start of a letter; and a fault.
-PAUSE, LOST_INSIDE, LOST_LAST, LOST_FIRST, IGNORED = range(5, 10)
+PAUSE, LOST_INSIDE, LOST_LAST, LOST_FIRST, IGNORED = cast("list[int]", np.arange(5, 10))
 _WRITTEN = (".", "-", "", " ", "/", "/", ".", ". ", " .", "")
 
 UNIT_MS_AT_ONE_WPM = 1200.0

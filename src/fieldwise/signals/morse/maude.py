@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.signals.morse.code import DASH, DOT, GAP, LETTER_GAP, STANDARD, WORD_GAP
+from fieldwise.signals.morse.code import DASH, DOT, GAP, LETTER_GAP, STANDARD
 
 WINDOW = 6
 RATE = 0.05
@@ -39,9 +39,10 @@ def maude_roles(durations: Array, adaptive_variance: bool = False) -> Array:
     from the averages on either side of it.
     """
     logs = np.log(durations)
-    averages = _Averages(
-        list(np.log(opening_unit(durations)) + _LOG_STANDARD[:WORD_GAP]), [_FIRST_SPREAD**2] * WORD_GAP
-    )
+    standard = np.log(opening_unit(durations)) + _LOG_STANDARD
+    marks, spaces = logs[:_OPENING:2], logs[1:_OPENING:2]
+    first_means = [*_two_kinds(marks, standard[[DOT, DASH]]), *_two_kinds(spaces, standard[[GAP, LETTER_GAP]])]
+    averages = _Averages(first_means, [_FIRST_SPREAD**2] * len(first_means))
     roles = np.empty(len(logs), dtype=np.intp)
     for position, value in enumerate(logs.tolist()):
         if position % 2 == 0:
@@ -59,6 +60,17 @@ def maude_roles(durations: Array, adaptive_variance: bool = False) -> Array:
             role += ends_word
         roles[position] = role
     return roles
+
+
+def _two_kinds(logs: Array, otherwise: Array) -> list[float]:
+    """The medians of the short and the long durations, if there seem to be both."""
+    if len(logs) < WINDOW:
+        return otherwise.tolist()
+    low, high = np.quantile(logs, [0.15, 0.85])
+    if high - low < 0.7:
+        return otherwise.tolist()
+    is_long = logs > (low + high) / 2
+    return [float(np.median(logs[~is_long])), float(np.median(logs[is_long]))]
 
 
 def _extremes(value: float, window: list[float]) -> tuple[bool, bool]:
