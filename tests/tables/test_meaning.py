@@ -126,6 +126,11 @@ def test_what_is_no_feature_is_left_out_with_its_reason(file):
     }
 
 
+def test_a_row_number_is_seen_also_where_only_some_rows_have_a_label(file):
+    path = file(n=range(N), tag=[f"{n * 7 % N:03}" for n in range(N)], x=X, y=cycle("a", "b", ""))
+    assert read_labelled(path, "y").left_out == dict.fromkeys(["n", "tag"], "a row number or id")
+
+
 @pytest.fixture
 def columns(file):
     return Columns.learn(read_labelled(file(x=X, colour=cycle("red", "blue"), y=cycle("a", "b")), "y").features)

@@ -217,10 +217,27 @@ def test_names_match_loosely_unless_that_is_ambiguous():
 
 
 @pytest.mark.parametrize(
-    "content", ["1.5\n-2\n3\n", "level\r\n1,5\r\n-2\r\n\r\n3", "1.5,-2,3", "1.5 -2\t3", "1.5, -2,\n3", "1,5;-2;3"]
+    "content",
+    [
+        "1.5\n-2\n3\n",
+        "level\r\n1,5\r\n-2\r\n\r\n3",
+        "1.5,-2,3",
+        "1.5 -2\t3",
+        "1.5, -2,\n3",
+        "1,5;-2;3",
+        "[1.5,-2,\n3]\n",
+        "# 3 values\n1.5 # first\n-2\n3",
+    ],
 )
 def test_a_list_of_numbers(saved, content):
     np.testing.assert_array_equal(read_numbers(saved(content)), [1.5, -2, 3])
+
+
+def test_rows_of_numbers_need_evidence_that_commas_part_them(saved):
+    for content in ["mark,space\n60,180\n62,61\n", "60,180,62\n61\n", "60.0,180.0\n62,61\n", "60,0;180\n62;61\n"]:
+        assert read_numbers(saved(content), rows=True).tolist() == [60, 180, 62, 61]
+    with pytest.raises(InputError, match="line 1: this comma could make one number or two"):
+        read_numbers(saved("60,180\n62,61\n"), rows=True)
 
 
 @pytest.mark.parametrize("content", ["1\n2\nthree\n", "1\n2\n0.5,0.25\n"])

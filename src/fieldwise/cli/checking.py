@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.cli.deciding import COLUMNS, Decided, mark, write_decisions
-from fieldwise.cli.outcome import _FORECAST_KEYS as FORECAST_KEYS
-from fieldwise.cli.outcome import _plain as plain
+from fieldwise.cli.outcome import FORECAST_KEYS, plain
 from fieldwise.core.arrays import Array
 from fieldwise.core.labels import read_classes
 from fieldwise.errors import InputError

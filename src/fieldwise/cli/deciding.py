@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fieldwise.cli.outputs import COLUMNS
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import category_key
 from fieldwise.field.classifier import FieldClassifier
@@ -16,7 +17,6 @@ from fieldwise.tables.field import FieldFile, FieldRows
 from fieldwise.tables.labelled import DOUBTFUL, respell
 from fieldwise.tables.names import name_key
 
-COLUMNS = ("decision", "confidence", "rejected", "reason")
 _PROBABILITIES = 2**22  # held at a time: a chunk of a narrow file is long, and a model may have many classes
 
 

@@ -10,13 +10,12 @@ from itertools import count
 from pathlib import Path
 
 from fieldwise.atomic import replacing
-from fieldwise.cli.outputs import refuse_overwrite
+from fieldwise.cli.outputs import DECISIONS, MARKER, refuse_overwrite
 from fieldwise.errors import InputError
 from fieldwise.tables.parquet import parquet_files
 
-DECISIONS, SUMMARY, REPORT, MODEL = "decisions.csv", "summary.json", "report.html", "model.fieldwise"
+SUMMARY, REPORT, MODEL = "summary.json", "report.html", "model.fieldwise"
 TO_LABEL, KEPT = "to_label.csv", "kept_answers.csv"
-MARKER = ".fieldwise-job.json"
 _OUTPUTS = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT)
 
 

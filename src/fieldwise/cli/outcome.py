@@ -20,7 +20,7 @@ from fieldwise.tables import LabelledTable
 from fieldwise.tables.answers import Entry
 from fieldwise.tables.features import gap_notes
 
-_FORECAST_KEYS = (
+FORECAST_KEYS = (
     *("accuracy", "interval", "confusion", "shares", "share_intervals", "recall", "recall_intervals"),
     *("precision", "precision_intervals", "cost", "cost_interval", "audited", "assumes"),
 )
@@ -84,13 +84,13 @@ class Outcome:
             },
             "columns": {"used": model.columns_.names, "left_out": self._left_out},
             "diagnosis": {"summary": model.diagnosis_.summary} | asdict(model.diagnosis_),
-            "forecast": {key: getattr(self.forecast, key) for key in _FORECAST_KEYS},
+            "forecast": {key: getattr(self.forecast, key) for key in FORECAST_KEYS},
             "truth": truth if tally.scored else None,
             "rejects": dict(tally.reasons),
             "notes": self._notes,
             "next_steps": next_steps(self.findings),
         }
-        return json.dumps(_plain(summary), indent=2, ensure_ascii=False) + "\n"
+        return json.dumps(plain(summary), indent=2, ensure_ascii=False) + "\n"
 
     def __str__(self) -> str:
         model, out = self.model, self.job.out
@@ -151,12 +151,12 @@ class Outcome:
         return [*self.labelled.notes, *gap_notes("the field", self.tally.gaps), *self._remarks]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """The value as strict JSON, which has no NaN."""
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

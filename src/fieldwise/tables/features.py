@@ -18,6 +18,7 @@ from fieldwise.tables.table import Table
 if TYPE_CHECKING:  # reading a file should not cost the import of scikit-learn
     from fieldwise.field.columns import Columns
 
+EMPTY = "empty in the labelled rows"
 _GAPS_IN_TEXT = sorted(GAP_WORDS - {"none", "-", "--"})  # these three are often categories
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIMESTAMP = (
@@ -35,6 +36,21 @@ _MOSTLY = 0.8
 def learn_features(table: Table, names: Sequence[str]) -> pa.Table:
     """These columns of the labelled rows, each with the type that its cells show."""
     return pa.table({name: _typed(table, name) for name in names})
+
+
+def why_useless(table: Table, name: str, values: pa.ChunkedArray) -> str | None:
+    """Why a column of numbers is no feature, where that shows only in the file: by its rows' places, or by `007`."""
+    if not pa.types.is_floating(values.type):
+        return None
+    numbers = values.to_numpy()
+    if np.isnan(numbers).all():
+        return EMPTY
+    if len(numbers) < _FEW_LEVELS or not np.isfinite(numbers).all() or (numbers % 1).any():
+        return None
+    padded = (
+        len(np.unique(numbers)) == len(numbers) and pc.any(pc.match_substring_regex(table.text(name), r"^0\d")).as_py()
+    )
+    return "a row number or id" if padded or not np.ptp(numbers - table.rows) else None
 
 
 def read_features(table: Table, columns: "Columns") -> pa.Table:

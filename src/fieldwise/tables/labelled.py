@@ -13,7 +13,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.cells import GAP_WORDS, category_key
 from fieldwise.errors import InputError
 from fieldwise.limits import MAX_CLASSES
-from fieldwise.tables.features import count_gaps, gap_notes, learn_features
+from fieldwise.tables.features import EMPTY, count_gaps, gap_notes, learn_features, why_useless
 from fieldwise.tables.names import UNNAMED, listed
 from fieldwise.tables.notation import parse_number
 from fieldwise.tables.reading import gather, read_chunks
@@ -89,11 +89,12 @@ def read_labelled(
     left_out |= {found: role for name, role in (roles or {}).items() if (found := table.find(name))}
     names = [name for name in table.names if name != label and name not in left_out]
     features = learn_features(table, names)
-    empty = [name for name in names if features[name].type == "double" and np.isnan(features[name].to_numpy()).all()]
-    left_out |= {name: "empty in the labelled rows" for name in empty if not name.startswith(UNNAMED)}
-    if len(empty) == len(names):
+    useless = {name: reason for name in names if (reason := why_useless(table, name, features[name]))}
+    left_out |= {name: reason for name, reason in useless.items() if reason != EMPTY or not name.startswith(UNNAMED)}
+    if len(useless) == len(names):
         raise InputError(f"{table.source} has no column to learn from beside {label!r}.")
-    return LabelledTable(features.drop_columns(empty), labels, label, table, sum(sizes) - len(table), left_out, merged)
+    features = features.drop_columns(list(useless))
+    return LabelledTable(features, labels, label, table, sum(sizes) - len(table), left_out, merged)
 
 
 def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:

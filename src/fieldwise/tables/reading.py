@@ -59,19 +59,28 @@ def gather(chunks: Iterable[Table]) -> Table:
     return join(kept)
 
 
-def read_numbers(source: Source) -> Array:
+def read_numbers(source: Source, *, rows: bool = False) -> Array:
     """A list of numbers, one a line or parted by spaces, semicolons or commas, with NaN for gaps such as `n/a`.
 
-    A first line without digits is a heading. Where each line holds one number, a comma in it is a decimal mark.
+    A first line without digits is a heading, and `#` starts a comment. Where each line holds one number, a comma in
+    it is a decimal mark. With `rows`, a line may hold several, so `60,180` needs other lines to show what is meant.
     """
-    name = source_name(source)
-    lines = [(number, line.strip()) for number, line in enumerate(read_text(source).split("\n"), 1) if line.strip()]
-    if lines and not any(map(str.isdigit, lines[0][1])):
-        del lines[0]
+    name, text = source_name(source), read_text(source)
+    bare = (re.sub(r"#(?![A-Z/0]+[!?]|N/A).*|[][]", "", line).strip() for line in text.split("\n"))
+    lines = [(number, line) for number, line in enumerate(bare, 1) if line]
+    heading = lines.pop(0)[1] if lines and not any(map(str.isdigit, lines[0][1])) else ""
     if not lines:
         raise InputError(f"{name} holds no numbers.")
-    one_list = len(lines) == 1 and not re.search(r"[\s;]", lines[0][1])
-    parting = re.compile(r"[\s;,]+" if one_list else r",?[\s;]+|,$")
+    body = "\n".join(line for _, line in lines)
+    commas_part = text.lstrip().startswith("[") or not re.search(r"[\s;]", body)
+    if rows and not commas_part and ";" not in body:
+        commas_part = "," in heading or bool(re.search(r",\S+,\S|\.\d*,\d*\.", body))
+        if not commas_part and (doubtful := [number for number, line in lines if re.search(r"\d,\d", line)]):
+            raise InputError(
+                f"{name}, line {doubtful[0]}: this comma could make one number or two. "
+                "Part numbers with spaces, and write decimals with a point."
+            )
+    parting = re.compile(r"[\s;,]+" if commas_part else r",?[\s;]+|,$")
     found = [(number, word.strip('"')) for number, line in lines for word in parting.split(line) if word]
     cells = text_cells([[word] for _, word in found], ["value"])
     places = np.array([number for number, _ in found])

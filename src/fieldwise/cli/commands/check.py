@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fieldwise.cli.commands.predict import _refuse_other_content as refuse_other_content
-from fieldwise.cli.commands.run import _by_class as by_class
-from fieldwise.cli.options import Id, Label, Seed, Unlabelled
-from fieldwise.cli.outputs import refuse_overwrite
+from fieldwise.cli.options import Id, Label, Seed, Unlabelled, by_class
+from fieldwise.cli.outputs import refuse_other_content, refuse_overwrite
 from fieldwise.errors import InputError
 
 

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fieldwise.cli.commands.run import _by_class as by_class
-from fieldwise.cli.options import Ignore, Label, Seed, Unlabelled
+from fieldwise.cli.options import Ignore, Label, Seed, Unlabelled, by_class
 from fieldwise.cli.outputs import refuse_overwrite
 from fieldwise.errors import InputError
 

@@ -10,9 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from fieldwise.cli.options import Id, Scheduler
-from fieldwise.cli.outputs import refuse_overwrite
+from fieldwise.cli.outputs import refuse_other_content, refuse_overwrite
 from fieldwise.cli.progress import progress
-from fieldwise.errors import InputError
 
 
 def command(
@@ -38,7 +37,7 @@ def command(
     piped = str(out) == "-"
     if not piped:
         refuse_overwrite(out, [model, field])
-        _refuse_other_content(out)
+        refuse_other_content(out)
     classifier = load(model)
     chunks = decide_field(classifier, FieldFile(field, classifier.columns_, id, label), scheduler)
     with _standard_output() if piped else csv_writer(out) as write, progress("Deciding rows") as advance:
@@ -49,22 +48,6 @@ def command(
     elif label is not None:
         lines.append(f"Nothing was scored: the field has no labels in a column {label!r}.")
     print(*lines, sep="\n", file=sys.stderr if piped else sys.stdout)
-
-
-def _refuse_other_content(out: Path) -> None:
-    """Only the output of an earlier `predict` may be replaced."""
-    from fieldwise.cli.deciding import COLUMNS
-    from fieldwise.cli.folder import DECISIONS, MARKER
-
-    if out.suffix.lower() in (".xlsx", ".parquet", ".gz", ".json"):
-        raise InputError(f"The decisions are written as CSV, so {out.name} would be misnamed. End it in .csv.")
-    if out.name == DECISIONS and (out.parent / MARKER).exists():
-        raise InputError(f"{out} belongs to the run in that folder. Choose another --out.")
-    if out.exists():
-        with out.open("rb") as stream:
-            header = stream.readline(10_000).strip()
-        if out.stat().st_size and not header.endswith(",".join(COLUMNS).encode()):
-            raise InputError(f"{out} holds something other than decisions. Choose another --out, or remove it.")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fieldwise.cli.options import Id, Ignore, Job, Label, Scheduler, Seed, Unlabelled
+from fieldwise.cli.options import Costs, Id, Ignore, Job, Label, MaxError, Prior, Scheduler, Seed, Unlabelled, by_class
 from fieldwise.errors import InputError
 
 
@@ -16,7 +16,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     field: Annotated[
         Path | None,
-        typer.Argument(metavar="[FIELD]", help="The rows to decide. Without it, the rows of LABELLED with no label."),
+        typer.Argument(metavar="FIELD", help="The rows to decide. Without it, the rows of LABELLED with no label."),
     ] = None,
     id: Id = None,
     ignore: Ignore = None,
@@ -30,18 +30,12 @@ def command(
     ] = None,
     ask: Annotated[int, typer.Option(metavar="N", min=0, help="Rows to choose for labelling.")] = Job.ask,
     audit: Annotated[int, typer.Option(metavar="N", min=0, help="Rows to draw by lot for an audit.")] = Job.audit,
-    prior: Annotated[
-        list[str] | None, typer.Option(metavar="CLASS=SHARE", help="A class's known share of the field. Give all.")
-    ] = None,
-    costs: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A cost matrix: true classes down, decisions across.")
-    ] = None,
+    prior: Prior = None,
+    costs: Costs = None,
     reject_cost: Annotated[
         float | None, typer.Option(metavar="C", help="Reject a row whose decision is expected to cost more than this.")
     ] = None,
-    max_error: Annotated[
-        float | None, typer.Option(metavar="E", help="Reject rows until the rest are forecast to err this often.")
-    ] = None,
+    max_error: MaxError = None,
     target_accuracy: Annotated[
         float | None, typer.Option(metavar="A", help="Advise how many labels would certify this accuracy.")
     ] = None,
@@ -73,30 +67,15 @@ def command(
         answers=answers or (),
         ask=ask,
         audit=audit,
-        priors=_by_class("--prior", prior),
+        priors=by_class("--prior", prior),
         costs=costs,
         reject_cost=reject_cost,
         max_error=max_error,
         target_accuracy=target_accuracy,
-        target_miss=_by_class("--target-miss", target_miss),
+        target_miss=by_class("--target-miss", target_miss),
         scheduler=scheduler,
         seed=seed,
     )
     from fieldwise.cli.job import run_job
 
     print(run_job(job))
-
-
-def _by_class(option: str, pairs: list[str] | None) -> dict[str, float] | None:
-    values: dict[str, float] = {}
-    for pair in pairs or []:
-        name, _, number = (part.strip() for part in pair.rpartition("="))
-        if name in values:
-            raise InputError(f"{option} names the class {name!r} twice.")
-        try:
-            values[name] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
-        except ValueError:
-            name = ""
-        if not name:
-            raise InputError(f"Write {option} as CLASS=NUMBER, such as cat=0.2, not as {pair!r}.")
-    return values or None
