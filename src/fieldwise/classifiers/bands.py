@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import Evidence
-from fieldwise.core.rows import Rows, match_columns
+from fieldwise.core.partitions import is_partitioned
+from fieldwise.core.rows import Rows, match_columns, read_values
 from fieldwise.core.settings import require_count
 from fieldwise.estimation.families import Normal, check_normal
 from fieldwise.estimation.starts import class_moments, column_means
@@ -72,7 +73,9 @@ class BhattacharyyaSelector(SelectorMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        return super().transform(match_columns(self, X))
+        """The picked columns, in their original order."""
+        X = match_columns(self, X)
+        return read_values(self, X)[:, self.get_support(indices=True)] if is_partitioned(X) else super().transform(X)
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)

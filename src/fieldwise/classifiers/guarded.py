@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import labelled_accuracy
 from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.partitions import in_memory, is_partitioned, sample_rows, take_rows
+from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
 from fieldwise.core.rows import match_columns, read_seed, read_values
 from fieldwise.errors import InputError
 from fieldwise.guard import Verdict
@@ -51,7 +51,7 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
     def adapt(self, X: Any) -> Self:
         """Learn from unlabelled rows, as far as the guard allows. Of more than 50,000, a sample is used."""
         check_is_fitted(self)
-        return self._adapt_to(self._read(sample_rows(X, FIELD_ROWS, self._seed) if is_partitioned(X) else X))
+        return self._adapt_to(self._read(X))
 
     def rollback(self) -> Self:
         """Undo the last `adapt`."""
@@ -84,11 +84,12 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
         return X if is_partitioned(X) else validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _adapt_to(self, field: Any) -> Self:
-        if not len(field):
+        sizes = partition_sizes(field)
+        if not sum(sizes):
             raise InputError("The field has no rows.")
         settings = self.get_params(deep=False)
         earlier = {name: value for name, value in vars(self).items() if name not in settings and name != "_earlier"}
-        self._adapt(field if len(field) <= FIELD_ROWS else sample_rows(field, FIELD_ROWS, self._seed))
+        self._adapt(take_rows(field, np.sort(sample_positions(sum(sizes), FIELD_ROWS, self._seed)), sizes))
         self._earlier = earlier
         return self
 

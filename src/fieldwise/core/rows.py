@@ -19,7 +19,6 @@ from fieldwise.core.partitions import (
     in_memory,
     is_partitioned,
     map_rows,
-    partition_sizes,
     partitions,
     sample_positions,
     take_rows,
@@ -169,16 +168,20 @@ class Rows:
         return replace(self, values=np.ascontiguousarray(self.values, dtype=np.float64))
 
     @cached_property
-    def _parts(self) -> list[Any]:
-        """The partitions as delayed `Rows`. Their weights and codes are sent to the workers once."""
-        import dask
+    def _sent(self) -> list[Any]:
+        """The weights and codes, sent to the workers once. They stay there for as long as these rows live."""
         import dask.array as da
 
-        sizes = tuple(partition_sizes(self.values))
-        columns = [
-            [None] * len(sizes) if column is None else partitions(da.from_array(column, (sizes,)).persist())
-            for column in (self.weights, self.codes)
-        ]
+        columns = self.weights, self.codes
+        return [None if c is None else da.from_array(c, self.values.chunks[:1], name=False).persist() for c in columns]
+
+    @cached_property
+    def _parts(self) -> list[Any]:
+        """The partitions that are not empty, as delayed `Rows`."""
+        import dask
+
+        sizes = self.values.chunks[0]
+        columns = [[None] * len(sizes) if column is None else partitions(column) for column in self._sent]
         parts = zip(sizes, partitions(self.values), *columns, strict=True)
         return [dask.delayed(Rows)(*part) for size, *part in parts if size]
 
