@@ -6,7 +6,7 @@ Each data set has a `label` column, a `domain` column (the sensor age, writer or
 import tomllib
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import permutations
 from pathlib import Path
@@ -63,8 +63,41 @@ def generate_tasks(data: Path, seed: int) -> Iterator[Task]:
                 yield task
 
 
+def moved_tasks(data: Path, seed: int) -> Iterator[Task]:
+    """More tasks whose field has moved: further pairs of domains, halves by one column, and simulated sensor drift."""
+    for path in sorted(data.glob("*.parquet")):
+        table, rng = _table(path), np.random.default_rng([seed, zlib.crc32(path.stem.encode())])
+        sizes = table["domain"].value_counts().sort_index()
+        pairs = list(permutations(sizes.index[sizes >= 100], 2))
+        ways = [pairs[i] for i in rng.permutation(len(pairs))[:8]] + ["halves"] * 3 + ["drift"] * 3
+        for number, way in enumerate(ways):
+            line = {"data": path.stem, **({"per_class": 20} if number % 4 == 3 else {"rows": 400})}
+            line |= [{}, {}, {"skew": 0.15}, {}, {"keep": max(2, table["label"].nunique() // 3)}][rng.integers(5)]
+            if isinstance(way, tuple):
+                line |= {"source": [way[0]], "field": [way[1]]}
+            elif way == "halves":
+                line |= {"halves": rng.choice(table.select_dtypes("number").columns), "source": ["a"], "field": ["b"]}
+            kind = "mixed" if "skew" in line or "keep" in line else "shift"
+            task = cut(kind, line, data, int(rng.integers(1000)), field_rows=800)
+            if len(task.truth) >= 50 and len(set(task.y)) > 1:
+                yield _drifted(task, number, rng) if way == "drift" else task
+
+
+def _drifted(task: Task, number: int, rng: np.random.Generator) -> Task:
+    """Give each number column of the field another gain and offset, and each class a smaller offset of its own."""
+    numbers = task.field.select_dtypes("number").astype(float)
+    size, codes = rng.uniform(0.3, 1.2), np.unique(task.truth, return_inverse=True)[1]
+    gain, offset = size * (rng.normal(size=(2, numbers.shape[1])) + rng.normal(size=(2, 1))) / np.sqrt(2)
+    own = 0.25 * size * rng.normal(size=(codes.max() + 1, numbers.shape[1]))[codes]
+    moved = numbers.mean() + (numbers - numbers.mean()) * np.exp(0.3 * gain) + numbers.std().to_numpy() * (offset + own)
+    return replace(task, name=f"{task.name} drift={number}", field=task.field.assign(**moved))
+
+
 def cut(kind: str, line: dict, data: Path, seed: int, field_rows: int = FIELD_ROWS) -> Task:
     table, rng = _table(data / f"{line['data']}.parquet"), np.random.default_rng(seed)
+    if "halves" in line:
+        lower = table[line["halves"]].sample(frac=1, random_state=seed).rank(method="first", pct=True) < 0.5
+        table = table.drop(columns=line["halves"]).assign(domain=lower.map({seed % 2 == 0: "a", seed % 2 == 1: "b"}))
     labels, domains = table["label"].to_numpy(str), table["domain"].to_numpy(str)
 
     def shuffled(prefixes: list[str]) -> np.ndarray:

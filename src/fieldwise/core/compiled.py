@@ -10,7 +10,10 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from fieldwise.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -44,3 +47,10 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block: int) -> list
         return [work(rows) for rows in slices]
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, slices))
+
+
+def map_rows_in_blocks(function: Callable[[Array], Array], values: Array, block: int = 256) -> Array:
+    """Apply a function that gives one result a row, in blocks small enough to stay in the processor's cache."""
+    if len(values) <= block:
+        return function(values)
+    return np.concatenate(map_blocks(lambda rows: function(values[rows]), len(values), block))

@@ -1,54 +1,68 @@
 """Diagnose what moved, then correct that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
-from fieldwise.field.alignment import Alignment, align
-from fieldwise.field.diagnosis import SUMMARIES, Moved, Step
+from fieldwise.field.calibration import expected_accuracy, power_for
+from fieldwise.field.candidates import Candidates, propose
+from fieldwise.field.diagnosis import Moved
 from fieldwise.field.forecast import Doubt
 from fieldwise.field.frozen import Frozen
-from fieldwise.field.rule import Reading, Rule
-from fieldwise.field.shares import likeliest_shares
-from fieldwise.field.shift import ClassMixture
+from fieldwise.field.rule import Rule
+from fieldwise.field.space import Space
+from fieldwise.field.survey import Survey
+from fieldwise.field.weighing import log_odds
+
+ASSUMES: dict[Moved, str] = {
+    "nothing": "It assumes that rows which look alike have the same class here as among the labelled rows.",
+    "shares": "It assumes that each class looks as it did, and only their shares have changed.",
+    "population": "It assumes that the rule still mostly holds for this population. Only labels can confirm that.",
+    "classes": "It assumes that the classes moved together and were matched rightly. Only labels can confirm that.",
+}
 
 
 @stored("adaptation")
 @dataclass(frozen=True)
 class Adaptation:
-    rule: Rule
-    doubt: Doubt
-    explanations: dict[Moved, float]
-    steps: tuple[Step, ...]
+    """What the unlabelled rows have to say: rival candidates for a sample of the field, and their log odds."""
 
+    field: Array
+    space: Space
+    candidates: Candidates
+    odds: Array
 
-def unadapted(frozen: Frozen, priors: Array | None) -> Adaptation:
-    reading = Reading(Alignment.none(frozen.checked.values.shape[1]), frozen.shares if priors is None else priors, 1.0)
-    doubt = Doubt(2 / np.sqrt(len(frozen.checked)), 0.1, "It assumes that the rows are like the labelled ones.")
-    return Adaptation(Rule(frozen, (reading,)), doubt, dict.fromkeys(SUMMARIES, 0.0) | {"nothing": 1.0}, ())
+    @classmethod
+    def learn(cls, frozen: Frozen, field: Array, space: Space, priors: Array | None) -> "Adaptation":
+        candidates = propose(Survey(frozen), space, field, priors)
+        return cls(field, space, candidates, log_odds(candidates))
 
+    @property
+    def weights(self) -> Array:
+        return softmax(self.odds)
 
-def adapt(frozen: Frozen, field: Array, priors: Array | None) -> Adaptation:
-    """Learn a rule for the field from a random sample of its rows."""
-    points, members = frozen.encoding.points(frozen.checked.values), frozen.checked.members
-    mixture = ClassMixture(points, members)
-    mismatch = mixture.compare(frozen.encoding.points(field))
-    none = Alignment.none(field.shape[1])
-    moved: Moved
-    if mismatch.closest > 4 * mismatch.noise:
-        moved = "classes"
-        shares = frozen.shares if priors is None else priors
-        alignment, _ = align(frozen.encoding, frozen.checked.values, members, mixture, field, mismatch.shares)
-        readings = (Reading(none, shares, 0.5), Reading(alignment, shares, 0.5))
-        step = Step("realign the columns", True, "No mixture of the labelled classes matches the field.")
-        doubt = Doubt(0.6, 0.5, "It assumes that a shift and a stretch of each column explain what moved.")
-    else:
-        changed = mismatch.unchanged - mismatch.closest > 4 * mismatch.noise
-        moved = "shares" if changed else "nothing"
-        shares = likeliest_shares(frozen.proba(field), frozen.shares, 0.02 * len(field)) if changed else frozen.shares
-        readings = (Reading(none, shares if priors is None else priors, 1.0),)
-        step = Step("correct the class shares", changed, f"The shares {'differ' if changed else 'do not differ'}.")
-        doubt = Doubt(3 / np.sqrt(len(points)), 0.2, "It assumes that each class looks as it did.")
-    return Adaptation(Rule(frozen, readings), doubt, dict.fromkeys(SUMMARIES, 0.0) | {moved: 1.0}, (step,))
+    @property
+    def explanations(self) -> dict[Moved, float]:
+        """How much weight each account of the field has."""
+        candidates = self.candidates
+        if not candidates.moved:
+            changed = candidates.facts["shares changed"]
+            return {"nothing": 1 - changed, "shares": changed, "population": 0.0, "classes": 0.0}
+        aligned = np.array([reading.alignment is not None for reading in candidates.readings])[candidates.reading]
+        classes = float(self.weights @ aligned)
+        return {"nothing": 0.0, "shares": 0.0, "population": 1 - classes, "classes": classes}
+
+    @property
+    def moved(self) -> Moved:
+        explanations = self.explanations
+        return max(explanations, key=explanations.__getitem__)
+
+    def settle(self, frozen: Frozen) -> tuple[Rule, Doubt]:
+        """The rule for any row of this field, calibrated to the accuracy that it is expected to have."""
+        rule = Rule.distil(self.candidates, self.weights, self.space, self.field)
+        accuracy, spread = expected_accuracy(self.candidates, self.weights)
+        rule = replace(rule, power=power_for(rule.proba(frozen, self.field), accuracy))
+        return rule, Doubt(spread, spread, ASSUMES[self.moved])

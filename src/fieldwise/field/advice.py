@@ -72,15 +72,15 @@ def read_targets(accuracy: float | None, miss_rates: Mapping[Any, float], classe
     return {code: miss_rates[name] for name, code in codes.items()}
 
 
-def worth_teaching(forecast: Forecast, gain: float, target: float | None = None) -> bool:
+def worth_teaching(forecast: Forecast, gain: float, target: float | None = None, surprised: bool = False) -> bool:
     """Whether to buy another batch of asked labels, which is expected to add `gain` to the accuracy.
 
-    Stop when the whole interval clears the target, or when a batch adds under half a point. A forecast that is too
-    wide to act on is no ground for stopping.
+    Stop when the whole interval clears the target, or when a batch adds under half a point. The gain is the model's
+    own estimate, so it is no ground for stopping if the forecast is too wide to act on or the field has `surprised` it.
     """
     if target is not None and forecast.interval[0] >= target:
         return False
-    return forecast.needs_labels or gain >= LEAST_GAIN
+    return surprised or forecast.needs_labels or gain >= LEAST_GAIN
 
 
 def _efforts(forecast: Forecast) -> Array:

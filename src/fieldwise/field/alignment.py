@@ -1,4 +1,4 @@
-"""Undo a shift and a stretch of each number column."""
+"""Undo a drift of the number columns."""
 
 from dataclasses import dataclass
 
@@ -7,46 +7,63 @@ import numpy as np
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
 from fieldwise.field.encoding import Encoding
-from fieldwise.field.shift import ClassMixture, Mismatch
-
-_ROUNDS = 4
+from fieldwise.field.labelled import Labelled
 
 
 @stored("alignment")
 @dataclass(frozen=True)
 class Alignment:
-    """Field values times `stretch` plus `shift` are on the labelled rows' scale."""
+    """Brings field values onto the labelled rows' scale: each number column times `stretch`, plus `shift`."""
 
+    encoding: Encoding
     stretch: Array
     shift: Array
+    tamed: bool
+    """Whether this happens on the encoding's tamed scale, where a shift in a long tail is a change of gain."""
 
     @classmethod
-    def none(cls, n_columns: int) -> "Alignment":
-        return cls(np.ones(n_columns), np.zeros(n_columns))
+    def matching(
+        cls, encoding: Encoding, labelled: Labelled, field: Array, shares: Array, *, shift_only: bool = False
+    ) -> "Alignment":
+        """Give each column the mean and spread that the labelled classes would have if mixed in these `shares`.
+
+        Matching the labelled rows as they happen to be mixed would mistake a change of shares for a drift.
+        """
+        weights = labelled.weights * (shares / np.maximum(labelled.counts, 1e-12))[labelled.codes]
+        weights /= weights.sum()
+        target, seen = (_within_reach(encoding, values) for values in (labelled.values, field))
+        if shift_only:
+            target, seen = encoding.tame(target), encoding.tame(seen)
+        (target_mean, target_spread), (seen_mean, seen_spread) = _moments(target, weights), _moments(seen, None)
+        floor = 0.05 * encoding.unit
+        stretch = np.ones(len(floor)) if shift_only else (target_spread + floor) / (seen_spread + floor)
+        return cls(encoding, stretch, np.nan_to_num(target_mean - seen_mean * stretch), shift_only)
 
     def __call__(self, values: Array) -> Array:
-        return values * self.stretch + self.shift
+        aligned, columns = values.copy(), self.encoding.numbers
+        if self.tamed:
+            aligned[:, columns] = self.encoding.untame(self.encoding.tame(values[:, columns]) + self.shift)
+        else:
+            with np.errstate(over="ignore"):
+                aligned[:, columns] = values[:, columns] * self.stretch + self.shift
+        return aligned
 
 
-def align(
-    encoding: Encoding, labelled: Array, members: Array, mixture: ClassMixture, field: Array, shares: Array
-) -> tuple[Alignment, Mismatch]:
-    """Fit an alignment together with the field's class shares, starting from `shares`.
+def _within_reach(encoding: Encoding, values: Array) -> Array:
+    """The number columns, with wild cells such as 999999 for "unknown" drawn in so that they cannot move a mean."""
+    numbers = values[:, encoding.numbers]
+    ordered = np.sort(numbers, axis=0)
+    last = np.maximum((~np.isnan(numbers)).sum(axis=0) - 1, 0)
+    low, high = (ordered[np.round(share * last).astype(np.intp), np.arange(len(last))] for share in (0.05, 0.95))
+    reach = 3 * np.maximum(high - low, encoding.unit)
+    return np.clip(numbers, low - reach, high + reach)
 
-    Matching the field to the labelled rows as they are mixed would mistake a change of shares for a shift.
-    """
-    columns = encoding.numbers
-    numbers, seen = (encoding.filled(values)[:, : len(columns)] for values in (labelled, field))
-    tried = []
-    for _ in range(_ROUNDS):
-        weights = members @ (shares / np.maximum(members.sum(axis=0), 1e-12))
-        mean = weights @ numbers
-        ratio = (np.sqrt(weights @ (numbers - mean) ** 2) + 0.1 * encoding.unit) / (
-            seen.std(axis=0) + 0.1 * encoding.unit
-        )
-        alignment = Alignment.none(field.shape[1])
-        alignment.stretch[columns] = ratio
-        alignment.shift[columns] = mean - seen.mean(axis=0) * ratio
-        tried.append((alignment, mixture.compare(encoding.points(alignment(field)))))
-        shares = tried[-1][1].shares
-    return min(tried, key=lambda pair: pair[1].closest)
+
+def _moments(numbers: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Each column's mean and mean absolute deviation, over the cells that are filled. An empty column has no mean."""
+    filled = ~np.isnan(numbers)
+    shares = filled * (1.0 if weights is None else weights[:, None])
+    totals = shares.sum(axis=0)
+    shares /= np.maximum(totals, 1e-300)
+    mean = np.nansum(shares * numbers, axis=0)
+    return np.where(totals > 0, mean, np.nan), np.nansum(shares * np.abs(numbers - mean), axis=0)

@@ -152,7 +152,8 @@ class _Means:
 
     def draws(self, rng: np.random.Generator) -> Array:
         """Draws by ends by means."""
-        return rng.beta(*self.shapes, size=(_DRAWS, *self.shapes.shape[1:]))
+        a, b = self.shapes
+        return rng.beta(a, b, size=(_DRAWS, *a.shape))
 
 
 def _stands_for(chances: Array | None, rows: Array, n_rows: int) -> Array:

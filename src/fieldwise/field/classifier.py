@@ -1,39 +1,75 @@
 """The estimator that does the main job."""
 
 import os
-from collections.abc import Callable
-from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fieldwise import archive
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_cells
-from fieldwise.core.compiled import map_blocks
-from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.options import read_costs, read_priors, read_weights
-from fieldwise.field.adaptation import Adaptation, adapt, unadapted
+from fieldwise.core.compiled import map_rows_in_blocks
+from fieldwise.core.evidence import labelled_accuracy
+from fieldwise.core.labels import class_codes, read_labels
+from fieldwise.core.options import read_costs
+from fieldwise.core.partitions import in_memory, is_partitioned, map_rows, partition_sizes, sample_positions, take_rows
+from fieldwise.core.settings import require_count, require_number
+from fieldwise.errors import InputError
 from fieldwise.field.audit import audited_forecast, draw_audit
-from fieldwise.field.columns import Columns
-from fieldwise.field.diagnosis import Diagnosis, column_changes
+from fieldwise.field.diagnosis import Diagnosis
 from fieldwise.field.forecast import Forecast, forecast_decisions
 from fieldwise.field.frames import table_like
-from fieldwise.field.frozen import Frozen
-from fieldwise.field.labelled import Labelled
-from fieldwise.field.lessons import Lessons, most_telling
-from fieldwise.field.rejects import Familiarity, least_confidence, reasons
+from fieldwise.field.groundwork import FIELD_SAMPLE, Groundwork
+from fieldwise.field.knowledge import Knowledge
+from fieldwise.field.rejects import least_confidence, reasons
 
-FIELD_SAMPLE = 3000
 _FORECAST_SAMPLE = 20_000
-_BLOCK = 256
 
 
 class FieldClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that adapts to unlabelled rows from the field, and forecasts its errors there."""
+    """A classifier that adapts to unlabelled rows from the field, and forecasts its errors there.
+
+    `fit` learns a frozen model from labelled rows. `adapt` diagnoses how a field differs from them, and corrects
+    for that as far as the evidence goes. Tables may be arrays or pandas, Polars, Arrow or Dask frames, with text
+    columns and gaps. Nothing needs tuning.
+
+    Parameters
+    ----------
+    estimator : classifier or pipeline, optional
+        Takes the place of the built-in experts.
+    priors : mapping or sequence, optional
+        The field's class shares, if they are known.
+    costs : matrix or mapping from (true, decided) pairs, optional
+        True classes are rows. Each decision is the one with the least expected cost.
+    reject_cost : float, optional
+        The cost of a review. `decide` rejects a row whose decision is expected to cost more.
+    max_error : float, optional
+        `decide` rejects the least confident rows until the others are forecast to err at most this often.
+    unlabelled : label or None, default="auto"
+        A value of `y` that means "no label", besides None, NaN and blank text.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    classes_ : the sorted classes, with any that `teach` has added.
+    costs_ : the cost matrix in that order.
+    columns_ : the feature columns, and why any others were left out.
+    diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
+    held_out_ : the class positions of labelled rows, and their probabilities from cross-validation.
+    held_out_accuracy_ : the accuracy of those probabilities.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = FieldClassifier().fit(X[:30], y[:30])
+    >>> frozen = model.score(X[30:], y[30:])
+    >>> model.adapt(X[30:]).score(X[30:], y[30:]) > frozen + 0.03
+    True
+    """
 
     def __init__(
         self,
@@ -55,172 +91,190 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        columns = Columns.learn(X)
-        values = columns.read(X)
-        labels, known = read_labels(y, self.unlabelled, len(values))
-        weights = read_weights(sample_weight, len(values))[known]
-        self.classes_ = read_classes(labels[weights > 0])
-        self.columns_, self.n_features_in_ = columns, len(columns.given)
-        self._seed = int(check_random_state(self.random_state).randint(2**31))
-        if groups is not None:
-            groups = np.unique(as_cells(groups)[known].astype(str), return_inverse=True)[1]
-        codes = class_codes(labels, self.classes_)
-        self._rows = Labelled.gather(values[known], codes, weights, groups, len(self.classes_), self._seed)
-        self._priors, self.costs_ = read_priors(self.priors, self.classes_), read_costs(self.costs, self.classes_)
-        self._frozen = Frozen.fit(self._rows, columns, np.ones(len(columns.names), bool), self.estimator, self._seed)
-        self.held_out_, self.held_out_accuracy_ = (
-            (self._frozen.checked.codes, self._frozen.held_out),
-            self._frozen.accuracy,
-        )
-        self._first_classes, self._taught, self._answers, self._lessons = self.classes_, values[:0], labels[:0], None
-        self._use(unadapted(self._frozen, self._priors), self._frozen.held_out)
-        return self if known.all() else self._adapt(values[~known])
+        """Learn from the labelled rows, then adapt to any rows that have no label.
+
+        Rows that share one of `groups`, such as a patient or a device, are never validated against each other.
+        """
+        require_number("max_error", self.max_error, 0, 1, optional=True)
+        require_number("reject_cost", self.reject_cost, -np.inf, optional=True)
+        settings = {name: getattr(self, name) for name in ("estimator", "priors", "unlabelled", "random_state")}
+        groundwork, field = Groundwork.lay(X, y, sample_weight, groups, **settings)
+        self._costs = read_costs(self.costs, groundwork.classes)
+        knowledge = Knowledge.from_labels(groundwork)
+        return self._know(knowledge if field is None else knowledge.adapted(field, self.estimator))
 
     def adapt(self, X: Any) -> Self:
-        return self._adapt(self._read(X))
-
-    def _adapt(self, values: Array) -> Self:
-        sample = values[np.random.default_rng(self._seed).permutation(len(values))[:FIELD_SAMPLE]]
-        adaptation = adapt(self._frozen, sample, self._priors)
-        proba = adaptation.rule.proba(sample)
-        self._use(adaptation, proba)
-        self._lessons = self._learn(np.ones(len(self._taught), bool))
-        self.diagnosis_ = Diagnosis(
-            max(adaptation.explanations, key=adaptation.explanations.__getitem__),
-            adaptation.explanations,
-            adaptation.steps,
-            column_changes(self.columns_, self._rows.values, sample),
-            (),
-            self._widen(self._rows.shares),
-            self._widen(proba.mean(axis=0)),
-            float(np.mean(self._familiarity.strangeness(adaptation.rule.points(sample)) > 1)),
-        )
-        return self
-
-    def _use(self, adaptation: Adaptation, proba: Array) -> None:
-        self._adaptation = adaptation
-        self._familiarity = Familiarity.learn(self._frozen.encoding.points(self._rows.values))
-        self._threshold = least_confidence(proba.max(axis=1), self.max_error)
-
-    def _read(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.columns_.read(X, type(self).__name__)
-
-    def predict_proba(self, X: Any) -> Array:
-        values = self._read(X)
-        return self._proba(values, self._lessons)
-
-    def _widen(self, proba: Array) -> Array:
-        wide = np.zeros((*proba.shape[:-1], len(self.classes_)))
-        wide[..., class_codes(self._first_classes, self.classes_)] = proba
-        return wide
-
-    def _proba(self, values: Array, lessons: Lessons | None) -> Array:
-        rule = self._adaptation.rule
-
-        def block(some: Array) -> Array:
-            proba = self._widen(rule.proba(some))
-            return proba if lessons is None else lessons.correct(rule.points(some), proba)
-
-        return _by_blocks(block, values)
-
-    def _learn(self, which: Array) -> Lessons | None:
-        if not which.any():
-            return None
-        values, codes = self._taught[which], class_codes(self._answers[which], self.classes_)
-        return Lessons.fit(self._adaptation.rule.points(values), self._proba(values, None), codes)
-
-    def _untaught(self, values: Array) -> Array:
-        taught = {row.tobytes() for row in self._taught}
-        return np.array([row.tobytes() not in taught for row in values])
+        """Learn from unlabelled rows of a field. Each call starts again from the labels, and keeps the answers."""
+        return self._know(self._knowledge_now().adapted(self._sample(X, FIELD_SAMPLE)[1], self.estimator))
 
     def teach(self, X: Any, y: Any) -> Self:
-        values = self._read(X)
-        labels, known = read_labels(y, None, len(values))
-        old = self.classes_
-        self.classes_ = np.union1d(old, labels[class_codes(labels, old) < 0])
-        kept = class_codes(old, self.classes_)
-        costs = self.costs_.max() * (1 - np.eye(len(self.classes_)))
-        costs[np.ix_(kept, kept)] = self.costs_
-        self.costs_ = costs
-        if hasattr(self, "diagnosis_"):
-            shares = np.zeros((2, len(self.classes_)))
-            shares[:, kept] = self.diagnosis_.labelled_shares, self.diagnosis_.field_shares
-            self.diagnosis_ = replace(self.diagnosis_, labelled_shares=shares[0], field_shares=shares[1])
-        self._taught, self._answers = np.r_[self._taught, values[known]], np.r_[self._answers, labels]
-        self._lessons = self._learn(np.ones(len(self._taught), bool))
-        return self
+        """Add labels for field rows, keeping the earlier ones. A label may name a new class; a gap is skipped."""
+        values, knowledge = self._read(X), self._knowledge_now()
+        labels, known = self._read_answers(y, len(values))
+        if not known.any():
+            return self
+        answers = knowledge.answers.adding(values[known], labels, self.classes_)
+        if knowledge.adaptation is None:
+            knowledge = knowledge.adapted(values[:FIELD_SAMPLE], self.estimator)
+        return self._know(knowledge.taught(answers))
 
-    def ask(self, X: Any, n: int = 10) -> Array:
-        values = self._read(X)
-        rows = np.random.default_rng(self._seed).permutation(len(values))[: max(1000, n)]
-        rows = rows[self._untaught(values[rows])]
-        return rows[
-            most_telling(self._adaptation.rule.points(values[rows]), self._proba(values[rows], self._lessons), n)
-        ]
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's class probabilities, whatever rows come with it. A Dask table gives a lazy Dask array."""
+        knowledge = self._knowledge_now()
+        return map_rows(lambda part: knowledge.proba(self._read(part)), X, np.empty((0, len(self.classes_))))
 
-    def draw_audit(self, X: Any, n: int, exclude: Any = None) -> tuple[Array, Array]:
-        rng = np.random.default_rng([self._seed, len(self._taught)])
-        return draw_audit(class_codes(self.predict(X), self.classes_), n, rng, exclude)
-
-    def predict(self, X: Any) -> Array:
-        proba = self.predict_proba(X)
-        return self.classes_[(proba @ self.costs_).argmin(axis=1)]
+    def predict(self, X: Any) -> Any:
+        """Each row's likeliest class or, given `costs`, its cheapest decision."""
+        check_is_fitted(self)
+        return map_rows(lambda part: self.classes_[self._cheapest(self.predict_proba(part))], X, self.classes_)
 
     def decide(self, X: Any) -> Any:
-        proba = self.predict_proba(X)
-        risks = proba @ self.costs_
-        decided = risks.argmin(axis=1)
-        confidence = proba[np.arange(len(proba)), decided]
-        strangeness = _by_blocks(self._familiarity.strangeness, self.embed(X))
-        reason = reasons(confidence, risks.min(axis=1), strangeness, self._threshold, self.reject_cost)
+        """Each row's `decision`, `confidence`, whether it is `rejected`, and the `reason` for that.
+
+        A frame gives a frame of the same kind with the same index, and an array gives a record array.
+        """
+        if is_partitioned(X):
+            like = self.decide(take_rows(X, np.arange(1)))
+            if isinstance(like, np.ndarray):
+                return map_rows(self.decide, X, like)
+            return X.map_partitions(lambda part: self.decide(part) if len(part) else like[:0], meta=like[:0])
+        values, knowledge = self._read(X), self._knowledge_now()
+        proba = knowledge.proba(values)
+        decided = self._cheapest(proba)
+        confidence, risk = proba[np.arange(len(proba)), decided], (proba @ self.costs_).min(axis=1)
+        strangeness = map_rows_in_blocks(lambda some: knowledge.familiarity.strangeness(knowledge.points(some)), values)
+        typical = knowledge.typical_proba
+        threshold = least_confidence(typical[np.arange(len(typical)), self._cheapest(typical)], self.max_error)
+        reason = reasons(confidence, risk, strangeness, threshold, self.reject_cost)
         columns = {"decision": self.classes_[decided], "confidence": confidence, "rejected": reason != ""}
         return table_like(X, columns | {"reason": reason})
 
     def forecast(self, X: Any, audit: Any = None, audit_chances: Any = None) -> Forecast:
-        values = self._read(X)
-        proba = self._proba(values, self._lessons)
-        decided = (proba @ self.costs_).argmin(axis=1)
-        doubt = self._adaptation.doubt
-        forecast = forecast_decisions(proba, decided, doubt, self.classes_, self.costs_, len(values), self._seed)
+        """How good the decisions on these rows are likely to be. No labels are needed.
+
+        `audit` has a label for each row that was drawn at random, and None for the others; with it the intervals
+        hold whatever has moved. `audit_chances` are those of `draw_audit`, if the rows were not all equally likely.
+        An audit row that was also taught is scored by a model that never saw its label.
+        """
+        knowledge = self._knowledge_now()
+        _, sample, n_rows = self._sample(X, _FORECAST_SAMPLE)
+        proba, judge = knowledge.proba(sample), knowledge.suited_to(sample[:FIELD_SAMPLE], self.estimator)
+        belief, seed = proba if judge is knowledge else judge.proba(sample), knowledge.groundwork.seed
+        forecast = forecast_decisions(
+            belief, self._cheapest(proba), judge.doubt, self.classes_, self.costs_, n_rows, seed
+        )
         if audit is None:
             return forecast
-        labels, known = read_labels(audit, None, len(values))
+        values = self._read(X)
+        labels, known = self._read_answers(audit, len(values))
         truth = np.full(len(values), -1)
         truth[known] = class_codes(labels, self.classes_) % (len(self.classes_) + 1)
-        for row in np.flatnonzero(known & ~self._untaught(values)):
-            others = np.array([taught.tobytes() != values[row].tobytes() for taught in self._taught])
-            proba[row] = self._proba(values[[row]], self._learn(others))[0]
-        decided = (proba @ self.costs_).argmin(axis=1)
-        return audited_forecast(forecast, proba, decided, truth, audit_chances, self.costs_, self._seed)
+        proba = knowledge.proba(values)
+        proba[known] = knowledge.unprompted_proba(values[known])
+        return audited_forecast(forecast, proba, self._cheapest(proba), truth, audit_chances, self.costs_, seed)
+
+    def ask(self, X: Any, n: int = 10) -> Array:
+        """The positions of the `n` rows most worth labelling, the best first. Rows that were taught are skipped.
+
+        They are a biased sample, so they can never serve as an audit.
+        """
+        require_count("n", n, 0)
+        positions, values, _ = self._sample(X, max(FIELD_SAMPLE, 2 * n))
+        return positions[self._knowledge_now().most_telling(values, n, self.estimator)[0]]
+
+    def expected_gain(self, X: Any, n: int = 30) -> float:
+        """About how much accuracy the labels of the next `n` asked rows would add on the other rows."""
+        require_count("n", n, 0)
+        return self._knowledge_now().most_telling(self._sample(X, FIELD_SAMPLE)[1], n, self.estimator)[1]
+
+    def draw_audit(self, X: Any, n: int, exclude: Any = None) -> tuple[Array, Array]:
+        """Draw `n` rows by lot, so that rare decisions get checked too. Return their positions and their chances."""
+        require_count("n", n, 0)
+        knowledge = self._knowledge_now()
+        rng = np.random.default_rng([knowledge.groundwork.seed, len(knowledge.answers)])
+        return draw_audit(class_codes(in_memory(self.predict(X)), self.classes_), n, rng, exclude)
 
     def embed(self, X: Any, corrected: bool = True) -> Array:
-        """The rows as points in the model's own space, with or without the correction for the field."""
-        values, rule = self._read(X), self._adaptation.rule
-        return rule.points(values) if corrected else rule.frozen.encoding.points(values)
+        """The rows as points in the model's own space, with or without the correction for the field's drift."""
+        values, knowledge = self._read(X), self._knowledge_now()
+        return knowledge.points(values) if corrected else knowledge.frozen.encoding.points(values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that have a label."""
-        decided = class_codes(self.predict(X), self.classes_)
-        labels, known = read_labels(y, self.unlabelled, len(decided))
-        weights = read_weights(sample_weight, len(decided))[known]
-        return float(np.average(class_codes(labels, self.classes_) == decided[known], weights=weights))
+        return labelled_accuracy(self, X, y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        check_is_fitted(self)
-        archive.save(path, "model", vars(self))
+        """Write the model for `fieldwise.load`. The file holds the labelled and taught rows and a field sample."""
+        knowledge = self._knowledge_now()
+        settings = {name: getattr(self, name) for name in ("reject_cost", "max_error", "unlabelled")}
+        settings["random_state"] = self.random_state if isinstance(self.random_state, Integral) else None
+        settings["priors"] = knowledge.groundwork.priors
+        settings["costs"] = None if self.costs is None else self._costs
+        archive.save(path, "model", {"settings": settings, "knowledge": knowledge.storable()})
+
+    @property
+    def diagnosis_(self) -> Diagnosis:
+        if "_knowledge" not in vars(self) or self._knowledge.adaptation is None:
+            raise AttributeError("There is no diagnosis until the model has been adapted to a field.")
+        return self._knowledge.diagnosis
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def _know(self, knowledge: Knowledge) -> Self:
+        """Take on new knowledge. Errors to do with a class that only answers have named cost as much as any."""
+        columns, frozen = knowledge.groundwork.columns, knowledge.groundwork.frozen
+        self._knowledge, self.classes_, self.columns_ = knowledge, knowledge.classes, columns
+        first = class_codes(knowledge.groundwork.classes, self.classes_)
+        self.costs_ = self._costs.max() * (1 - np.eye(len(self.classes_)))
+        self.costs_[np.ix_(first, first)] = self._costs
+        self.held_out_, self.held_out_accuracy_ = (
+            (first[frozen.checked.codes], knowledge.widened(frozen.held_out)),
+            frozen.accuracy,
+        )
+        self.n_features_in_ = len(columns.given)
+        vars(self).pop("feature_names_in_", None)
+        if columns.library is not None:
+            self.feature_names_in_ = np.array(columns.given, dtype=object)
+        return self
+
+    def _knowledge_now(self) -> Knowledge:
+        check_is_fitted(self)
+        return self._knowledge
+
+    def _read(self, X: Any) -> Array:
+        return self._knowledge_now().groundwork.columns.read(in_memory(X), type(self).__name__)
+
+    def _read_answers(self, y: Any, n_rows: int) -> tuple[Array, Array]:
+        """Here -1 is a class if it was one in `fit`, and otherwise gets the same question as there."""
+        unlabelled = self.unlabelled
+        if unlabelled == "auto":
+            labels, _ = read_labels(in_memory(y), None, n_rows)
+            if class_codes(np.array([-1]), self.classes_)[0] < 0 and (class_codes(labels, np.array([-1])) == 0).any():
+                raise InputError(
+                    "Is the label -1 a new class, or does it mean no label? Set `unlabelled` to None or -1."
+                )
+            unlabelled = None
+        return read_labels(in_memory(y), unlabelled, n_rows)
+
+    def _sample(self, X: Any, size: int) -> tuple[Array, Array, int]:
+        """A random sample's positions and values, and the number of rows that it was drawn from."""
+        table = X if is_partitioned(X) else self._read(X)
+        sizes = partition_sizes(table)
+        positions = sample_positions(sum(sizes), size, self._knowledge_now().groundwork.seed)
+        sample = take_rows(table, positions, sizes)
+        return positions, self._read(sample) if is_partitioned(X) else sample, sum(sizes)
+
+    def _cheapest(self, proba: Array) -> Array:
+        return proba.argmax(axis=1) if self.costs is None else (proba @ self.costs_).argmin(axis=1)
+
 
 def load(path: str | os.PathLike[str], estimator: Any = None) -> FieldClassifier:
-    model = FieldClassifier()
-    vars(model).update(archive.load(path, "model"))
-    return model
-
-
-def _by_blocks(function: Callable[[Array], Array], values: Array) -> Array:
-    return np.concatenate(map_blocks(lambda rows: function(values[rows]), len(values), _BLOCK))
+    """Open a model that `save` wrote. If it was made with your own `estimator`, pass that again: it is refitted."""
+    content = archive.load(path, "model")
+    knowledge = content["knowledge"].restored(estimator)
+    model = FieldClassifier(estimator, **content["settings"])
+    model._costs = read_costs(model.costs, knowledge.groundwork.classes)
+    return model._know(knowledge)

@@ -63,13 +63,15 @@ class Encoding:
         cells = values[:, self.flag_columns]
         return np.hstack([numbers, np.where(np.isnan(self.flag_codes), np.isnan(cells), cells == self.flag_codes)])
 
+    def tame(self, numbers: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.arcsinh((numbers - self.median) / self.unit)
+
+    def untame(self, tamed: Array) -> Array:
+        return np.sinh(np.clip(tamed, -50, 50)) * self.unit + self.median
+
     def points(self, values: Array) -> Array:
         points = self.filled(values)
         numbers = points[:, : len(self.numbers)]
-        numbers -= self.median
-        numbers /= self.unit
-        np.arcsinh(numbers, out=numbers)
-        numbers -= self.centre
-        numbers /= self.scale
-        np.clip(numbers, -_FAR, _FAR, out=numbers)
+        np.clip((self.tame(numbers) - self.centre) / self.scale, -_FAR, _FAR, out=numbers)
         return np.ascontiguousarray(points)

@@ -64,8 +64,12 @@ class Frozen:
         """Held-out accuracy on rows like the labelled ones."""
         return float(np.average(self.held_out.argmax(axis=1) == self.checked.codes, weights=self.checked.weights))
 
-    def without_estimator(self) -> "Frozen":
+    def storable(self) -> "Frozen":
+        """Without the user's own estimator, which only a pickle could hold."""
         return replace(self, experts=()) if isinstance(self.experts[0], OwnEstimator) else self
+
+    def restored(self, rows: Labelled, columns: Columns, estimator: Any, seed: int) -> "Frozen":
+        return replace(self, experts=(OwnEstimator.fit(estimator, rows, columns, self.encoding, seed),))
 
 
 def _scores(experts: tuple[Any, ...], encoding: Encoding, values: Array) -> Array:

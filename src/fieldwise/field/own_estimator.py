@@ -10,11 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from fieldwise.core.arrays import Array, one_hot
+from fieldwise.errors import InputError
 from fieldwise.field.columns import Columns
 from fieldwise.field.encoding import Encoding
 from fieldwise.field.labelled import Labelled
 
 _FLOOR = 1e-3
+_NEEDED = ("fit", "predict", "get_params")
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,8 @@ class OwnEstimator:
             margins = self.model.decision_function(table)
             return log_softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins, axis=1)
         return np.log(one_hot(self.model.predict(table), len(self.present)) + 0.1)
+
+
+def check_estimator(estimator: Any) -> None:
+    if estimator is not None and (isinstance(estimator, type) or not all(hasattr(estimator, name) for name in _NEEDED)):
+        raise InputError(f"The estimator must be a scikit-learn classifier such as SVC(), not {estimator!r}.")

@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.cluster import DBSCAN
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
 from fieldwise.field.experts import ANCHORS
-from fieldwise.field.geometry import squared_distances
+from fieldwise.field.geometry import nearest
 
 REASONS = np.array(
     ["", "too uncertain for the error limit", "an error would cost more than a review", "unlike any labelled row"],
     dtype=object,
 )
 _MARGIN = 1.25
+_MOST_GROWTH = 4.0
+_SMALLEST_CLUSTER = 5
 
 
 @stored("familiarity")
@@ -25,19 +28,31 @@ class Familiarity:
     reach: float
 
     @classmethod
-    def learn(cls, points: Array) -> "Familiarity":
-        """The reach is a margin beyond where all but the loneliest labelled rows find a neighbour."""
-        anchors = points[:ANCHORS]
-        apart = squared_distances(anchors, anchors)
-        apart[apart < 1e-9] = np.inf
-        nearest = np.sqrt(apart.min(axis=1))
-        nearest = nearest[np.isfinite(nearest)]
-        reach = np.quantile(nearest, 0.99) * (_MARGIN + 1 / np.sqrt(len(nearest))) if len(nearest) else 1.0
-        return cls(anchors, float(reach))
+    def learn(cls, labelled: Array, field: Array | None = None, taught: Array | None = None) -> "Familiarity":
+        """The reach is a margin beyond where all but the loneliest labelled rows find a neighbour.
+
+        If a whole `field` lies further out, that is a shift and not a reason to reject every row, so the reach grows.
+        """
+        anchors = np.unique(labelled[:ANCHORS], axis=0)
+        apart = np.sqrt(nearest(anchors, anchors, 1, same=True)[1][:, 0]) if len(anchors) > 1 else np.ones(1)
+        reach = np.quantile(apart, 0.99) * (_MARGIN + 1 / np.sqrt(len(apart)))
+        if field is not None:
+            further = np.median(np.sqrt(nearest(field, anchors, 1)[1])) / max(np.median(apart), 1e-9)
+            reach *= np.clip(further, 1, _MOST_GROWTH)
+        return cls(anchors if taught is None else np.vstack([anchors, taught[-ANCHORS:]]), float(reach))
 
     def strangeness(self, points: Array) -> Array:
         """Distance to the nearest labelled row, in reaches: over one is unfamiliar."""
-        return np.sqrt(squared_distances(points, self.anchors).min(axis=1)) / self.reach
+        return np.sqrt(nearest(points, self.anchors, 1)[1][:, 0]) / self.reach
+
+    def new_clusters(self, field: Array) -> tuple[float, ...]:
+        """The share of the field in each group of unfamiliar rows that are within reach of each other."""
+        strange, least = field[self.strangeness(field) > 1], max(_SMALLEST_CLUSTER, len(field) // 200)
+        if len(strange) < least:
+            return ()
+        groups = DBSCAN(eps=self.reach, min_samples=_SMALLEST_CLUSTER).fit_predict(strange)
+        sizes = np.sort(np.bincount(groups[groups >= 0]))[::-1]
+        return tuple((sizes[sizes >= least] / len(field)).tolist())
 
 
 def least_confidence(confidence: Array, max_error: float | None) -> float:

@@ -18,7 +18,7 @@ from fieldwise.field.forecast import Doubt, Forecast, forecast_decisions
 from fieldwise.field.frames import table_like
 from fieldwise.field.rejects import least_confidence, reasons
 from fieldwise.field.score_columns import Scores
-from fieldwise.field.shares import likeliest_shares
+from fieldwise.field.shares import likeliest_shares, tilt
 from fieldwise.field.shift import ClassMixture
 
 _FITTED_ROWS, _COMPARED_ROWS = 20_000, 2000
@@ -165,7 +165,7 @@ class _Belief:
             members, held_out, proba = members * ratios, normalise(held_out * ratios), normalise(proba * ratios)
         mixture = ClassMixture(np.sqrt(held_out[:_COMPARED_ROWS]), members[:_COMPARED_ROWS])
         mismatch = mixture.compare(np.sqrt(proba[sample]))
-        matched = normalise(proba * _tilt(proba[sample], shares))
+        matched = normalise(proba * tilt(proba[sample], shares))
         if priors is not None:
             return cls(proba, proba, matched, 0.0, _credence(mismatch.unchanged, 2 * mismatch.noise), True, len(rows))
         likeliest = likeliest_shares(proba[sample], shares, _SHARES_PULL * len(sample))
@@ -218,14 +218,6 @@ def _calibration(held_out: Array, members: Array) -> Callable[[Array], Array]:
 
     fit = minimize(loss, neutral, jac=True, bounds=[(0, None)] * 2 + [(None, None)] * n_classes).x
     return lambda proba: softmax(np.tensordot(fit[:2], logs(proba), 1) + fit[2:], axis=1)
-
-
-def _tilt(proba: Array, shares: Array) -> Array:
-    """Weights for the classes under which the rows' probabilities average to `shares`, by Sinkhorn's iteration."""
-    weights = np.ones(len(shares))
-    for _ in range(60):
-        weights = normalise(shares / (proba.T @ (1 / (proba @ weights + 1e-200)) + 1e-200))
-    return weights
 
 
 def _credence(evidence: float, even: float) -> float:

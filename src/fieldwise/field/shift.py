@@ -24,6 +24,11 @@ class Mismatch:
     noise: float
     """The size that sampling alone gives to these distances."""
 
+    @property
+    def misfit(self) -> float:
+        """What no mixture explains, in units of noise."""
+        return self.closest / self.noise
+
 
 class ClassMixture:
     """The labelled classes, ready to be compared with fields."""

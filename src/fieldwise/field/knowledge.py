@@ -1,0 +1,185 @@
+"""All that a classifier has learned, from labels, from the field and from answers. Each step gives a new one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fieldwise.archive import stored
+from fieldwise.core.arrays import Array
+from fieldwise.core.compiled import map_rows_in_blocks
+from fieldwise.core.labels import class_codes
+from fieldwise.errors import InputError
+from fieldwise.field.account import steps_taken
+from fieldwise.field.adaptation import ASSUMES, Adaptation
+from fieldwise.field.answers import Answers, row_keys
+from fieldwise.field.diagnosis import Diagnosis, column_changes
+from fieldwise.field.forecast import Doubt
+from fieldwise.field.frozen import Frozen
+from fieldwise.field.groundwork import Groundwork
+from fieldwise.field.lessons import Lessons, most_telling
+from fieldwise.field.readings import as_it_is
+from fieldwise.field.rejects import Familiarity
+from fieldwise.field.rule import Rule
+from fieldwise.field.shift import ClassMixture
+from fieldwise.field.space import Space
+from fieldwise.field.survey import ENOUGH_ROWS, usable_columns
+
+_ANOTHER_FIELD = 5.0
+_AUDIT_FOLDS = 5
+
+
+@stored("knowledge")
+@dataclass(frozen=True)
+class Knowledge:
+    groundwork: Groundwork
+    frozen: Frozen
+    """The frozen model on the columns that the field has."""
+    usable: Array
+    answers: Answers
+    adaptation: Adaptation | None
+    rule: Rule
+    doubt: Doubt
+    lessons: Lessons | None = None
+
+    @classmethod
+    def from_labels(cls, groundwork: Groundwork) -> "Knowledge":
+        frozen, usable = groundwork.frozen, np.ones(len(groundwork.columns.names), bool)
+        rule = Rule((as_it_is(frozen, groundwork.priors),), np.ones(1))
+        spread = 2 / np.sqrt(len(frozen.checked))
+        answers = Answers(groundwork.rows.values[:0], groundwork.classes[:0])
+        return cls(groundwork, frozen, usable, answers, None, rule, Doubt(spread, spread, ASSUMES["nothing"]))
+
+    def adapted(self, field: Array, estimator: Any) -> "Knowledge":
+        """Start again from the labels, with this random sample of a field. Earlier answers are kept."""
+        ground = self.groundwork
+        usable, frozen = usable_columns(ground.rows.values, field, ground.columns.is_text), ground.frozen
+        if not usable[frozen.encoding.used].all():
+            frozen = Frozen.fit(ground.rows, ground.columns, usable, estimator, ground.seed)
+        known = field if len(field) >= ENOUGH_ROWS else np.vstack([field, frozen.checked.values])
+        space = Space.learn(known, ground.columns.is_text, usable, ground.seed)
+        adaptation = Adaptation.learn(frozen, field, space, ground.priors)
+        return replace(self, frozen=frozen, usable=usable, adaptation=adaptation).taught(self.answers)
+
+    def taught(self, answers: Answers) -> "Knowledge":
+        """With exactly these answers. It must be adapted."""
+        adaptation = self.adaptation
+        assert adaptation is not None
+        rule, doubt = adaptation.settle(self.frozen)
+        settled = replace(self, answers=answers, rule=rule, doubt=doubt, lessons=None)
+        if not len(answers):
+            return settled
+        others = adaptation.field[~answers.holds(adaptation.field)]
+        values = np.vstack([answers.values, others])
+        codes = np.r_[class_codes(answers.labels, settled.classes), np.full(len(others), -1)]
+        return replace(settled, lessons=Lessons.fit(adaptation.space, values, settled.proba(values), codes))
+
+    def suited_to(self, sample: Array, estimator: Any) -> "Knowledge":
+        """This, if these rows could be from the field that it knows. If not, what adapting to them would teach."""
+        if self.adaptation is not None:
+            known, points = (self.frozen.encoding.points(rows) for rows in (self.adaptation.field[:1000], sample))
+            if ClassMixture(known, np.ones((len(known), 1))).compare(points).misfit < _ANOTHER_FIELD:
+                return self
+        return self.adapted(sample, estimator)
+
+    def unprompted_proba(self, values: Array) -> Array:
+        """Probabilities for these rows, each from a model that was not taught that row's label."""
+        proba, answers = self.proba(values), self.answers
+        taught = np.flatnonzero(answers.holds(values))
+        keys = np.unique(np.array(row_keys(values[taught]), dtype=object), return_inverse=True)[1]
+        for fold in np.unique(keys % _AUDIT_FOLDS):
+            rows = taught[keys % _AUDIT_FOLDS == fold]
+            blind = self.taught(answers.take(~Answers(values[rows], rows).holds(answers.values)))
+            proba[rows] = 0
+            proba[np.ix_(rows, class_codes(blind.classes, self.classes))] = blind.proba(values[rows])
+        return proba
+
+    def most_telling(self, sample: Array, n: int, estimator: Any) -> tuple[Array, float]:
+        """The positions of the `n` rows most worth labelling, and the accuracy that their labels should add."""
+        judge = self.suited_to(sample, estimator)
+        assert judge.adaptation is not None
+        free = np.flatnonzero(~self.answers.holds(sample))[:1000]
+        return free[most_telling(judge.adaptation.space, sample[free], judge.proba(sample[free]), n)], 0.0
+
+    def storable(self) -> "Knowledge":
+        groundwork = replace(self.groundwork, frozen=self.groundwork.frozen.storable())
+        return replace(self, groundwork=groundwork, frozen=self.frozen.storable())
+
+    def restored(self, estimator: Any) -> "Knowledge":
+        """Undo `storable`, by refitting the user's own estimator if there was one."""
+        ground = self.groundwork
+        if bool(ground.frozen.experts) == (estimator is not None):
+            raise InputError(
+                "This model was made with your own estimator, which files do not hold. Open it with "
+                "fieldwise.load(path, estimator=...)."
+                if estimator is None
+                else "This model was made with the built-in classifier. Open it without an estimator."
+            )
+        if estimator is None:
+            return self
+        first = ground.frozen.restored(ground.rows, ground.columns, estimator, ground.seed)
+        same = self.usable[first.encoding.used].all()
+        frozen = first if same else self.frozen.restored(ground.rows, ground.columns, estimator, ground.seed)
+        return replace(self, groundwork=replace(ground, frozen=first), frozen=frozen)
+
+    @cached_property
+    def classes(self) -> Array:
+        return (
+            np.union1d(self.groundwork.classes, self.answers.labels) if len(self.answers) else self.groundwork.classes
+        )
+
+    @property
+    def typical_rows(self) -> Array:
+        return self.frozen.checked.values if self.adaptation is None else self.adaptation.field
+
+    def widened(self, table: Array) -> Array:
+        """A table over the labelled classes, with zeros for those that only answers have named."""
+        classes = self.classes
+        if len(classes) == table.shape[-1]:
+            return table
+        wide = np.zeros((*table.shape[:-1], len(classes)))
+        wide[..., class_codes(self.groundwork.classes, classes)] = table
+        return wide
+
+    def proba(self, values: Array) -> Array:
+        def block(some: Array) -> Array:
+            proba = self.widened(self.rule.proba(self.frozen, some))
+            return proba if self.lessons is None else self.lessons.correct(some, proba)
+
+        return map_rows_in_blocks(block, values)
+
+    def points(self, values: Array) -> Array:
+        return self.rule.points(self.frozen, values)
+
+    @cached_property
+    def typical_proba(self) -> Array:
+        """Probabilities such as new rows will get."""
+        if self.adaptation is None:
+            return self.rule.readings[0].weigh(self.frozen.held_out)
+        return self.proba(self.adaptation.field)
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        labelled = self.frozen.encoding.points(self.frozen.checked.values)
+        field = self.typical_rows
+        enough = self.adaptation is not None and len(field) >= ENOUGH_ROWS
+        return Familiarity.learn(labelled, self.points(field) if enough else None, self.points(self.answers.values))
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        ground, adaptation = self.groundwork, self.adaptation
+        assert adaptation is not None
+        dropped = tuple(ground.columns.names[j] for j in ground.frozen.encoding.used if not self.usable[j])
+        familiarity, points = self.familiarity, self.points(adaptation.field)
+        return Diagnosis(
+            moved=adaptation.moved,
+            explanations={str(name): weight for name, weight in adaptation.explanations.items()},
+            steps=steps_taken(adaptation, dropped, ground.priors is not None),
+            columns=column_changes(ground.columns, ground.rows.values[:5000], adaptation.field),
+            dropped=dropped,
+            labelled_shares=self.widened(ground.rows.shares),
+            field_shares=self.typical_proba.mean(axis=0),
+            unfamiliar=float(np.mean(familiarity.strangeness(points) > 1)),
+            new_class_shares=familiarity.new_clusters(points),
+        )
