@@ -93,7 +93,8 @@ def test_advice_gives_the_gain_and_says_when_to_stop(pets):
 
 def test_an_audit_that_contradicts_the_forecast_is_pointed_out(pets, tmp_path):
     audited = replace(forecast_of([[300, 300], [100, 300]]), audited=80)
-    text = Page(told(pets, forecast=audited, unaudited=forecast_of([[500, 10], [10, 480]])), tmp_path).text
+    text = Page(told(pets, 0.0, forecast=audited, unaudited=forecast_of([[500, 10], [10, 480]])), tmp_path).text
+    assert "Stop buying" not in text
     assert "rests on 80 audit rows" in text
     assert "The audit contradicts that" in text
 

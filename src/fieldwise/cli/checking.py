@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -113,7 +114,7 @@ class ScoreFiles:
         }
         return json.dumps(plain(summary), indent=2, ensure_ascii=False)
 
-    def _truth(self, checked: Checked, audit: str | None) -> dict[str, float] | None:
+    def _truth(self, checked: Checked, audit: str | None) -> dict[str, Any] | None:
         """The real accuracies, if the field came with labels that are no audit."""
         if self.field.find(self.label) in (None, audit and self.field.find(audit)):
             return None

@@ -121,7 +121,7 @@ def cautions(findings: Findings) -> Iterator[str]:
             f"There may be a new class: {percent(sum(shares))} of the field rows form {groups} unlike anything "
             "labelled. Until some of them are labelled, they can only be given one of the known classes."
         )
-    if unaudited and (unaudited.interval[0] > forecast.interval[1] or unaudited.interval[1] < forecast.interval[0]):
+    if unaudited and findings.audit_disagrees:
         yield (
             f"Without the audit the forecast would be {span(unaudited.interval)}. The audit contradicts that, so "
             "something has changed that does not show in the columns. Trust the audit."

@@ -79,6 +79,12 @@ class Findings:
         reasons = Counter(self.decisions["reason"])
         return {reason: count / reasons.total() for reason, count in reasons.most_common() if reason}
 
+    @property
+    def audit_disagrees(self) -> bool:
+        """Whether the audited interval and the label-free one have nothing in common."""
+        low, high = (self.unaudited or self.forecast).interval
+        return low > self.forecast.interval[1] or high < self.forecast.interval[0]
+
     @cached_property
     def gain(self) -> float:
         """What the next batch of asked labels is expected to add to the accuracy."""

@@ -20,7 +20,7 @@ def next_steps(findings: Findings) -> list[str]:
 def steps(findings: Findings) -> Iterator[tuple[str, str]]:
     """Each step as a short instruction and its reason."""
     forecast = findings.forecast
-    teach = worth_teaching(forecast, findings.gain, findings.target_accuracy)
+    teach = worth_teaching(forecast, findings.gain, findings.target_accuracy, _surprised(findings))
     if teach:
         yield _labelling(findings)
     if len(thin := forecast.classes[findings.label_counts <= THIN]):
@@ -48,6 +48,10 @@ _FOR_TARGET = {
 }
 
 
+def _surprised(findings: Findings) -> bool:
+    return findings.audit_disagrees or bool(findings.model.diagnosis_.new_class_shares)
+
+
 def _labelling(findings: Findings) -> tuple[str, str]:
     total, forecast = findings.asked + findings.audit_asked, findings.forecast
     title = f"Label {BATCH} field rows."
@@ -64,6 +68,8 @@ def _labelling(findings: Findings) -> tuple[str, str]:
         details.append(f"The file's {counted(findings.audit_asked, 'audit row')}, drawn by lot, will test the figure.")
     if forecast.needs_labels:
         details.append("Go on until the range is narrow enough to act on.")
+    elif _surprised(findings):
+        details.append("This field holds something that the model did not expect, so labels may well add more.")
     else:
         details.append("Stop when that gain is under half a point, or worth less to you than the labels cost.")
     return title, " ".join(details)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fieldwise.cli.options import Id, Label, Seed, Unlabelled, by_class
+from fieldwise.cli.options import Costs, Id, Label, MaxError, Prior, Seed, Unlabelled, by_class
 from fieldwise.cli.outputs import refuse_other_content, refuse_overwrite
 from fieldwise.errors import InputError
 
@@ -26,15 +26,9 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file for the corrected decisions.")] = None,
     id: Id = None,
     unlabelled: Unlabelled = None,
-    prior: Annotated[
-        list[str] | None, typer.Option(metavar="CLASS=SHARE", help="A class's known share of the field. Give all.")
-    ] = None,
-    costs: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A cost matrix: true classes down, decisions across.")
-    ] = None,
-    max_error: Annotated[
-        float | None, typer.Option(metavar="E", help="Reject rows until the rest are forecast to err this often.")
-    ] = None,
+    prior: Prior = None,
+    costs: Costs = None,
+    max_error: MaxError = None,
     audit: Annotated[
         str | None, typer.Option(metavar="COL", help="A column of FIELD with labels on rows that were drawn by lot.")
     ] = None,
