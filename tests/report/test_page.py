@@ -1,6 +1,5 @@
 """The page says the right things first, stands alone, and keeps users' text as text."""
 
-from copy import copy
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -99,16 +98,16 @@ def test_an_audit_that_contradicts_the_forecast_is_pointed_out(pets, tmp_path):
     assert "The audit contradicts that" in text
 
 
-def test_it_reports_what_was_set_aside_or_is_new(tmp_path):
+def test_it_reports_what_was_set_aside_or_is_new(tmp_path, monkeypatch):
     X, y = blobs(["cat", "dog", "owl"], [20, 20, 2])
     field = blobs(["cat", "dog", "owl"], 40, seed=1)[0]
     X = X.assign(coat=np.resize(["long", "short"], 42), row=np.arange(42))
     field = field.assign(coat=np.resize(["long", "short", "curly"], 120), a=field["a"].mask(field.index < 12))
     findings = run(X, y, field)
-    model = copy(findings.model)
-    model.diagnosis_ = replace(model.diagnosis_, dropped=("c",), new_class_shares=(0.04,))
+    diagnosis = replace(findings.model.diagnosis_, dropped=("c",), new_class_shares=(0.04,))
+    monkeypatch.setattr(FieldClassifier, "diagnosis_", diagnosis)
     notes = Notes(merged={"cat": ["Cat"]}, gaps={"b": 3}, left_out={"notes": "set aside by an option"})
-    text = Page(told(findings, model=model, notes=notes), tmp_path).text
+    text = Page(told(findings, notes=notes), tmp_path).text
     for expected in [
         "“owl” has only one or two labelled rows",
         "There may be a new class: 4% of the field rows",

@@ -88,4 +88,4 @@ class Findings:
     @cached_property
     def gain(self) -> float:
         """What the next batch of asked labels is expected to add to the accuracy."""
-        return self.model.expected_gain(self.field, BATCH) if hasattr(self.model, "expected_gain") else 0.0
+        return self.model.expected_gain(self.field, BATCH)
