@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from fieldwise import InputError
 from fieldwise.cli import app
-from fieldwise.signals import decipher, english, name_clusters
+from fieldwise.signals import decipher, decipher_clusters, english
 from fieldwise.signals.language import LATIN
 from fieldwise.signals.naming import _score_runs
 from fieldwise.studies._pages import PASSAGE, letter_error, pages
@@ -45,6 +45,10 @@ def test_blocks_and_lines_are_not_taken_for_words(width, gap):
     assert decipher(encipher(text)).text == text
 
 
+def test_letters_that_the_cipher_let_through_stay_as_they_are():
+    assert decipher(encipher(PLAIN + " Café, 東京.")).text == PLAIN + " Café, 東京."
+
+
 def test_symbols_need_not_be_letters():
     assert decipher(WORDS.translate(str.maketrans(LATIN, "52-†81346,709*‡.$();?¶]¢:["))).text == WORDS
 
@@ -64,19 +68,19 @@ def test_several_clusters_may_share_a_letter():
     [text] = pages(None, 1, 600)
     codes = english().encode(text)
     clusters = np.where(codes == 26, -1, 2 * codes + np.random.default_rng(0).integers(2, size=len(codes)))
-    assert letter_error(name_clusters(clusters, space=-1, restarts=4).text, text) < 0.02
+    assert letter_error(decipher_clusters(clusters, space=-1, restarts=4).text, text) < 0.02
 
 
 def test_a_letter_that_first_comes_late_in_a_long_text_is_named():
     text = (WORDS + " ") * 40 + "the question was quite easy"
-    assert name_clusters(encipher(text), space=" ", restarts=4).text == text
+    assert decipher_clusters(encipher(text), space=" ", restarts=4).text == text
 
 
 def test_threads_do_not_change_the_answer():
     with threadpool_limits(1):
-        alone = name_clusters(LETTERS[:25], restarts=10)
+        alone = decipher_clusters(LETTERS[:25], restarts=10)
     with threadpool_limits(2):
-        assert name_clusters(LETTERS[:25], restarts=10) == alone
+        assert decipher_clusters(LETTERS[:25], restarts=10) == alone
 
 
 def test_the_compiled_score_matches_numpy():
@@ -90,7 +94,7 @@ def test_the_compiled_score_matches_numpy():
 
 
 def test_shuffled_letters_are_not_called_readable():
-    assert not name_clusters(np.random.default_rng(0).permutation(list(LETTERS)), restarts=8).readable
+    assert not decipher_clusters(np.random.default_rng(0).permutation(list(LETTERS)), restarts=8).readable
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,7 @@ def test_shuffled_letters_are_not_called_readable():
 )
 def test_impossible_sequences_are_refused(clusters, options, message):
     with pytest.raises(InputError, match=message):
-        name_clusters(clusters, **options)
+        decipher_clusters(clusters, **options)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

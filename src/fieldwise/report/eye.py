@@ -25,7 +25,7 @@ def eye_diagrams(received: Array, equalized: Array) -> Figure:
 
 
 def _draw(axes: Axes, signal: Array) -> None:
-    stretches = np.lib.stride_tricks.sliding_window_view(np.pad(signal, _REACH), 2 * _REACH + 1)
+    stretches = np.lib.stride_tricks.sliding_window_view(np.pad(signal, _REACH, mode="mean"), 2 * _REACH + 1)
     chosen = stretches[:: -(-len(stretches) // _MOST_TRACES)]
     time = np.linspace(-1, 1, 41)
     lag = 2 * (time[:, None] - np.arange(-_REACH, _REACH + 1))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fieldwise.signals.language import Language as Language
     from fieldwise.signals.language import english as english
     from fieldwise.signals.naming import Naming as Naming
-    from fieldwise.signals.naming import name_clusters as name_clusters
+    from fieldwise.signals.naming import decipher_clusters as decipher_clusters
 
 # Loaded on first use, so that one command does not wait for the libraries of another.
 _NAMES = {
@@ -29,7 +29,7 @@ _NAMES = {
     "fonts": ["FontReader", "Reading", "read_unlabelled"],
     "glyphs": ["Typeface", "find_typefaces", "print_glyphs"],
     "language": ["Language", "english"],
-    "naming": ["Naming", "name_clusters"],
+    "naming": ["Naming", "decipher_clusters"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 __all__ = list(_HOMES)

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from dataclasses import replace
 from itertools import groupby
-from statistics import median
+from statistics import median_low
 
 from fieldwise.errors import InputError
-from fieldwise.signals.language import Language
-from fieldwise.signals.naming import UNKNOWN, Naming, name_clusters
+from fieldwise.signals.language import LATIN, Language, english
+from fieldwise.signals.naming import UNKNOWN, Naming, decipher_clusters
 
 SPACES = ("auto", "kept", "removed", "enciphered")
 _LONGEST_TYPICAL_WORD = 14
@@ -29,14 +29,15 @@ def decipher(
     """
     if spaces not in SPACES:
         raise InputError(f"spaces must be one of {', '.join(SPACES)}, not {spaces!r}.")
-    pieces, symbols = _split(unicodedata.normalize("NFC", ciphertext), spaces == "enciphered")
+    language = language or english()
+    pieces, symbols = _split(unicodedata.normalize("NFC", ciphertext), language.letters, spaces == "enciphered")
     sequence = [symbol or "" for piece, symbol in zip(pieces, symbols, strict=True) if symbol or piece not in _IN_WORDS]
     if spaces == "auto":
         spaces = "kept" if _has_words(sequence) else "removed"
     if spaces != "kept":
         sequence = list(filter(None, sequence))
     space = {"kept": "", "removed": None, "enciphered": UNKNOWN}[spaces]
-    naming = name_clusters(sequence, language, space=space, random_state=random_state)
+    naming = decipher_clusters(sequence, language, space=space, random_state=random_state)
 
     def plain(piece: str, symbol: str | None) -> str:
         return piece if symbol is None else naming.key[symbol].upper() if piece != symbol else naming.key[symbol]
@@ -44,11 +45,15 @@ def decipher(
     return replace(naming, text="".join(map(plain, pieces, symbols)))
 
 
-def _split(text: str, space_is_symbol: bool) -> tuple[list[str], list[str | None]]:
+def _split(text: str, letters: str, space_is_symbol: bool) -> tuple[list[str], list[str | None]]:
     """The text in pieces, and the cipher symbol of each piece, or None for one that stands for itself."""
     visible = "".join(text.split())
     if 3 * sum(map(str.isalpha, visible)) >= 2 * len(visible):
-        return list(text), [c.lower() if c.isalpha() or (space_is_symbol and c == " ") else None for c in text]
+        found = [c.lower() for c in visible if c.isalpha()]
+        used = set(found)
+        if sum(c in LATIN for c in found) >= 0.8 * len(found):
+            used &= set(LATIN + letters)  # a cipher over a to z lets other letters through
+        return list(text), [c.lower() if c.lower() in used or (space_is_symbol and c == " ") else None for c in text]
     numbers = re.findall(r"\d+", text)
     if numbers and max(map(len, numbers)) <= 3 and not re.search(r"[^\d\s,./;|-]", text):
         return _split_numbers(text)
@@ -69,6 +74,6 @@ def _has_words(sequence: list[str]) -> bool:
     lengths = [len(list(word)) for is_word, word in groupby(sequence, bool) if is_word][:-1]
     if not lengths:
         return False
-    typical = median(lengths)
+    typical = median_low(lengths)
     in_blocks = len(lengths) >= 4 and lengths.count(typical) >= 0.8 * len(lengths)
     return typical <= _LONGEST_TYPICAL_WORD and not in_blocks

@@ -19,7 +19,7 @@ from fieldwise.guard import Verdict, judge
 from fieldwise.signals.context import posteriors_in_context, surprises
 from fieldwise.signals.glyphs import Typeface, print_glyphs
 from fieldwise.signals.language import LATIN, Language, english
-from fieldwise.signals.naming import name_clusters
+from fieldwise.signals.naming import decipher_clusters
 from fieldwise.signals.shapes import Shapes
 
 MIN_UNLABELLED = 200
@@ -91,7 +91,7 @@ class FontReader(BaseEstimator):
         pixels = _pixels(page)
         if pixels.shape[1] != self.projection_.n_features_in_:
             raise InputError(f"These glyphs have {pixels.shape[1]} pixels, not {self.projection_.n_features_in_}.")
-        inked = pixels.any(axis=1)
+        inked = np.count_nonzero(pixels, axis=1) > 0
         if not inked.any():
             return Reading(" " * len(inked), " " * len(inked), in_language=False)
         rows = _features(self.projection_, pixels[inked])
@@ -113,26 +113,28 @@ def read_unlabelled(
     page: ArrayLike,
     language: Language | None = None,
     *,
-    n_clusters: int = 60,
+    n_clusters: int | None = None,
     restarts: int = 16,
     random_state: int | None = 0,
 ) -> Reading:
     """Read a page with no training at all: cluster its glyphs, decipher the clusters, then self-correct.
 
-    There should be about twice as many clusters as letters, since a split letter does no harm and merged ones do.
+    A split letter does less harm than merged ones, so by default there are 35 to 60 clusters, more on a longer page.
     """
     language, pixels = language or english(), _pixels(page)
-    inked = pixels.any(axis=1)
+    inked = np.count_nonzero(pixels, axis=1) > 0
     if inked.sum() < MIN_UNLABELLED:
         raise InputError(f"The page has {inked.sum()} glyphs. It takes {MIN_UNLABELLED} or more to read it unaided.")
-    n_clusters = min(n_clusters, len(np.unique(pixels[inked], axis=0)), inked.sum() // 4)
+    n_clusters = min(n_clusters or min(30 + int(inked.sum()) // 40, 60), len(np.unique(pixels[inked], axis=0)))
     if n_clusters < 2:
         raise InputError("The glyphs on the page are all alike.")
     rows = _features(_projection(pixels[inked], 32), pixels[inked])
     clusters = np.full(len(inked), -1)
     clusters[inked] = KMeans(n_clusters, n_init=3, random_state=random_state).fit_predict(rows)
     space = None if inked.all() else -1
-    naming = name_clusters(clusters, language, space=space, shared=True, restarts=restarts, random_state=random_state)
+    naming = decipher_clusters(
+        clusters, language, space=space, shared=True, restarts=restarts, random_state=random_state
+    )
 
     letters = np.array(list(language.letters))
     named = np.array(list(naming.text))[inked, None] == letters

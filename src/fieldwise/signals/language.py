@@ -38,11 +38,11 @@ class Runs:
         windows = np.lib.stride_tricks.sliding_window_view(codes, ORDER)
         numbers, counts = np.unique(np.ravel_multi_index(tuple(windows.T), (n_symbols,) * ORDER), return_counts=True)
         # Column-major bytes put the high bytes, nearly all zero, side by side, which halves the saved file.
-        steps, counts = (
+        steps, tallies = (
             np.asfortranarray(values.astype("<u4").view(np.uint8).reshape(-1, 4))
             for values in (np.diff(numbers, prepend=0), counts)
         )
-        return cls(n_symbols, steps, counts)
+        return cls(n_symbols, steps, tallies)
 
     def table(self, order: int) -> Array:
         """The counts of runs of `order` symbols, with one axis a symbol."""

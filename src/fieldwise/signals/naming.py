@@ -54,7 +54,7 @@ class _Puzzle(NamedTuple):
     words: Lexicon
 
 
-def name_clusters(
+def decipher_clusters(
     clusters: Any,
     language: Language | None = None,
     *,
@@ -73,7 +73,7 @@ def name_clusters(
     agree. The vocabulary then settles the rare letters.
 
     >>> text = "the rain had stopped before we reached the village and the children were already out in the street"
-    >>> naming = name_clusters([7 * ord(letter) % 101 for letter in text], space=7 * ord(" ") % 101)
+    >>> naming = decipher_clusters([7 * ord(letter) % 101 for letter in text], space=7 * ord(" ") % 101)
     >>> naming.text == text, naming.key[7 * ord("e") % 101]
     (True, 'e')
     """

@@ -29,12 +29,13 @@ class Shapes:
     def learn(cls, rows: Array, members: Array, faces: Array) -> "Shapes":
         """From glyphs' features, their one-hot classes and their faces' numbers."""
         n_classes, n_columns = members.shape[1], rows.shape[1]
-        across, scatter, freedom = Moments.empty(n_classes, n_columns), 0.0, np.zeros(n_classes)
+        across, freedom = Moments.empty(n_classes, n_columns), np.zeros(n_classes)
+        scatter = np.zeros_like(across.scatter)
         for face in np.unique(faces):
             own = Moments.of(rows[faces == face], members[faces == face])
             across += Moments(np.sign(own.counts), own.means, np.zeros_like(own.scatter))
             scatter, freedom = scatter + own.scatter, freedom + np.maximum(own.counts - 1, 0)
-        noise = Moments(freedom, across.means, np.asarray(scatter))
+        noise = Moments(freedom, across.means, scatter)
         ridge = 1e-3 * rows.var(axis=0).mean() * np.eye(n_columns)
         within, between = (
             (1 - pooled) * moments.covariances + pooled * moments.pooled_covariance + ridge

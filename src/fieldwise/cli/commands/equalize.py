@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _PICTURES = (".png", ".svg", ".pdf")
 _SPANS_SHOWN = 5
+_SCALED_ON = 10_000
 
 
 class Rule(StrEnum):
@@ -35,7 +36,7 @@ def command(
         int | None, typer.Option(metavar="N", min=2, max=16, help="The number of levels. By default it is found.")
     ] = None,
     training: Annotated[Path | None, _file("The symbols that the transmission is known to begin with.")] = None,
-    pulse: Annotated[Path | None, _file("The samples that arrived after a lone pulse of the top level.")] = None,
+    pulse: Annotated[Path | None, _file("The samples that arrived after a lone test pulse.")] = None,
     rule: Annotated[Rule, typer.Option(case_sensitive=False, help="How the taps follow the channel.")] = Rule.lms,
     taps: Annotated[int, typer.Option(metavar="N", help="The filter's length, an odd number.")] = 31,
     out: Annotated[Path | None, _file("Write a CSV of symbol, value and locked, and print nothing.")] = None,
@@ -51,6 +52,7 @@ def command(
     from fieldwise.atomic import replacing
     from fieldwise.signals.equalizer import Equalizer, count_levels
     from fieldwise.signals.equalizer.levels import number_symbols
+    from fieldwise.signals.equalizer.rules import WINDOW
     from fieldwise.tables import write_csv
 
     if training and pulse:
@@ -69,11 +71,15 @@ def command(
         known[equalizer.delay :][: len(sent)] = sent[: len(samples) - equalizer.delay]
     else:
         equalizer = Equalizer(levels or count_levels(samples, taps), taps, rule.value)
-        equalizer = equalizer.preset(_read(pulse)) if pulse else equalizer.acquire(samples)
+        equalizer = (
+            equalizer.preset(_to_scale(_read(pulse), samples, equalizer.levels, taps))
+            if pulse
+            else equalizer.acquire(samples)
+        )
     result = equalizer.process(samples, known, final=True)
     locked = np.ones(len(samples), bool)
-    for start, stop in equalizer.lost:
-        locked[start:stop] = False
+    for start, stop in equalizer.lost:  # trouble may begin or end inside a window that passes
+        locked[max(start - WINDOW, 0) : stop + WINDOW] = False
 
     if eye:
         from fieldwise.report.eye import eye_diagrams
@@ -83,7 +89,7 @@ def command(
     if not locked.any():
         raise InputError(
             f"The equalizer never locked on {equalizer.levels} levels, so there are no symbols. Check that there is "
-            "one sample a symbol, or try --levels, --training or more --taps."
+            "one sample a symbol, or try --levels, more --taps, or --training on a longer run of random symbols."
         )
     sent_part = slice(equalizer.delay, None)
     symbols, values = result.symbols[sent_part], result.values[sent_part]
@@ -111,13 +117,28 @@ def _read(path: Path, column: str | None = None) -> "Array":
             raise InputError(f"{path} has {len(table.names)} columns. Name the one with the samples in --column.")
         numbers = table.numbers(column or table.names[0], "Mend that cell.")
     else:
-        numbers = read_numbers(path)
+        try:
+            numbers = read_numbers(path)
+        except InputError as error:
+            raise InputError(f"{error} If the samples are in a table, give --column.") from error
     if numbers.ndim != 1:
         raise InputError(f"{path} holds an array of shape {numbers.shape}. Save one series of samples.")
     if not np.isfinite(numbers).all():
         place = np.isfinite(numbers).argmin() + 1
         raise InputError(f"{path}: number {place} is missing or infinite. Put 0 in its place to keep the timing.")
     return numbers
+
+
+def _to_scale(pulse: "Array", samples: "Array", levels: int, taps: int) -> "Array":
+    """The pulse as it is, or scaled to the signal's power if that fits better, as when levels are 1, 3, 5..."""
+    import numpy as np
+
+    from fieldwise.signals.equalizer import Equalizer
+    from fieldwise.signals.equalizer.levels import mean_power, misses
+
+    values = Equalizer(levels, taps, "fixed").preset(pulse).process(samples[:_SCALED_ON], final=True).values
+    scale = np.sqrt(np.mean(values**2) / mean_power(levels)) or 1.0
+    return pulse * min(1.0, scale, key=lambda scale: misses(values / scale, levels).mean())
 
 
 def _losses(locked: "Array") -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize, signal
+from scipy import linalg, ndimage, optimize, signal
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
@@ -13,6 +13,8 @@ MIN_BLIND = 100
 _SAMPLES_A_TAP = 20  # with fewer, a filter can bend noise into any levels
 _BLIND_SPANS = (4_000, 16_000, 1_000)  # short enough for a drifting channel; longer for a hard one; shorter for a fast
 _LONGEST_DELAY = 512
+_BLOCK = 32
+_MOST_CORRELATION = 0.4
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def fit_blind(samples: Array, choices: list[int], n_taps: int) -> tuple[Start, i
     """Taps from the samples alone, and the number of levels among `choices` that they bring out most sharply."""
     if len(samples) < MIN_BLIND:
         raise InputError(f"{len(samples)} samples are too few to learn from alone. Give {MIN_BLIND}, or a test pulse.")
-    found = []
+    samples, found = _after_silence(samples), []
     for span in dict.fromkeys(min(span, len(samples)) for span in _BLIND_SPANS):
         if not np.ptp(samples[:span]):
             continue
@@ -80,6 +82,8 @@ def fit_blind(samples: Array, choices: list[int], n_taps: int) -> tuple[Start, i
         basis = linalg.orth(windows - windows.mean(axis=0), rcond=1e-6) * np.sqrt(span)
         flat = _flatten(basis, samples[:span])
         miss, levels, sent = min((_settle(basis, flat, levels) for levels in choices), key=lambda fit: fit[:2])
+        if not _looks_random(sent):
+            continue
         # A blind filter may have found the symbols early, late or upside down. The channel's peak says which.
         match = signal.correlate(samples[:span] - samples[:span].mean(), sent, mode="same")
         peak = int(np.abs(match).argmax())
@@ -88,13 +92,30 @@ def fit_blind(samples: Array, choices: list[int], n_taps: int) -> tuple[Start, i
         if miss < LOCKED_MISS:
             break
     if not found:
-        raise InputError("The samples do not vary, so they carry no symbols. Cut off any silence at the start.")
+        raise InputError(
+            "The samples do not vary as random symbols do. Check that they are one series with one sample a symbol, "
+            "or start from training symbols or a test pulse."
+        )
     return min(found, key=lambda fit: fit[0])[1:]
 
 
 def count_levels(samples: Array, taps: int = 31) -> int:
     """The number of levels, from 2 to 16, that a signal most likely has."""
     return fit_blind(np.asarray(samples, dtype=np.float64), list(range(2, MAX_LEVELS + 1)), taps)[1]
+
+
+def _after_silence(samples: Array) -> Array:
+    """The samples from the first block that is about as loud as most, if that leaves enough."""
+    spreads = samples[: len(samples) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).std(axis=1)
+    first = int(np.argmax(spreads >= np.quantile(spreads, 0.9) / 4))
+    rest = samples[(first + 1) * _BLOCK :]
+    return rest if first and len(rest) >= MIN_BLIND else samples
+
+
+def _looks_random(sent: Array) -> bool:
+    """Whether neighbours are unrelated, as a blind start assumes. Oversampling makes them alike."""
+    centred = sent - sent.mean()
+    return all(abs(centred[lag:] @ centred[:-lag]) < _MOST_CORRELATION * (centred @ centred) for lag in (1, 2, 3))
 
 
 def _flatten(basis: Array, samples: Array) -> Array:
@@ -115,7 +136,7 @@ def _flatten(basis: Array, samples: Array) -> Array:
 
 
 def _settle(basis: Array, flat: Array, levels: int) -> tuple[float, int, Array]:
-    """Decide and refit in turns. Return the mean miss, `levels`, and the decided amplitudes."""
+    """Decide and refit in turns. Return the mean miss (plus 1 if a level is unused), `levels` and the amplitudes."""
     values = flat * np.sqrt(mean_power(levels))
     values = values - np.mean(np.quantile(values, [0.01, 0.99]))  # the top and bottom levels are equally far out
     for _ in range(30):
@@ -123,8 +144,11 @@ def _settle(basis: Array, flat: Array, levels: int) -> tuple[float, int, Array]:
         values, before = basis @ (sent @ basis) / len(basis) + sent.mean(), values
         if np.array_equal(values, before):
             break
-    # Rounded, so that fewer levels win when a signal without noise fits several counts exactly.
-    return round(float(misses(values, levels).mean()), 6), levels, sent
+    # Spare levels can soak up a dropout or a jump of the channel, but they stand empty where the signal is clean.
+    missed = misses(values, levels)
+    nearby = ndimage.uniform_filter1d(missed, 4 * _BLOCK)
+    used = np.bincount(nearest(sent[nearby <= np.median(nearby)], levels), minlength=levels)
+    return float(missed.mean() + (used.min() < used.mean() / 5)), levels, sent
 
 
 def _windows(samples: Array, n_taps: int) -> Array:
