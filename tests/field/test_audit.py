@@ -100,6 +100,11 @@ def test_a_flawless_model_is_inside_its_interval():
     assert Field("flawless").audit(np.arange(50)).interval[1] == 1
 
 
+def test_twenty_right_answers_do_not_promise_perfection():
+    field = Field()
+    assert 0.9 < field.audit(np.flatnonzero(field.truth == field.decided)[:20]).accuracy < 0.98
+
+
 def test_an_audit_of_every_row_is_the_truth():
     field = Field(n=300)
     forecast = field.audit(np.arange(300))

@@ -167,3 +167,12 @@ def test_many_classes_are_cut_to_the_commonest_in_natural_order():
 def test_the_comparison_with_one_answer_follows_the_costs(counts, doubt, miss, answer):
     costs = np.array([[0, 1.0], [miss, 0]])
     assert beats_one_answer(forecast_of(counts, doubt, costs), costs).answer == answer
+
+
+def test_a_class_that_only_answers_have_named(tmp_path):
+    (X, y), (field, truth) = blobs(["cat", "dog"], 15), blobs(["cat", "dog", "ant"], 30, seed=1)
+    model = FieldClassifier().fit(X, y).adapt(field).teach(field[-4:], truth[-4:])
+    findings = Findings(model, X, y, field, model.decide(field), model.forecast(field), answers=truth[-4:])
+    text = Page(findings, tmp_path).text
+    assert "sorted into 3 classes, after learning from 34 labels" in text
+    assert "ant (4 labels)" in text

@@ -145,7 +145,7 @@ class _Means:
         squares += contrary * (1 + contrary) * (ends - pulled) ** 2
         variance = squares / (total**2 + doubts.sum(axis=0) + contrary * (1 + contrary))
         size = np.clip(pulled * (1 - pulled) / np.maximum(variance, 1e-30) - 1, 1e-3, 1e12)
-        return cls(sums / np.maximum(sizes, 1), variance.mean(axis=0), np.array([pulled * size, (1 - pulled) * size]))
+        return cls(pulled.mean(axis=0), variance.max(axis=0), np.array([pulled * size, (1 - pulled) * size]))
 
     def interval(self) -> Array:
         return betaincinv(*self.shapes, [[TAIL], [1 - TAIL]]).T.round(9)

@@ -78,7 +78,7 @@ def _labelling(findings: Findings) -> tuple[str, str]:
 def _why_stop(findings: Findings) -> str:
     if findings.target_accuracy is not None and findings.forecast.interval[0] >= findings.target_accuracy:
         return "The whole range of its accuracy clears your target."
-    return f"The next {BATCH} are likely to add less than half a point of accuracy."
+    return f"The next {BATCH} are likely to add less than half a point of accuracy. Audit rows still narrow the range."
 
 
 def _points(gain: float) -> str:
