@@ -28,6 +28,7 @@ _ABSURD = 100  # standard deviations, on every column
 _LABEL_WEIGHT = 6
 _ROWS_A_COMPONENT = 15
 _MOST_COMPONENTS = 100
+_MOST_CELLS = 2**23  # in all their covariances
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ def learn_neighbourhoods(
         decided = _smoothed(points, rows.counts, known, normalise(beliefs)).argmax(axis=1)
         members = np.vstack([known, one_hot(decided, n_classes)]) * rows.counts[:, None]
         moments = Moments.of(rows.values, members, diagonal=broad.diagonal)
-    rows_each = max(_ROWS_A_COMPONENT, moments.counts.sum() / _MOST_COMPONENTS)
+    most = min(_MOST_COMPONENTS, _MOST_CELLS / broad.covariances[0].size)
+    rows_each = max(_ROWS_A_COMPONENT, moments.counts.sum() / most)
     n_parts = np.maximum(moments.counts // rows_each, 1).astype(np.intp)
     members[: len(labelled)] *= np.clip(unlabelled.counts.sum() / labelled.counts.sum(), 1, _LABEL_WEIGHT)
     moments, owners = divide_classes(rows.values, points, members, n_parts, seed, diagonal=broad.diagonal, rough=True)

@@ -6,7 +6,7 @@ on an ordinary thread pool instead.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -24,7 +24,11 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. The code is cached beside the source or in the user's cache folder."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    compile_ = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    try:
+        return cast(Function, compile_(cache=True))
+    except RuntimeError:  # neither place can be written, as in a locked-down container
+        return cast(Function, compile_(cache=False))
 
 
 @cache

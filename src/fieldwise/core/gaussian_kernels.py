@@ -16,7 +16,7 @@ from fieldwise.core.compiled import kernel
 from fieldwise.core.lanes import WIDTH, fill, load, multiply_add, spread, store
 
 FARTHEST = 1e300
-"""Squared distances stop here, so that an absurd row still gets finite probabilities."""
+"""Squared distances stop here, so that an absurd row still gets finite probabilities. A gap lands here too."""
 TILE = 4
 _BLOCK = 128
 _NEGLIGIBLE = 1e-18  # a row with less than this share in a component is below rounding there, and is skipped
@@ -34,10 +34,13 @@ def pack(whiteners: Array, centres: Array) -> Array:
 
 
 @kernel
-def posteriors(values: Array, origin: Array, maps: Array, log_priors: Array, owners: Array, out: Array) -> None:
-    """Write each row's probability of each owner into `out`. `log_priors` includes the densities' constants."""
+def posteriors(values: Array, origin: Array, maps: Array, log_priors: Array, owners: Array, out: Array) -> float:
+    """Write each row's probability of each owner into `out`. `log_priors` includes the densities' constants.
+
+    Returns the sum of the rows' highest log densities.
+    """
     columns, odds, peaks, totals = _workspace(values.shape[1], len(maps))
-    owned = np.empty((out.shape[1], _BLOCK))
+    owned, height = np.empty((out.shape[1], _BLOCK)), 0.0
     for start in range(0, len(values), _BLOCK):
         size = min(_BLOCK, len(values) - start)
         _distances(values, start, size, origin, maps, columns, odds)
@@ -50,8 +53,10 @@ def posteriors(values: Array, origin: Array, maps: Array, log_priors: Array, own
             for row in range(_BLOCK):
                 sums[row] += part[row] / totals[row]
         for row in range(size):
+            height += peaks[row]
             for owner in range(out.shape[1]):
-                out[start + row, owner] = owned[owner, row]
+                out[np.uintp(start + row), owner] = owned[owner, row]
+    return height
 
 
 @kernel
@@ -68,9 +73,8 @@ def expectations(
     columns, odds, peaks, totals = _workspace(n_columns, n_components)
     counts, sums = np.zeros(n_components), np.zeros((n_components, padded))
     squares = _aligned(n_components * padded * padded).reshape(n_components, padded, padded)
-    rows = _aligned(_BLOCK * padded).reshape(_BLOCK, padded)
-    plain, weighted = _aligned(_BLOCK * padded), _aligned(_BLOCK * padded)
-    scales, shares, members = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK, np.intp)
+    panels, scaled = _aligned(_BLOCK * padded).reshape(-1, _BLOCK, WIDTH), _aligned(_BLOCK * padded)
+    scales, roots, members = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK, np.intp)
     log_likelihood = 0.0
     for start in range(0, len(values), _BLOCK):
         size = min(_BLOCK, len(values) - start)
@@ -84,18 +88,12 @@ def expectations(
         log_likelihood += _log_likelihood(peaks[:size], totals, weights[start : start + size])
         for row in range(size):
             scales[row] = (weights[start + row] if len(weights) else 1.0) / totals[row]
-        _copy_rows(values, start, size, rows)
+        _copy_rows(values, start, size, panels)
         for k in range(n_components):
-            count, weight = 0, 0.0
-            for row in range(size):
-                share = odds[k, row] * scales[row]
-                members[np.uintp(count)], shares[np.uintp(count)] = row, share
-                count += odds[k, row] > _NEGLIGIBLE
-            for member in range(count):
-                weight += shares[member]
+            count, weight = _members(odds, k, scales, size, members, roots)
             counts[k] += weight
-            _deviations(rows, members, shares, count, means[k], plain, weighted, sums[k])
-            _add_products(plain, weighted, count, n_columns, squares[k])
+            _deviations(panels, members, roots, count, means, k, scaled, sums)
+            _add_products(scaled, count, n_columns, squares, k)
     return counts, sums, squares, log_likelihood
 
 
@@ -114,7 +112,7 @@ def _workspace(n_columns: int, n_components: int) -> tuple[Array, Array, Array, 
     return columns, _aligned(n_components * _BLOCK).reshape(n_components, _BLOCK), _aligned(_BLOCK), _aligned(_BLOCK)
 
 
-@register_jitable(forceinline=True, _nrt=False)
+@register_jitable(forceinline=True)
 def _tile(left: Array, at: int, step: int, right: Array, other: int, depth: int) -> Any:
     """Four lanes of a matrix product: the sums over t of left[at + t * step + i] * right[other + t * WIDTH :]."""
     a = b = c = d = fill(0.0)
@@ -197,42 +195,62 @@ def _log_likelihood(peaks: Array, totals: Array, weights: Array) -> float:
 
 
 @kernel
-def _copy_rows(values: Array, start: int, size: int, rows: Array) -> None:
-    """Copy whole lanes, so a row's padding holds the start of the next row. No result that is kept reads it."""
-    n_columns, padded = values.shape[1], rows.shape[1]
+def _copy_rows(values: Array, start: int, size: int, panels: Array) -> None:
+    """Copy the block into panels one lane wide. A row's padding gets the next row's start, which nothing keeps."""
+    n_columns = values.shape[1]
     whole = min(size, max(0, len(values) - start - WIDTH))
-    for j in range(0, padded, WIDTH):
+    for j in range(0, n_columns, WIDTH):
         for row in range(whole):
-            store(rows, row * padded + j, load(values, (start + row) * n_columns + j))
+            store(panels, j * _BLOCK + row * WIDTH, load(values, (start + row) * n_columns + j))
     for row in range(whole, size):
         for j in range(n_columns):
-            rows[row, j] = values[start + row, j]
+            panels[j // WIDTH, row, j % WIDTH] = values[start + row, j]
+
+
+@kernel
+def _members(odds: Array, k: int, scales: Array, size: int, members: Array, roots: Array) -> tuple[int, float]:
+    """List the rows that matter to component k, and the roots of their weights. Returns their count and weight."""
+    count, weight = 0, 0.0
+    for row in range(size):
+        share = odds[k, row] * scales[row] if odds[k, row] > _NEGLIGIBLE else 0.0
+        roots[row] = np.sqrt(share)
+        weight += share
+        count += share > 0
+    if count == size:
+        for row in range(size):
+            members[row] = row
+    else:
+        place = np.uintp(0)
+        for row in range(size):
+            members[place] = row
+            place += np.uintp(roots[row] > 0)
+    return count, weight
 
 
 @kernel
 def _deviations(
-    rows: Array, members: Array, shares: Array, count: int, mean: Array, plain: Array, weighted: Array, sums: Array
+    panels: Array, members: Array, roots: Array, count: int, means: Array, k: int, scaled: Array, sums: Array
 ) -> None:
-    """The members' deviations from the mean, plain and weighted, in panels one lane wide."""
-    padded = len(mean)
+    """The members' deviations from mean k, times the roots of their weights."""
+    padded = means.shape[1]
     for j in range(0, padded, WIDTH):
-        centre, total = load(mean, j), load(sums, j)
+        centre, total = load(means, k * padded + j), load(sums, k * padded + j)
         for member in range(count):
-            deviation = load(rows, members[member] * padded + j) - centre
-            scaled = deviation * spread(shares, member)
-            store(plain, j * _BLOCK + member * WIDTH, deviation)
-            store(weighted, j * _BLOCK + member * WIDTH, scaled)
-            total = total + scaled
-        store(sums, j, total)
+            row = members[member]
+            root = spread(roots, row)
+            deviation = (load(panels, j * _BLOCK + row * WIDTH) - centre) * root
+            store(scaled, j * _BLOCK + member * WIDTH, deviation)
+            total = total + deviation * root
+        store(sums, k * padded + j, total)
 
 
 @kernel
-def _add_products(plain: Array, weighted: Array, count: int, n_columns: int, squares: Array) -> None:
-    padded = len(squares)
-    for i in range(0, n_columns if count else 0, TILE):
-        for j in range(0, i + 1, WIDTH):
-            a, b, c, d = _tile(weighted, i // WIDTH * WIDTH * _BLOCK + i % WIDTH, WIDTH, plain, j * _BLOCK, count)
-            at = i * padded + j
+def _add_products(scaled: Array, count: int, n_columns: int, squares: Array, k: int) -> None:
+    padded = squares.shape[1]
+    for j in range(0, n_columns if count else 0, WIDTH):
+        for i in range(j, n_columns, TILE):
+            a, b, c, d = _tile(scaled, i // WIDTH * WIDTH * _BLOCK + i % WIDTH, WIDTH, scaled, j * _BLOCK, count)
+            at = (k * padded + i) * padded + j
             store(squares, at, load(squares, at) + a)
             store(squares, at + padded, load(squares, at + padded) + b)
             store(squares, at + 2 * padded, load(squares, at + 2 * padded) + c)

@@ -92,10 +92,10 @@ class Gaussians(Components):
     def posteriors(self, values: Array, log_priors: Array, owners: Array, out: Array) -> None:
         if self.diagonal:
             return super().posteriors(values, log_priors, owners, out)
-        gaussian_kernels.posteriors(
+        height = gaussian_kernels.posteriors(
             _fixed(values), *self._packed, log_priors + self.log_peaks, _fixed(owners, np.intp), out
         )
-        if (gapped := _gapped(values)) is not None:
+        if (gapped := _gapped(values, height)) is not None:
             mended = out[gapped]
             super().posteriors(values[gapped], log_priors, owners, mended)
             out[gapped] = mended
@@ -104,9 +104,6 @@ class Gaussians(Components):
     def expect(self, rows: Rows, log_priors: Array) -> Expectation:
         if self.diagonal:
             return super().expect(rows, log_priors)
-        if (gapped := _gapped(rows.values)) is not None:
-            found = super().expect(rows[gapped], log_priors)
-            return found if gapped.all() else found + self.expect(rows[~gapped], log_priors)
         n = rows.n_columns
         padded = np.zeros((len(self.means), n + -n % WIDTH))
         padded[:, :n] = self.means
@@ -119,6 +116,9 @@ class Gaussians(Components):
             log_priors + self.log_peaks,
             padded,
         )
+        if (gapped := _gapped(rows.values, log_likelihood)) is not None:
+            found = super().expect(rows[gapped], log_priors)
+            return found if gapped.all() else found + self.expect(rows[~gapped], log_priors)
         squares = np.where(np.tri(n, dtype=bool), squares[:, :n, :n], squares[:, :n, :n].swapaxes(1, 2))
         return Expectation(Moments.about(self.means, counts, sums[:, :n], squares), log_likelihood)
 
@@ -178,9 +178,11 @@ class Gaussians(Components):
         return Moments.about(self.means, members.sum(axis=0), sums, squares)
 
 
-def _gapped(values: Array) -> Array | None:
-    """The mask of the rows with a gap, or None. The minimum is NaN if anything is, and is quick to take."""
-    return np.any(np.isnan(values), axis=1) if np.isnan(values.min()) else None
+def _gapped(values: Array, log_likelihood: float) -> Array | None:
+    """The mask of the rows with a gap, or None. A kernel finds such a row absurdly unlikely, which saves a search."""
+    if log_likelihood > -1e100 or not (gaps := np.isnan(values)).any():
+        return None
+    return np.any(gaps, axis=1)
 
 
 def _fixed(values: Array | tuple[()], dtype: type = np.float64) -> Array:

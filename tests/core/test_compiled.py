@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from fieldwise.core.compiled import map_blocks
+
+MODULE = """
+from fieldwise.core.compiled import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the user's cache folder is redirected the Linux way")
+def test_compiled_code_is_cached_where_the_install_is_read_only(tmp_path):
+    # A file where a folder is needed stops even the superuser, whom permissions would not.
+    (tmp_path / "loops.py").write_text(MODULE)
+    (tmp_path / "__pycache__").touch()
+
+    def run(cache):
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_CACHE")}
+        environment["XDG_CACHE_HOME"] = str(cache)
+        return subprocess.run(
+            [sys.executable, tmp_path / "loops.py"], env=environment, capture_output=True, text=True
+        ).stdout
+
+    assert [run(tmp_path / "cache"), run(tmp_path / "cache")] == ["42 0\n", "42 1\n"]
+    assert run(tmp_path / "__pycache__" / "nowhere") == "42 0\n"
+
+
+def test_blocks_respect_the_thread_limit_and_keep_their_order():
+    with threadpool_limits(1):
+        assert set(map_blocks(lambda rows: threading.get_ident(), 100, 7)) == {threading.get_ident()}
+    with threadpool_limits(2):
+        assert map_blocks(lambda rows: rows.stop, 20, 7) == [7, 14, 20]
