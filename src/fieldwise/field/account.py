@@ -27,10 +27,9 @@ def steps_taken(adaptation: Adaptation, dropped: tuple[str, ...], shares_known: 
 
 def _shares(adaptation: Adaptation) -> Step:
     candidates = adaptation.candidates
-    changed = candidates.facts["shares changed"]
-    names = np.array([reading.name for reading in candidates.readings])[candidates.reading]
-    weight = adaptation.weights @ (names == "new shares")
-    if candidates.moved:
+    changed = candidates.facts.shares_changed
+    weight = adaptation.weights @ candidates.read_as("new shares")
+    if candidates.facts.moved:
         reason = f"New shares alone do not explain the field. That account has {weight:.0%} of the weight."
     else:
         reason = f"The chance that they differ from those of the labelled rows is {changed:.0%}."
@@ -39,13 +38,13 @@ def _shares(adaptation: Adaptation) -> Step:
 
 def _columns(adaptation: Adaptation) -> Step:
     candidates, name = adaptation.candidates, "undo a drift of the columns"
-    if not candidates.moved:
+    if not candidates.facts.moved:
         return Step(name, False, "A mixture of the labelled classes matches the field as closely as chance allows.")
-    aligned = np.array([reading.alignment is not None for reading in candidates.readings])[candidates.reading]
+    aligned = candidates.realigned
     if not aligned.any():
         return Step(name, False, "No mixture of the labelled classes matches the field, but no column holds numbers.")
     best = np.flatnonzero(aligned)[adaptation.odds[aligned].argmax()]
-    before, after = np.exp(candidates.signs["excess"][[0, best]])
+    before, after = np.exp(candidates.signs.excess[[0, best]])
     weight = adaptation.weights @ aligned
     reason = (
         f"No mixture of the labelled classes matches the field. Its rows lie {before:.1f} times as far from labelled "
@@ -57,8 +56,8 @@ def _columns(adaptation: Adaptation) -> Step:
 
 def _clusters(adaptation: Adaptation) -> Step:
     candidates = adaptation.candidates
-    weight = adaptation.weights @ (candidates.refinement > 0)
-    agree = 1 - candidates.signs["cut"][0]
+    weight = adaptation.weights @ ~candidates.refined_by("plain")
+    agree = 1 - candidates.signs.cut[0]
     reason = (
         f"The model gave the same class to {agree:.0%} of close pairs of field rows. "
         f"Letting neighbours correct each other has {weight:.0%} of the weight."

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 from scipy.special import softmax
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
-from fieldwise.field.calibration import expected_accuracy, power_for
+from fieldwise.field.calibration import BELOW, expected_accuracy, power_for
 from fieldwise.field.candidates import Candidates, propose
 from fieldwise.field.diagnosis import Moved
 from fieldwise.field.forecast import Doubt
@@ -48,11 +47,10 @@ class Adaptation:
     def explanations(self) -> dict[Moved, float]:
         """How much weight each account of the field has."""
         candidates = self.candidates
-        if not candidates.moved:
-            changed = candidates.facts["shares changed"]
+        if not candidates.facts.moved:
+            changed = candidates.facts.shares_changed
             return {"nothing": 1 - changed, "shares": changed, "population": 0.0, "classes": 0.0}
-        aligned = np.array([reading.alignment is not None for reading in candidates.readings])[candidates.reading]
-        classes = float(self.weights @ aligned)
+        classes = float(self.weights @ candidates.realigned)
         return {"nothing": 0.0, "shares": 0.0, "population": 1 - classes, "classes": classes}
 
     @property
@@ -65,4 +63,4 @@ class Adaptation:
         rule = Rule.distil(self.candidates, self.weights, self.space, self.field)
         accuracy, spread = expected_accuracy(self.candidates, self.weights)
         rule = replace(rule, power=power_for(rule.proba(frozen, self.field), accuracy))
-        return rule, Doubt(spread, spread, ASSUMES[self.moved])
+        return rule, Doubt(spread, spread, ASSUMES[self.moved], BELOW)

@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.field.geometry import nearest, shrunk, whitening
+from fieldwise.field.labelled import Labelled
 from fieldwise.field.shares import tilt
 from fieldwise.field.space import Space, lifted_directions, radius
 
@@ -17,7 +18,7 @@ _FIELD_PER_LABEL = 5  # the field outweighs the labelled rows by at most this mu
 
 
 class Graph:
-    """Each field row's neighbours, by three metrics, since no one metric suits all data."""
+    """Each row's neighbours, by three metrics, since no one metric suits all data."""
 
     def __init__(self, space: Space, placed: Array) -> None:
         plain = _neighbours(placed)
@@ -25,20 +26,41 @@ class Graph:
         jitter = placed - placed[plain[0][:, :_CLOSE]].mean(axis=1)
         steady = placed @ whitening(shrunk(jitter.T @ jitter / len(placed), 0.1))
         views = [plain, _neighbours(space.bearings(placed)), _neighbours(lifted_directions(steady, radius(steady)))]
-        self._closest = np.hstack([found[:, :5] for found, _ in views[1:]])
+        self.closest = np.hstack([found[:, :5] for found, _ in views[1:]])
         links = [_links(found[:, :_CLOSE], distances[:, :_CLOSE]) for found, distances in views]
         self.walk = sum(_to_shares(link + link.T) for link in links) / len(views)
         links = [_links(*view) for view in views]
         self.mutual = sum(_to_shares(2 * link.minimum(link.T) + 0.1 * (link + link.T)) for link in links) / len(views)
 
+
+class Clusters:
+    """Two ways to follow a field's clusters. `labelled` rows, if they are like the field's, hold the classes down."""
+
+    def __init__(self, space: Space, field: Array, labelled: Labelled | None) -> None:
+        placed = space.place(field)
+        bearings = space.bearings(placed)
+        known = () if labelled is None else (space.place(labelled.values), labelled.members)
+        self._graph = Graph(space, placed)
+        self._views = [(placed, Discriminant(placed, *known)), (bearings, Discriminant(bearings))]
+
     def cut(self, decided: Array) -> float:
         """The share of the closest pairs that these decisions part."""
-        return float(np.mean(decided[self._closest] != decided[:, None]))
+        return float(np.mean(decided[self._graph.closest] != decided[:, None]))
 
     def smooth(self, proba: Array) -> Array:
         """Spread the probabilities far along mutual neighbours, keeping each class's share."""
-        spread = _spread(self.mutual, proba, 0.95, 25)
+        spread = _spread(self._graph.mutual, proba, 0.95, 25)
         return normalise(normalise(spread * tilt(spread, proba.mean(axis=0))) ** 3)
+
+    def regroup(self, proba: Array) -> Array:
+        """Fit Gaussian classes to the field's own rows, decide again, and repeat."""
+        current = _spread(self._graph.walk, normalise(proba**2), 0.8, 8)
+        for _ in range(_ROUNDS):
+            sharp = normalise(current**2)
+            rules = [(points, *discriminant.fit(sharp)) for points, discriminant in self._views]
+            refitted = np.mean([softmax(points @ slopes + biases, axis=1) for points, slopes, biases in rules], axis=0)
+            current = _spread(self._graph.walk, 0.8 * refitted + 0.2 * proba, 0.7, 4)
+        return current
 
 
 class Discriminant:
@@ -71,17 +93,6 @@ class Discriminant:
         intercepts = np.log(proba.mean(axis=0) + 1e-12) - 0.5 * (means * slopes.T).sum(axis=1)
         slopes = self._white @ slopes
         return slopes, intercepts - self._centre @ slopes
-
-
-def regroup(graph: Graph, views: list[tuple[Array, Discriminant]], proba: Array) -> Array:
-    """Fit Gaussian classes to the field's own rows, decide again, and repeat."""
-    current = _spread(graph.walk, normalise(proba**2), 0.8, 8)
-    for _ in range(_ROUNDS):
-        sharp = normalise(current**2)
-        rules = [(points, *discriminant.fit(sharp)) for points, discriminant in views]
-        refitted = np.mean([softmax(points @ slopes + biases, axis=1) for points, slopes, biases in rules], axis=0)
-        current = _spread(graph.walk, 0.8 * refitted + 0.2 * proba, 0.7, 4)
-    return current
 
 
 def _neighbours(points: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array, normalise, one_hot
@@ -77,6 +77,8 @@ class Doubt:
     accuracy: float
     shares: float
     assumes: str
+    below: float = 1.0
+    """The deviation of accuracy below the forecast, as a multiple of that above."""
 
 
 def rates(confusion: Array) -> Array:
@@ -141,9 +143,9 @@ def _plausible(confusion: Array, doubt: Doubt, n_rows: int, rng: np.random.Gener
     decided = confusion.sum(axis=0)
     counts = np.round(decided * n_rows).astype(np.int64)
     accuracy = np.clip(np.trace(confusion), 1e-4, 1 - 1e-4)
-    for _ in range(_DRAWS):
+    for step in ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS):
         given_decision = normalise(confusion.T * np.exp(doubt.shares * rng.standard_normal(len(decided))))
-        target = expit(logit(accuracy) + doubt.accuracy * rng.standard_normal())
+        target = expit(logit(accuracy) + doubt.accuracy * step * (doubt.below if step < 0 else 1))
         for _ in range(3):
             now = np.clip(decided @ np.diag(given_decision), 1e-9, 1 - 1e-9)
             given_decision[np.diag_indices(len(decided))] *= np.exp(logit(target) - logit(now))

@@ -73,7 +73,7 @@ class Rule:
             second = None
         kept = order[[each is alignments[0] or n == second for n, each in enumerate(alignments)]]
         readings = tuple(candidates.readings[number] for number in kept)
-        plain = np.flatnonzero(candidates.refinement == 0)[kept]
+        plain = np.flatnonzero(candidates.refined_by("plain"))[kept]
         if weights[plain].sum() > 1 - _NEGLIGIBLE:
             return cls(readings, normalise(weights[plain]))
 

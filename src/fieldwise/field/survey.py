@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, one_hot
+from fieldwise.core.moments import Moments
 from fieldwise.field.columns import UNKNOWN
 from fieldwise.field.experts import ANCHORS
 from fieldwise.field.frozen import Frozen
@@ -51,6 +52,17 @@ class Survey:
         # A handful of rows says little of its own spread, so the labelled rows' stands in.
         spread = max(excess.var(), self._variance * len(self.points) / 2)
         return Distance(float(excess.mean()), float(np.sqrt(self._variance + spread / len(excess) + 1e-9)))
+
+    def spread(self, points: Array, decided: Array) -> float:
+        """The log of the spread within the decided classes, over the spread within the same labelled classes."""
+        counts, usual = self.labelled.counts, _scatter(self.points, self.labelled.members)
+        usual = (usual + 2 * usual.sum() / max(len(self.labelled) - len(counts), 1)) / (counts + 1)
+        members = one_hot(decided, len(counts))
+        return float(np.log(_scatter(points, members).sum() / (members.sum(axis=0) @ usual + 1e-6) + 0.01))
+
+
+def _scatter(points: Array, members: Array) -> Array:
+    return Moments.of(points, members, diagonal=True).scatter.sum(axis=1)
 
 
 def has_moved(mismatch: Mismatch, distance: Distance) -> bool:
