@@ -1,11 +1,14 @@
 """Turn values into points: no gaps, no units, and distances that mean something."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
+from fieldwise.field.derived import Derives
+from fieldwise.field.rowwise import Taming
 
 _MOST_CATEGORIES = 50  # rarer ones count as unknown
 _FAR = 8.0  # points are clipped here, so that one wild cell cannot decide a row
@@ -13,7 +16,7 @@ _FAR = 8.0  # points are clipped here, so that one wild cell cannot decide a row
 
 @stored("encoding")
 @dataclass(frozen=True)
-class Encoding:
+class Encoding(Derives):
     """Standardised number columns, then one flag for each category and for each column's gaps.
 
     Numbers pass through an inverse hyperbolic sine, which is linear near the median and logarithmic in long tails.
@@ -29,6 +32,13 @@ class Encoding:
     flag_codes: Array
     """The category that each flag stands for, or NaN for a gap."""
 
+    def __post_init__(self) -> None:
+        steps = self.median, self.unit, self.centre, self.scale
+        if {np.shape(step) for step in steps} != {(len(self.numbers),)} or len(self.flag_codes) != len(
+            self.flag_columns
+        ):
+            raise ValueError("These arrays do not describe the same columns.")
+
     @classmethod
     def learn(cls, values: Array, is_text: Array, usable: Array) -> "Encoding":
         """Learn from labelled values. Columns that never vary, or are not `usable`, are dropped."""
@@ -39,7 +49,7 @@ class Encoding:
         median = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
         deviations = np.where(gaps[:, numbers], 0, chosen - median)
         unit = 2 * np.abs(deviations).sum(axis=0) / np.count_nonzero(deviations, axis=0)
-        tamed = np.arcsinh(deviations / unit)
+        tamed = Taming(len(numbers), unit=unit)(deviations)
         # A column that is nearly always the same would otherwise turn its rare values into huge distances.
         scale = np.maximum(tamed.std(axis=0), 0.2 * np.ptp(tamed, axis=0))
         flags = [(j, np.nan) for j in np.flatnonzero(usable & gaps.any(axis=0) & ~gaps.all(axis=0))]
@@ -54,24 +64,46 @@ class Encoding:
         """Positions of the columns that the points depend on."""
         return np.union1d(self.numbers, self.flag_columns)
 
+    @property
+    def width(self) -> int:
+        """The number of columns that points have."""
+        return max(len(self.numbers) + len(self.flag_columns), 1)
+
     def filled(self, values: Array) -> Array:
         """The number columns in their own units with the gaps filled, then the flags."""
-        numbers = values if len(self.numbers) == values.shape[1] else values[:, self.numbers]
-        numbers = np.where(np.isnan(numbers), self.median, numbers)
-        if not len(self.flag_columns):
-            return numbers if len(self.numbers) else np.zeros((len(values), 1))
-        cells = values[:, self.flag_columns]
-        return np.hstack([numbers, np.where(np.isnan(self.flag_codes), np.isnan(cells), cells == self.flag_codes)])
+        numbers = self._numbers_of(values)
+        return self._flagged(np.where(np.isnan(numbers), self.median, numbers), values)
 
     def tame(self, numbers: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return np.arcsinh((numbers - self.median) / self.unit)
+        return self._tame(numbers)
 
     def untame(self, tamed: Array) -> Array:
         return np.sinh(np.clip(tamed, -50, 50)) * self.unit + self.median
 
     def points(self, values: Array) -> Array:
-        points = self.filled(values)
-        numbers = points[:, : len(self.numbers)]
-        np.clip((self.tame(numbers) - self.centre) / self.scale, -_FAR, _FAR, out=numbers)
-        return np.ascontiguousarray(points)
+        return self._flagged(self._standardise(self._numbers_of(values)), values)
+
+    def _numbers_of(self, values: Array) -> Array:
+        return values if len(self.numbers) == values.shape[1] else values.take(self.numbers, axis=1)
+
+    def _flagged(self, numbers: Array, values: Array) -> Array:
+        if not len(self.flag_columns):
+            return numbers if len(self.numbers) else np.zeros((len(values), 1))
+        cells = values.take(self.flag_columns, axis=1)
+        return np.hstack([numbers, np.where(np.isnan(self.flag_codes), np.isnan(cells), cells == self.flag_codes)])
+
+    @cached_property
+    def _tame(self) -> Taming:
+        return Taming(len(self.numbers), median=self.median, unit=self.unit)
+
+    @cached_property
+    def _standardise(self) -> Taming:
+        return Taming(
+            len(self.numbers),
+            median=self.median,
+            unit=self.unit,
+            centre=self.centre,
+            scale=self.scale,
+            far=_FAR,
+            gap=0.0,
+        )

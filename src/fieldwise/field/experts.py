@@ -1,15 +1,20 @@
 """The built-in classifiers. Each turns points into scores that act as log odds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 from scipy import linalg
-from scipy.special import softmax
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
+from fieldwise.field.derived import Derives
 from fieldwise.field.forest import Forest
-from fieldwise.field.geometry import directions, squared_distances, whitening, within_classes
+from fieldwise.field.geometry import Squeeze, directions, squared_distances, whitened_classes
+from fieldwise.field.panels import GaussianSums, Product
+from fieldwise.field.rowwise import Taming, softmax
 
 ANCHORS = 1500  # a kernel compares each row with at most this many labelled ones
 _ABSENT = -30.0
@@ -23,29 +28,32 @@ class Linear:
     intercepts: Array
 
     @classmethod
-    def nearest_mean(cls, means: Array, metric: Array, counts: Array) -> "Linear":
+    def nearest_mean(cls, means: Array, metric: Array | Squeeze, counts: Array) -> "Linear":
         """Gaussian classes with a common covariance, which `metric` turns into the identity."""
         centres = _place(means, metric)
-        slopes = metric[:, None] * centres.T if metric.ndim == 1 else metric @ centres.T
+        slopes = (centres * metric).T if _is_diagonal(metric) else metric @ centres.T
         return cls(slopes, _ABSENT * (counts == 0) - 0.5 * (centres**2).sum(axis=1))
+
+    def fits(self, n_columns: int, n_classes: int) -> bool:
+        return np.shape(self.slopes) == (n_columns, n_classes) and np.shape(self.intercepts) == (n_classes,)
 
     def scores(self, points: Array) -> Array:
         """Log probabilities, floored so that one overconfident expert cannot veto a class."""
-        return np.log(softmax(points @ self.slopes + self.intercepts, axis=1) + 1e-3)
+        return np.log(softmax(points @ self.slopes + self.intercepts) + 1e-3)
 
 
 @stored("kernel")
 @dataclass(frozen=True)
-class Kernel:
+class Kernel(Derives):
     """Ridge regression on the class indicators, with a Gaussian kernel."""
 
-    metric: Array | None
+    metric: Array | Squeeze | None
     """A scale for each column, or a matrix, or None to compare directions alone."""
     anchors: Array
     coefficients: Array
 
     @classmethod
-    def fit(cls, points: Array, members: Array, metric: Array | None, ridge: float) -> "Kernel":
+    def fit(cls, points: Array, members: Array, metric: Array | Squeeze | None, ridge: float) -> "Kernel":
         anchors, members = _place(points[:ANCHORS], metric), members[:ANCHORS]
         weights = members.sum(axis=1)
         gram = np.exp(-squared_distances(anchors, anchors)) + np.diag(ridge / weights)
@@ -53,8 +61,32 @@ class Kernel:
         factor = linalg.cho_factor(gram, check_finite=False)
         return cls(metric, anchors, _KERNEL_ODDS * linalg.cho_solve(factor, targets, check_finite=False))
 
+    def fits(self, n_columns: int, n_classes: int) -> bool:
+        return (
+            (self.metric is None or np.shape(self.metric) in [(n_columns,), (n_columns, n_columns)])
+            and np.shape(self.anchors) == (len(self.anchors), n_columns)
+            and np.shape(self.coefficients) == (max(len(self.anchors), 1), n_classes)
+        )
+
     def scores(self, points: Array) -> Array:
-        return np.exp(-squared_distances(_place(points, self.metric), self.anchors)) @ self.coefficients
+        """Good to about 1e-4, as the sums are in single precision."""
+        return self._sums(self._place_alone(points))
+
+    @cached_property
+    def _sums(self) -> GaussianSums:
+        return GaussianSums(self.anchors, self.coefficients)
+
+    @cached_property
+    def _place_alone(self) -> Callable[[Array], Array]:
+        """`_place` without BLAS, whose last digits depend on the other rows and could tip a rounding to single."""
+        metric = self.metric
+        if metric is None:
+            taming = _doubled_taming(self.anchors.shape[1])
+            return lambda points: directions(taming(points))
+        if isinstance(metric, Squeeze):
+            onto, back = Product(metric.axes), Product(metric.axes.T)
+            return lambda points: metric.scale * (points - back(onto(points)))
+        return Product(metric) if metric.ndim == 2 else lambda points: points * metric
 
 
 DEFAULT_WEIGHTS = np.array([0.4, 0.1, 0.1, 0.3, 0.15, 0.25])
@@ -63,8 +95,7 @@ DEFAULT_WEIGHTS = np.array([0.4, 0.1, 0.1, 0.3, 0.15, 0.25])
 def fit_experts(points: Array, members: Array, seed: int) -> tuple[Forest | Linear | Kernel, ...]:
     """Trees, two linear rules and three kernels, in the order of `DEFAULT_WEIGHTS`."""
     counts = members.sum(axis=0)
-    means, covariance = within_classes(points, members)
-    white = whitening(covariance)
+    means, white = whitened_classes(points, members, seed)
     spread = points.var(axis=0) + 1e-6
     between = counts @ (means - points.mean(axis=0)) ** 2 / counts.sum()
     within = np.maximum(spread - between, 0) + 0.1 * spread
@@ -73,7 +104,7 @@ def fit_experts(points: Array, members: Array, seed: int) -> tuple[Forest | Line
     relevance = np.maximum(between / within - chance, 0)
     relevance += 0.1 * relevance.mean() + 1e-6
     credible = points.mean(axis=0) + (means - points.mean(axis=0)) * relevance / (relevance + chance)
-    residuals = (points - means[members.argmax(axis=1)])[:300]
+    residuals = points[:300] - means[members[:300].argmax(axis=1)]
     return (
         Forest.fit(points, members, seed),
         Linear.nearest_mean(means, white, counts),
@@ -91,7 +122,15 @@ def _redundancy(residuals: Array) -> float:
     return max(1.0, ((scaled @ scaled.T) ** 2).sum() / n_columns - n_columns / n_rows)
 
 
-def _place(points: Array, metric: Array | None) -> Array:
+def _place(points: Array, metric: Array | Squeeze | None) -> Array:
     if metric is None:
-        return directions(np.arcsinh(2 * points))
-    return points * metric if metric.ndim == 1 else points @ metric
+        return directions(_doubled_taming(points.shape[1])(points))
+    return points * metric if _is_diagonal(metric) else points @ metric
+
+
+def _is_diagonal(metric: Array | Squeeze) -> TypeGuard[Array]:
+    return metric.ndim == 1
+
+
+def _doubled_taming(n_columns: int) -> Taming:
+    return Taming(n_columns, unit=0.5)

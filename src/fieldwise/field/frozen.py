@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array, one_hot
@@ -14,6 +14,7 @@ from fieldwise.field.encoding import Encoding
 from fieldwise.field.experts import DEFAULT_WEIGHTS, fit_experts
 from fieldwise.field.labelled import Labelled
 from fieldwise.field.own_estimator import OwnEstimator
+from fieldwise.field.rowwise import softmax
 
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PULL = 4.0
@@ -34,6 +35,14 @@ class Frozen:
     held_out: Array
     """Their probabilities, each from experts that had not seen the row or its group."""
 
+    def __post_init__(self) -> None:
+        """A file whose parts do not fit together is refused when it is opened."""
+        built_in = [expert for expert in self.experts if not isinstance(expert, OwnEstimator)]
+        if len(self.weights) != max(len(self.experts), 1) or not all(
+            expert.fits(self.encoding.width, len(self.shares)) for expert in built_in
+        ):
+            raise ValueError("These experts were not made for these columns and classes.")
+
     @classmethod
     def fit(cls, rows: Labelled, columns: Columns, usable: Array, estimator: Any, seed: int) -> "Frozen":
         encoding = Encoding.learn(rows.values, columns.is_text, usable)
@@ -53,11 +62,15 @@ class Frozen:
         order = np.argsort(np.concatenate(held))
         checked, held_scores = rows.take(np.concatenate(held)[order]), np.concatenate(scores, axis=1)[:, order]
         weights = _pool(held_scores, checked, DEFAULT_WEIGHTS if estimator is None else np.ones(1))
-        held_out = softmax(np.tensordot(weights, held_scores, 1), axis=1)
+        held_out = softmax(np.tensordot(weights, held_scores, 1))
         return cls(encoding, train(rows), weights, rows.shares, checked, held_out)
 
     def proba(self, values: Array) -> Array:
-        return softmax(np.tensordot(self.weights, _scores(self.experts, self.encoding, values), 1), axis=1)
+        table, pooled = _table(self.experts, self.encoding, values), np.zeros((len(values), len(self.shares)))
+        for expert, weight in zip(self.experts, self.weights.tolist(), strict=True):
+            if weight:
+                pooled += weight * expert.scores(table)
+        return softmax(pooled)
 
     @property
     def accuracy(self) -> float:
@@ -72,9 +85,13 @@ class Frozen:
         return replace(self, experts=(OwnEstimator.fit(estimator, rows, columns, self.encoding, seed),))
 
 
+def _table(experts: tuple[Any, ...], encoding: Encoding, values: Array) -> Array:
+    return values if isinstance(experts[0], OwnEstimator) else encoding.points(values)
+
+
 def _scores(experts: tuple[Any, ...], encoding: Encoding, values: Array) -> Array:
     """Experts by rows by classes."""
-    table = values if isinstance(experts[0], OwnEstimator) else encoding.points(values)
+    table = _table(experts, encoding, values)
     return np.array([expert.scores(table) for expert in experts])
 
 
