@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel
+from fieldwise.core.rows import read_values
 
 
 class Linext(ClassifierMixin, BaseEstimator):
@@ -26,6 +27,8 @@ class Linext(ClassifierMixin, BaseEstimator):
     array([[0.75, 0.25]])
     """
 
+    raw_distance = True
+
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
@@ -41,8 +44,7 @@ class Linext(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)[:, self._columns]
+        rows = np.asarray(read_values(self, X), dtype=np.float64)[:, self._columns]
         if self._search is not None:
             return self._labels[self._search.kneighbors(rows - self._places[0], return_distance=False)[:, 0]]
         if len(self._places) == 1:

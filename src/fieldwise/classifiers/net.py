@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.compiled import kernel
+from fieldwise.core.rows import match_columns, read_values
 from fieldwise.errors import InputError
 
 _TRAININGS = ("all", "exact", "without_overlap")
@@ -94,7 +95,7 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
         first = not hasattr(self, "classes_")
         if first and classes is None:
             raise InputError("Pass classes on the first call to partial_fit.")
-        X, y = validate_data(self, X, y, dtype=np.float64, reset=first)
+        X, y = validate_data(self, match_columns(self, X), y, dtype=np.float64, reset=first)
         known = np.unique(classes) if first else self.classes_
         if classes is not None and not np.array_equal(np.unique(classes), known):
             raise InputError(f"The classes differ from those that the net was given first, {known.tolist()}.")
@@ -111,8 +112,7 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """The outputs, scaled to sum to one."""
-        check_is_fitted(self)
-        inputs = self._inputs(validate_data(self, X, dtype=np.float64, reset=False))
+        inputs = self._inputs(np.asarray(read_values(self, X), dtype=np.float64))
         activations = expit(inputs @ self.hidden_weights_[1:] + self.hidden_weights_[0])
         return softmax(log_expit(activations @ self.output_weights_[1:] + self.output_weights_[0]), axis=1)
 
