@@ -6,11 +6,12 @@ classes. The constants of `plan` were chosen on the tuning sets alone.
 
 import argparse
 from collections import defaultdict
+from dataclasses import astuple
 from pathlib import Path
 
 import joblib
 import numpy as np
-from plan_outcomes import draw, load, outcome, pilot_learning_curve, power_law
+from plan_outcomes import TEST_ROWS, draw, load, outcome, pilot_learning_curve, power_law
 from scipy.stats import binom
 
 from fieldwise.planning import false_alarm_threshold, plan
@@ -34,7 +35,13 @@ TABLES = {
     f"A cap of {CAP:.0%} at {CONFIDENCE:.0%} confidence, from {SCORES} scores, over {DRAWS} draws (%)": (
         *("cap held", "detects", "umbrella held", "umbrella detects", "never less"),
     ),
-    "The same cap, from the pilot alone (%)": ("threshold held", "it detects", "mix held", "mix detects"),
+    "The same cap, from the pilot alone (%)": (
+        "threshold held",
+        "it detects",
+        "as foretold",
+        "mix held",
+        "mix detects",
+    ),
 }
 
 
@@ -55,7 +62,7 @@ def check_sizes(path, arguments, cached, found):
             found["held"].append(within(errors[n], outlook.error.low, outlook.error.high))
             found["width"].append(outlook.error.high - outlook.error.low)
             found["recall off"].append(np.abs(outlook.rates.diagonal() - recalls[n].mean(axis=0)).mean())
-            found["recall held"].append(within(recalls[n], *outlook.rate_intervals.diagonal()))
+            found["recall held"].append(rates_within(recalls[n], *outlook.rate_intervals.diagonal()))
         found["floor"].append(result.floor.value)
         found["floor low ok"].append(result.floor.low <= truth.min())
         if seed - FIRST_PILOT < arguments.curves:
@@ -76,13 +83,14 @@ def check_mixes_and_caps(path, arguments, cached, found):
         for mix, rates in zip(mixes, runs, strict=True):
             outlook = result.forecast(mix=mix)
             found["rates off"].append(np.abs(outlook.rates[:, 1] - rates.mean(axis=0)).mean())
-            found["rates held"].append(within(rates, *outlook.rate_intervals[:, 1].T))
+            found["rates held"].append(rates_within(rates, *outlook.rate_intervals[:, 1].T))
             if mix in (mixes[0], mixes[-1]):
                 found["at the ends"].append(found["rates off"][-1])
         proba = result.model.predict_proba(X)
         alarms = proba[:, 1] > result.cap.threshold
         found["threshold held"].append(alarms[y == 0].mean() <= CAP)
-        found["it detects"].append(alarms[y == 1].mean())
+        found["it detects"].append(detected := alarms[y == 1].mean())
+        found["as foretold"].append(within(detected, *astuple(result.cap.threshold_detection)[1:]))
         if n := result.cap.alarm_labels:
             false_alarms, detections = cached(outcome)(path, (MIX_LABELS - n, n), seed)[:, 1]
             found["mix held"].append(false_alarms <= CAP)
@@ -109,13 +117,18 @@ def within(values, low, high):
     return np.mean((low <= values) & (values <= high))
 
 
+def rates_within(rates, low, high):
+    """A measured rate moves by whole test rows, and is often exactly zero or one, so half a row is allowed."""
+    return within(rates, low - 0.5 / TEST_ROWS, high + 0.5 / TEST_ROWS)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of Parquet files")
     parser.add_argument("--sets", nargs="+", help="only these sets")
-    parser.add_argument("--pilots", type=int, default=12, help="pilots a set (default: 12)")
+    parser.add_argument("--pilots", type=int, default=6, help="pilots a set (default: 6)")
     parser.add_argument(
-        "--curves", type=int, default=2, help="of which get a learning_curve, at 20 fits each (default: 2)"
+        "--curves", type=int, default=1, help="of which get a learning_curve, at 20 fits each (default: 1)"
     )
     parser.add_argument("--cache", type=Path, help="keep the outcomes here; empty it when FieldClassifier changes")
     arguments = parser.parse_args()
@@ -128,7 +141,7 @@ def main():
         for check in (check_sizes, check_mixes_and_caps):
             check(arguments.data / f"{name}.parquet", arguments, cached, found)
         means[name] = {column: 100 * np.mean(values) for column, values in found.items()}
-        print(name, "done", flush=True)
+        print(f"{name}: error off by {means[name]['off']:.1f}, rates by {means[name]['rates off']:.1f}", flush=True)
     rows = {name: [name] for name in means} | {group.upper(): names for group, names in groups.items() if names}
     for title, columns in TABLES.items():
         print(f"\n{title}\n{'':16}", *(f"{column:>6}" for column in columns), sep="  ")

@@ -47,4 +47,5 @@ def pilot_threshold(
         return None, None
     scores = np.concatenate([odds[pilot.codes == k][:n] for k, n in enumerate(taken)])
     cut, own = false_alarm_threshold(scores, cap, confidence), odds[pilot.codes == alarm]
-    return float(expit(cut)), Estimate.of_share((own > cut).sum() / max(len(own), 1), pilot.independent[alarm])
+    # The scores are those of the folds' models and not of the final one, so each counts for half a row.
+    return float(expit(cut)), Estimate.of_share((own > cut).sum() / max(len(own), 1), pilot.independent[alarm] / 2)

@@ -15,11 +15,12 @@ from fieldwise.planning.gaussian import CLOSEST, FARTHEST, misses, separation_at
 from fieldwise.planning.pilot import PROBE_SIZE, RESPONSE, Pilot
 
 _RIVALS = 9  # a class is confused only with this many, its nearest
+_OPTIMISM = 7.0  # over the rows: the separation that weighing the experts on the held-out rows adds to them
 _USUAL_GAIN = 0.12  # times one plus the separation
 _GAIN_DOUBT = 0.6  # the standard deviation of its logarithm
 _POWERS = 0.2, 0.8
 _RESPONSE_DOUBT = 0.15
-_SCORE_NOISE = 0.3
+_SCORE_NOISE = 0.7
 _STRETCHES = np.linspace(-3, 3, 241)
 
 
@@ -39,6 +40,8 @@ class Futures:
     """Classes by rivals: the positions of each class's nearest others."""
     distances: Array
     """Classes by rivals: the pilot's separation of each pair. Only their proportions count."""
+    leans: Array
+    """Classes by rivals: the side to which each boundary lies."""
     reached: Array
     """The overall separation that each of `_STRETCHES` gives to those distances."""
     pair_noise: Array
@@ -55,11 +58,12 @@ class Futures:
 
         error, rows = pilot.balanced_error(), n_classes**2 / (1 / pilot.independent).sum()
         errors = betaincinv(rows * error + 0.5, rows * (1 - error) + 0.5, ndtr(normal()))
-        level = separation_at(errors, n_classes)
+        level = np.maximum(separation_at(errors, n_classes) - _OPTIMISM / max(len(pilot.codes), 20), CLOSEST)
         pair_errors = np.clip(pilot.pair_errors(), 1e-9, 0.5) - np.eye(n_classes)
         rivals = np.argsort(-pair_errors, axis=1, kind="stable")[:, : min(n_classes - 1, _RIVALS)]
         distances = -2 * ndtri(np.take_along_axis(pair_errors, rivals, axis=1))
-        stretched = misses(_stretch(distances, _STRETCHES[:, None, None]) / 2).sum(axis=2).mean(axis=1)
+        leans = np.take_along_axis(pilot.leans(), rivals, axis=1)
+        stretched = misses(_stretch(distances, _STRETCHES[:, None, None]) / 2 + leans).sum(axis=2).mean(axis=1)
         wobbles = normal(n_classes) * np.sqrt(2.5 / pilot.independent) * (n_classes > 2)
         wobbles -= wobbles.mean(axis=1, keepdims=True)
         return cls(
@@ -71,6 +75,7 @@ class Futures:
             pilot.counts * (FOLDS - 1) / FOLDS,
             rivals,
             distances,
+            leans,
             separation_at(stretched, n_classes),
             wobbles[:, :, None] + wobbles[:, rivals],
             normal(n_classes),
@@ -115,7 +120,7 @@ class Futures:
         distances = _stretch(self.distances, np.interp(separation, self.reached, _STRETCHES)) + self.pair_noise
         distances = np.clip(distances, CLOSEST, FARTHEST)
         # However close the classes are, a trained model's scores vary, and that limits what the odds can do.
-        return misses(distances / 2 + odds / np.hypot(distances, _SCORE_NOISE) + tilt)
+        return misses(distances / 2 + self.leans + odds / np.hypot(distances, _SCORE_NOISE) + tilt)
 
 
 def _gain(pilot: Pilot, level: Array) -> Array:

@@ -39,11 +39,11 @@ def separation_at(error: Array, n_classes: int) -> Array:
     return np.interp(-np.asarray(error), -error_at(grid, n_classes), grid)
 
 
-def linear_rule_separation(separation: Array, n_columns: Array, counts: Array) -> Array:
-    """What is left of a separation once Fisher's linear rule has been estimated from these many rows of each class.
+def linear_rule_columns(separation: Array, left: Array, counts: Array) -> Array:
+    """The number of columns at which Fisher's linear rule, estimated from `counts`, is `left` with that much.
 
-    This is Raudys's approximation: one factor is the price of the means, and one that of the covariance.
+    This inverts Raudys's approximation. With d columns and N rows, n a class, estimating the covariance multiplies
+    the squared separation s^2 by 1 - d / N, and estimating the means divides it by 1 + 2 d / (n s^2).
     """
-    means = 1 + 2 * n_columns * np.mean(1 / counts) / separation**2
-    kept = np.maximum(1 - n_columns / counts.sum(), 0)
-    return separation * np.sqrt(kept / means)
+    kept = (left / separation) ** 2
+    return (1 - kept) / (1 / counts.sum() + 2 * kept * np.mean(1 / counts) / separation**2)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
-from scipy.special import expit, ndtr, softmax
+from scipy.special import expit, ndtr, ndtri, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.cells import as_cells
-from fieldwise.core.labels import class_codes, read_labels
+from fieldwise.core.labels import class_codes, read_classes, read_labels
 from fieldwise.core.partitions import take_rows
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
@@ -17,7 +17,7 @@ from fieldwise.field.columns import as_table
 from fieldwise.field.geometry import squared_distances
 from fieldwise.planning.gaussian import separation_at
 
-RESPONSE = 0.7
+RESPONSE = 0.8
 """FieldClassifier's log odds move by this share of a change in the log odds of its training mix."""
 PROBE_SIZE = 30
 _PROBE_CLASSES, _PROBE_DRAWS = 10, 24
@@ -48,17 +48,18 @@ class Pilot:
     def measure(cls, X: Any, y: Any, groups: Any, unlabelled: Any, random_state: Any) -> "Pilot":
         table = as_table(X)
         labels, known = read_labels(y, unlabelled, len(table))
+        classes = read_classes(labels)
         rows = take_rows(table, np.flatnonzero(known))
         if groups is not None:
             if len(groups) != len(table):
                 raise InputError(f"There are {len(table):,} rows but {len(groups):,} groups. Give one group a row.")
             groups = np.unique(as_cells(groups)[known].astype(str), return_inverse=True)[1]
         model = FieldClassifier(unlabelled=None, random_state=random_state).fit(rows, labels, groups=groups)
-        codes, points = class_codes(labels, model.classes_), model.embed(rows)
+        codes, points = class_codes(labels, classes), model.embed(rows)
         # Sorted by value, so that neither the order of the rows nor the names of the classes play a part.
         order = np.lexsort(points.round(9).T)[np.random.default_rng(0).permutation(len(points))]
         codes, points = codes[order], points[order]
-        residuals = points - (normalise(one_hot(codes, len(model.classes_)).T) @ points)[codes]
+        residuals = points - (normalise(one_hot(codes, len(classes)).T) @ points)[codes]
         return cls(
             model,
             np.bincount(codes),
@@ -79,18 +80,29 @@ class Pilot:
 
     def balanced_error(self) -> float:
         """The held-out error had the classes been equally common, in training and in testing."""
-        scores = self._scores()
-        own = scores[np.arange(len(scores)), self.codes]
-        lead = own - np.where(one_hot(self.codes, len(self.counts)), -np.inf, scores).max(axis=1)
-        doubt = 1 - softmax(scores, axis=1).max(axis=1)
+        lead = np.where(one_hot(self.codes, len(self.counts)), np.inf, self._leads()).min(axis=1)
+        doubt = 1 - softmax(self._scores(), axis=1).max(axis=1)
         return float(self._class_means(_loss(lead, doubt), 0.5).mean())
 
     def pair_errors(self) -> Array:
         """The same for each two classes, were they the only ones."""
-        scores = self._scores()
-        leads = scores[np.arange(len(scores)), self.codes][:, None] - scores
+        leads = self._leads()
         errors = self._class_means(((leads < 0) + expit(-np.abs(leads))) / 2, 0.5)
         return (errors + errors.T) / 2
+
+    def leans(self) -> Array:
+        """How far the boundary of each pair favours the first class, in standard deviations, beyond sampling noise."""
+        rows = self.independent[:, None]
+        errors = (rows * self._class_means((self._leads() < 0) * 1.0, 0.5) + 0.5) / (rows + 1)
+        margins = -ndtri(errors)
+        variances = 2 * np.pi * errors * (1 - errors) * np.exp(margins**2) / rows
+        leans, noise = (margins - margins.T) / 2, (variances + variances.T) / 4
+        return leans * np.maximum(1 - 2 * noise / (leans**2 + 1e-12), 0)
+
+    def _leads(self) -> Array:
+        """By how much each row's own class outscores each class."""
+        scores = self._scores()
+        return scores[np.arange(len(scores)), self.codes][:, None] - scores
 
     def _scores(self) -> Array:
         return self.log_proba - RESPONSE * np.log(self.counts)

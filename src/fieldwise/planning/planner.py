@@ -14,7 +14,7 @@ from fieldwise.field.classifier import FieldClassifier
 from fieldwise.planning.answers import Estimate, FalseAlarmCap, LabelsNeeded, Outlook, Pair, Profile, span
 from fieldwise.planning.false_alarms import pilot_threshold, rates_by_future, richest_mix
 from fieldwise.planning.futures import Futures
-from fieldwise.planning.gaussian import error_at, linear_rule_separation
+from fieldwise.planning.gaussian import error_at, linear_rule_columns, separation_at
 from fieldwise.planning.pilot import Pilot
 from fieldwise.planning.profile import profile
 from fieldwise.planning.threshold import check_fractions, rows_for_threshold
@@ -188,11 +188,9 @@ class Plan:
         It is a cautious figure for FieldClassifier, which shrinks its estimates and so bears more.
         """
         counts, best = self.counts(labels, mix), self.futures.separation(np.array(np.inf))
-        columns = np.unique(np.geomspace(1, counts.sum(), 300).astype(int))
-        left = linear_rule_separation(best[:, None], columns, counts)
-        cost = error_at(left, len(counts)) - error_at(best, len(counts))[:, None]
+        left = separation_at(error_at(best, len(counts)) + COLUMN_COST, len(counts))
         # Near chance there are no two points left to lose, so most of the separation must survive as well.
-        return Estimate.over(np.where((cost <= COLUMN_COST) & (left >= 0.7 * best[:, None]), columns, 0).max(axis=1))
+        return Estimate.over(np.floor(linear_rule_columns(best, np.clip(left, 0.7 * best, best), counts)))
 
     def _errors(self, missed: Array) -> Array:
         return missed.sum(axis=2) @ self.priors

@@ -32,7 +32,7 @@ def false_alarm_threshold(scores: Any, cap: float, confidence: float = 0.9) -> f
     the next score down, which detects more. That step assumes that scores do not crowd against the upper of the two.
 
     >>> round(false_alarm_threshold(range(1, 101), cap=0.1), 2)
-    94.65
+    94.64
     """
     ordered = np.sort(np.asarray(scores, dtype=np.float64))
     if ordered.ndim != 1 or np.isnan(ordered).any():

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter, SymmetricalLogLocator
 
 from fieldwise.core.arrays import Array
 from fieldwise.planning import Estimate, Plan
@@ -14,7 +14,7 @@ _POINTS = 17
 
 
 def plan_figure(plan: Plan) -> Figure:
-    figure = Figure(figsize=(10, 7.2), layout="constrained")
+    figure = Figure(figsize=(10, 8), layout="constrained")
     for axes, draw in zip(figure.subplots(2, 2).flat, (_labels, _confusion, _mix, _columns), strict=True):
         draw(axes, plan)
     figure.suptitle(f"What a pilot of {plan.now.labels:,} labels foretells for FieldClassifier, with 90% intervals")
@@ -30,7 +30,7 @@ def _labels(axes: Axes, plan: Plan) -> None:
     if plan.needed:
         axes.axhline(plan.needed.target, color="C3", linestyle=":", label="target")
     axes.set(title="What more labels buy", ylabel="error", ylim=(0, None))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda error, _: f"{100 * error:.3g}%")
     _finish_sizes(axes)
 
 
@@ -65,7 +65,7 @@ def _mix(axes: Axes, plan: Plan) -> None:
     axes.set(xlim=(0, 1), ylim=(0, 1))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False)
+    _legend(axes)
 
 
 def _columns(axes: Axes, plan: Plan) -> None:
@@ -74,6 +74,7 @@ def _columns(axes: Axes, plan: Plan) -> None:
     axes.axhline(plan.pilot.n_columns, color="black", linestyle="--", label=f"the pilot's {plan.pilot.n_columns:,}")
     axes.set_yscale("symlog", linthresh=1, linscale=0.2)
     axes.set(title="How many columns the labels support", ylabel="columns", ylim=(0, None))
+    axes.yaxis.set_major_locator(SymmetricalLogLocator(subs=(1, 3), linthresh=1, base=10))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     _finish_sizes(axes)
 
@@ -89,7 +90,11 @@ def _finish_sizes(axes: Axes) -> None:
     axes.xaxis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 2, 5)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.legend(frameon=False)
+    _legend(axes)
+
+
+def _legend(axes: Axes) -> None:
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False)
 
 
 def _band(axes: Axes, x: Array, estimates: list[Estimate], colour: str, label: str) -> None:
