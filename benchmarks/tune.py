@@ -15,8 +15,10 @@ from scipy.special import expit, softmax
 from tasks import BATCH_KINDS, TASK_FILES, Task, generate_tasks, moved_tasks, read_tasks
 
 from fieldwise.field import calibration, weighing
+from fieldwise.field.candidates import propose
 from fieldwise.field.groundwork import Groundwork
 from fieldwise.field.knowledge import Knowledge
+from fieldwise.field.survey import Survey
 
 # Real shifts between whole domains are what users bring, so they count for more than those that we cut or simulate.
 GROUP_WEIGHTS = {"clustered": 3, "ordinary": 2, "generated": 1, "pairs": 0.7, "halves": 0.4, "drift": 0.25}
@@ -36,7 +38,8 @@ def record(group: str, task: Task) -> Record:
     ground = Groundwork.lay(task.X, task.y, random_state=task.seed)[0]
     field, truth = ground.columns.read(task.field), np.searchsorted(ground.classes, task.truth)
     frozen = float(np.mean(ground.frozen.proba(field).argmax(axis=1) == truth))
-    candidates = Knowledge.from_labels(ground).adapted(field, None).adaptation.candidates
+    knowledge = Knowledge.from_labels(ground).adapted(field, None)
+    candidates = propose(Survey(knowledge.frozen), knowledge.adaptation.space, field, None)
     return Record(group, task.kind, task.name, GROUP_WEIGHTS[group], frozen, candidates, truth)
 
 

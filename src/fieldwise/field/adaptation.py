@@ -1,19 +1,23 @@
 """Diagnose what moved, then correct that."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 from scipy.special import softmax
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
+from fieldwise.field.account import explanations, steps_taken
 from fieldwise.field.calibration import BELOW, expected_accuracy, power_for
-from fieldwise.field.candidates import Candidates, propose
-from fieldwise.field.diagnosis import Moved
+from fieldwise.field.candidates import propose
+from fieldwise.field.diagnosis import Moved, Step
 from fieldwise.field.forecast import Doubt
 from fieldwise.field.frozen import Frozen
+from fieldwise.field.kinship import Kinship
 from fieldwise.field.rule import Rule
 from fieldwise.field.space import Space
-from fieldwise.field.survey import Survey
+from fieldwise.field.survey import ENOUGH_ROWS, Survey
 from fieldwise.field.weighing import log_odds
 
 ASSUMES: dict[Moved, str] = {
@@ -22,45 +26,44 @@ ASSUMES: dict[Moved, str] = {
     "population": "It assumes that the rule still mostly holds for this population. Only labels can confirm that.",
     "classes": "It assumes that the classes moved together and were matched rightly. Only labels can confirm that.",
 }
+_LABELLED_STAND_INS = 500
 
 
 @stored("adaptation")
 @dataclass(frozen=True)
 class Adaptation:
-    """What the unlabelled rows have to say: rival candidates for a sample of the field, and their log odds."""
+    """What a random sample of the field's unlabelled rows has taught."""
 
     field: Array
+    stand_ins: Array
+    """Labelled rows that show the lie of the land, if the field has too few rows for that."""
     space: Space
-    candidates: Candidates
-    odds: Array
+    rule: Rule
+    doubt: Doubt
+    moved: Moved
+    explanations: dict[Moved, float]
+    steps: tuple[Step, ...]
 
     @classmethod
-    def learn(cls, frozen: Frozen, field: Array, space: Space, priors: Array | None) -> "Adaptation":
+    def learn(cls, frozen: Frozen, field: Array, is_text: Array, usable: Array, priors: Array | None) -> "Adaptation":
+        enough = len(field) >= ENOUGH_ROWS
+        stand_ins = frozen.checked.values[: 0 if enough else _LABELLED_STAND_INS]
+        space = Space.learn(np.vstack([field, stand_ins]), is_text, usable)
         candidates = propose(Survey(frozen), space, field, priors)
-        return cls(field, space, candidates, log_odds(candidates))
+        weights = softmax(log_odds(candidates))
+        rule = Rule.distil(candidates, weights, space, field)
+        accuracy, spread = expected_accuracy(candidates, weights)
+        if enough:
+            rule = replace(rule, power=power_for(rule.proba(frozen, field), accuracy))
+        accounts = explanations(candidates, weights)
+        moved = max(accounts, key=accounts.__getitem__)
+        doubt = Doubt(spread, spread, ASSUMES[moved], BELOW)
+        return cls(field, stand_ins, space, rule, doubt, moved, accounts, steps_taken(candidates, weights, priors))
 
     @property
-    def weights(self) -> Array:
-        return softmax(self.odds)
+    def landmarks(self) -> Array:
+        return np.vstack([self.field, self.stand_ins])
 
-    @property
-    def explanations(self) -> dict[Moved, float]:
-        """How much weight each account of the field has."""
-        candidates = self.candidates
-        if not candidates.facts.moved:
-            changed = candidates.facts.shares_changed
-            return {"nothing": 1 - changed, "shares": changed, "population": 0.0, "classes": 0.0}
-        classes = float(self.weights @ candidates.realigned)
-        return {"nothing": 0.0, "shares": 0.0, "population": 1 - classes, "classes": classes}
-
-    @property
-    def moved(self) -> Moved:
-        explanations = self.explanations
-        return max(explanations, key=explanations.__getitem__)
-
-    def settle(self, frozen: Frozen) -> tuple[Rule, Doubt]:
-        """The rule for any row of this field, calibrated to the accuracy that it is expected to have."""
-        rule = Rule.distil(self.candidates, self.weights, self.space, self.field)
-        accuracy, spread = expected_accuracy(self.candidates, self.weights)
-        rule = replace(rule, power=power_for(rule.proba(frozen, self.field), accuracy))
-        return rule, Doubt(spread, spread, ASSUMES[self.moved], BELOW)
+    @cached_property
+    def kinship(self) -> Kinship:
+        return Kinship(self.space, self.landmarks)

@@ -11,19 +11,18 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.labels import class_codes
 from fieldwise.errors import InputError
-from fieldwise.field.account import steps_taken
-from fieldwise.field.adaptation import ASSUMES, Adaptation
+from fieldwise.field.account import refit_step
+from fieldwise.field.adaptation import Adaptation
 from fieldwise.field.answers import Answers, row_keys
 from fieldwise.field.diagnosis import Diagnosis, column_changes
 from fieldwise.field.forecast import Doubt
 from fieldwise.field.frozen import Frozen
 from fieldwise.field.groundwork import Groundwork
-from fieldwise.field.lessons import Lessons, most_telling
+from fieldwise.field.lessons import Lessons, Teacher
 from fieldwise.field.readings import as_it_is
 from fieldwise.field.rejects import Familiarity
 from fieldwise.field.rule import Rule
 from fieldwise.field.shift import ClassMixture
-from fieldwise.field.space import Space
 from fieldwise.field.survey import ENOUGH_ROWS, usable_columns
 
 _ANOTHER_FIELD = 5.0
@@ -38,42 +37,43 @@ class Knowledge:
     """The frozen model on the columns that the field has."""
     usable: Array
     answers: Answers
-    adaptation: Adaptation | None
-    rule: Rule
-    doubt: Doubt
+    adaptation: Adaptation | None = None
     lessons: Lessons | None = None
 
     @classmethod
     def from_labels(cls, groundwork: Groundwork) -> "Knowledge":
-        frozen, usable = groundwork.frozen, np.ones(len(groundwork.columns.names), bool)
-        rule = Rule((as_it_is(frozen, groundwork.priors),), np.ones(1))
-        spread = 2 / np.sqrt(len(frozen.checked))
         answers = Answers(groundwork.rows.values[:0], groundwork.classes[:0])
-        return cls(groundwork, frozen, usable, answers, None, rule, Doubt(spread, spread, ASSUMES["nothing"]))
+        return cls(groundwork, groundwork.frozen, np.ones(len(groundwork.columns.names), bool), answers)
 
     def adapted(self, field: Array, estimator: Any) -> "Knowledge":
         """Start again from the labels, with this random sample of a field. Earlier answers are kept."""
-        ground = self.groundwork
-        usable, frozen = usable_columns(ground.rows.values, field, ground.columns.is_text), ground.frozen
+        ground, is_text = self.groundwork, self.groundwork.columns.is_text
+        usable, frozen = usable_columns(ground.rows.values, field, is_text), ground.frozen
         if not usable[frozen.encoding.used].all():
             frozen = Frozen.fit(ground.rows, ground.columns, usable, estimator, ground.seed)
-        known = field if len(field) >= ENOUGH_ROWS else np.vstack([field, frozen.checked.values])
-        space = Space.learn(known, ground.columns.is_text, usable, ground.seed)
-        adaptation = Adaptation.learn(frozen, field, space, ground.priors)
+        adaptation = Adaptation.learn(frozen, field, is_text, usable, ground.priors)
         return replace(self, frozen=frozen, usable=usable, adaptation=adaptation).taught(self.answers)
 
     def taught(self, answers: Answers) -> "Knowledge":
-        """With exactly these answers. It must be adapted."""
-        adaptation = self.adaptation
-        assert adaptation is not None
-        rule, doubt = adaptation.settle(self.frozen)
-        settled = replace(self, answers=answers, rule=rule, doubt=doubt, lessons=None)
+        """With exactly these answers."""
+        untaught, adaptation = replace(self, answers=answers, lessons=None), self._adaptation
         if not len(answers):
-            return settled
-        others = adaptation.field[~answers.holds(adaptation.field)]
-        values = np.vstack([answers.values, others])
-        codes = np.r_[class_codes(answers.labels, settled.classes), np.full(len(others), -1)]
-        return replace(settled, lessons=Lessons.fit(adaptation.space, values, settled.proba(values), codes))
+            return untaught
+        values = np.vstack([answers.values, adaptation.landmarks[~answers.holds(adaptation.landmarks)]])
+        proba, codes = untaught.proba(values), class_codes(answers.labels, untaught.classes)
+        lessons = Lessons.learn(untaught._teacher(), adaptation.space, values, proba, codes, adaptation.field)
+        return replace(untaught, lessons=lessons)
+
+    @cached_property
+    def rule(self) -> Rule:
+        if self.adaptation is None:
+            return Rule((as_it_is(self.frozen, self.groundwork.priors),), np.ones(1))
+        return self.adaptation.rule
+
+    @property
+    def doubt(self) -> Doubt:
+        doubt, left = self._adaptation.doubt, 1 if self.lessons is None else np.sqrt(1 - self.lessons.explained)
+        return replace(doubt, accuracy=doubt.accuracy * left, shares=doubt.shares * left)
 
     def suited_to(self, sample: Array, estimator: Any) -> "Knowledge":
         """This, if these rows could be from the field that it knows. If not, what adapting to them would teach."""
@@ -97,10 +97,13 @@ class Knowledge:
 
     def most_telling(self, sample: Array, n: int, estimator: Any) -> tuple[Array, float]:
         """The positions of the `n` rows most worth labelling, and the accuracy that their labels should add."""
-        judge = self.suited_to(sample, estimator)
-        assert judge.adaptation is not None
-        free = np.flatnonzero(~self.answers.holds(sample))[:1000]
-        return free[most_telling(judge.adaptation.space, sample[free], judge.proba(sample[free]), n)], 0.0
+        free = np.flatnonzero(~self.answers.holds(sample))
+        if not len(free):
+            return free, 0.0
+        judge, values = self.suited_to(sample, estimator), sample[free]
+        untaught, strangeness = replace(judge, lessons=None), judge.familiarity.strangeness(judge.points(values))
+        chosen, gain = untaught._teacher().most_telling(values, untaught.proba(values), strangeness, n)
+        return free[chosen], gain
 
     def storable(self) -> "Knowledge":
         groundwork = replace(self.groundwork, frozen=self.groundwork.frozen.storable())
@@ -168,14 +171,13 @@ class Knowledge:
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        ground, adaptation = self.groundwork, self.adaptation
-        assert adaptation is not None
+        ground, adaptation = self.groundwork, self._adaptation
         dropped = tuple(ground.columns.names[j] for j in ground.frozen.encoding.used if not self.usable[j])
         familiarity, points = self.familiarity, self.points(adaptation.field)
         return Diagnosis(
             moved=adaptation.moved,
             explanations={str(name): weight for name, weight in adaptation.explanations.items()},
-            steps=steps_taken(adaptation, dropped, ground.priors is not None),
+            steps=(refit_step(dropped), *adaptation.steps) if dropped else adaptation.steps,
             columns=column_changes(ground.columns, ground.rows.values[:5000], adaptation.field),
             dropped=dropped,
             labelled_shares=self.widened(ground.rows.shares),
@@ -183,3 +185,15 @@ class Knowledge:
             unfamiliar=float(np.mean(familiarity.strangeness(points) > 1)),
             new_class_shares=familiarity.new_clusters(points),
         )
+
+    @property
+    def _adaptation(self) -> Adaptation:
+        if self.adaptation is None:
+            raise RuntimeError("This needs knowledge that has been adapted to a field.")
+        return self.adaptation
+
+    def _teacher(self) -> Teacher:
+        """Call it on knowledge without lessons: the teacher learns where that errs."""
+        values, codes = self.answers.values, class_codes(self.answers.labels, self.classes)
+        proba = self.proba(values) if len(values) else np.zeros((0, len(self.classes)))
+        return Teacher(self._adaptation.kinship, values, proba, codes, self.frozen.accuracy)

@@ -1,54 +1,95 @@
-"""Learn from labelled field rows, and choose the rows to label: a Gaussian process on the rule's errors."""
+"""Learn from labelled field rows, and choose the rows whose labels would teach the most."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.field.geometry import directions, squared_distances
+from fieldwise.field.answers import row_keys
+from fieldwise.field.kinship import Kin, Kinship
 from fieldwise.field.rule import Anchors, interpolate
 from fieldwise.field.space import Space
 
-_NOISE = 0.3
+_MOST_ANSWERS = 4000  # the latest of them teach the other rows; the cost is cubic in this
+_SMALLEST = 1e-4
+_GAIN = 1.2  # of the errors that answers explain, times the held-out accuracy, as measured on the benchmark tasks
 
 
-def kinship(space: Space, values: Array, proba: Array) -> Array:
-    """Rows err alike if they lie close together and are given like probabilities."""
-    bearings = space.bearings(space.place(values))
-    return np.exp(-2 * squared_distances(bearings, bearings)) * (directions(proba) @ directions(proba).T)
+class Teacher:
+    """A Gaussian process on the rule's errors, which has seen these answers."""
+
+    def __init__(self, kinship: Kinship, values: Array, proba: Array, codes: Array, held_out_accuracy: float) -> None:
+        values, proba, codes = (table[-_MOST_ANSWERS:] for table in (values, proba, codes))
+        self._kinship, self._accuracy = kinship, held_out_accuracy
+        self._noise = 0.04 + 2 * (1 - held_out_accuracy)  # where classes overlap, one label says little of its kin
+        self._taught = kinship.describe(values, proba)
+        covariance = kinship.between(self._taught, self._taught) + self._noise * np.eye(len(codes))
+        self._root = linalg.cholesky(covariance, lower=True)
+        self._errors = self._whitened(one_hot(codes, proba.shape[1]) - proba)
+
+    def changes(self, values: Array, proba: Array) -> tuple[Array, Array]:
+        """What the answers add to these rows' probabilities, and the share of each row's doubt that they explain."""
+        told = self._told(self._kinship.describe(values, proba))
+        return told.T @ self._errors, (told**2).sum(axis=0)
+
+    def most_telling(self, values: Array, proba: Array, strangeness: Array, n: int) -> tuple[Array, float]:
+        """Choose `n` rows in turn, each to explain the most of the others' errors. Also return the expected gain.
+
+        Doubtful rows count for more, and so do unfamiliar ones. Confident rows count too, so a large cluster that
+        no answer has reached gets its question.
+        """
+        rows = self._kinship.describe(values, proba)
+        told = self._told(rows)
+        errors = 1 - normalise(np.maximum(proba + told.T @ self._errors, _SMALLEST)).max(axis=1)
+        stakes = errors + 0.02 + np.clip(3 * strangeness - 2, 0, 1)
+        covariance = self._kinship.between(rows, rows) - told.T @ told
+        variance, reach = np.diag(covariance).copy(), covariance**2 @ stakes
+        chosen: list[int] = []
+        explained = np.zeros((0, len(values)))
+        for _ in range(min(n, len(values))):
+            worth = stakes**0.7 * reach * variance / (variance + self._noise) ** 2
+            worth[chosen] = -np.inf
+            chosen.append(best := int(worth.argmax()))
+            step = (covariance[best] - explained[:, best] @ explained) / np.sqrt(variance[best] + self._noise)
+            staked = step * stakes
+            reach += step**2 * (step @ staked) - 2 * step * (covariance @ staked - explained.T @ (explained @ staked))
+            variance, explained = variance - step**2, np.vstack([explained, step])
+        gain = min(_GAIN * self._accuracy, 1) * np.mean(errors * (explained**2).sum(axis=0))
+        return np.array(chosen, dtype=np.intp), float(gain)
+
+    def _told(self, rows: Kin) -> Array:
+        return self._whitened(self._kinship.between(self._taught, rows))
+
+    def _whitened(self, table: Array) -> Array:
+        return linalg.solve_triangular(self._root, table, lower=True) if len(table) else table
 
 
 @stored("lessons")
 @dataclass(frozen=True)
 class Lessons:
-    """The change that the answers make to the probabilities of each sampled or taught row."""
+    """The change that the answers make to the probabilities of each taught or sampled row."""
 
     anchors: Anchors
     changes: Array
+    explained: float
+    """The share of the doubt about a typical row that the answers have removed."""
 
     @classmethod
-    def fit(cls, space: Space, values: Array, proba: Array, answers: Array) -> "Lessons":
-        """`answers` has a class position for each taught row, and -1 for the others."""
-        taught = np.flatnonzero(answers >= 0)
-        kin, errors = kinship(space, values, proba)[:, taught], one_hot(answers[taught], proba.shape[1]) - proba[taught]
-        changes = kin @ np.linalg.solve(kin[taught] + _NOISE * np.eye(len(taught)), errors)
-        return cls(Anchors.at(space, values), changes)
+    def learn(
+        cls, teacher: Teacher, space: Space, values: Array, proba: Array, codes: Array, field: Array
+    ) -> "Lessons":
+        """`values` are the taught rows, whose class positions are `codes`, and then the others."""
+        changes, explained = teacher.changes(values, proba)
+        # A taught row is known for sure, unless other rows have the same values and may be of other classes.
+        keys = row_keys(values[: len(codes)])
+        twins = Counter(keys) | Counter(row_keys(field))
+        sure = np.flatnonzero([twins[key] == 1 for key in keys])
+        changes[sure] = one_hot(codes[sure], proba.shape[1]) - proba[sure]
+        return cls(Anchors.at(space, values), changes, float(explained.mean()))
 
     def correct(self, values: Array, proba: Array) -> Array:
         change = interpolate(self.anchors.around(self.anchors.space.place(values)), self.changes)
-        return normalise(np.maximum(proba + change, 1e-4))
-
-
-def most_telling(space: Space, values: Array, proba: Array, n: int) -> Array:
-    """The positions of the `n` rows whose labels would explain most of the others' errors."""
-    doubt = np.sqrt(1.02 - proba.max(axis=1))
-    covariance = kinship(space, values, proba) * doubt * doubt[:, None]
-    chosen: list[int] = []
-    for _ in range(min(n, len(values))):
-        variance = np.diag(covariance) + _NOISE * doubt**2
-        gain = (covariance**2).sum(axis=1) / variance
-        gain[chosen] = -1
-        chosen.append(int(gain.argmax()))
-        covariance -= np.outer(covariance[chosen[-1]], covariance[chosen[-1]] / variance[chosen[-1]])
-    return np.array(chosen, dtype=np.intp)
+        return normalise(np.maximum(proba + change, _SMALLEST))

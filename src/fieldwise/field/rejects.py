@@ -14,7 +14,7 @@ REASONS = np.array(
     ["", "too uncertain for the error limit", "an error would cost more than a review", "unlike any labelled row"],
     dtype=object,
 )
-_MARGIN = 1.25
+_MARGIN = 1.1
 _MOST_GROWTH = 4.0
 _SMALLEST_CLUSTER = 5
 
@@ -35,7 +35,7 @@ class Familiarity:
         """
         anchors = np.unique(labelled[:ANCHORS], axis=0)
         apart = np.sqrt(nearest(anchors, anchors, 1, same=True)[1][:, 0]) if len(anchors) > 1 else np.ones(1)
-        reach = np.quantile(apart, 0.99) * (_MARGIN + 1 / np.sqrt(len(apart)))
+        reach = np.quantile(apart, 0.99) * (_MARGIN + 0.5 / np.sqrt(len(apart)))
         if field is not None:
             further = np.median(np.sqrt(nearest(field, anchors, 1)[1])) / max(np.median(apart), 1e-9)
             reach *= np.clip(further, 1, _MOST_GROWTH)

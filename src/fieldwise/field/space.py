@@ -24,11 +24,11 @@ class Space:
     radius: float
 
     @classmethod
-    def learn(cls, field: Array, is_text: Array, usable: Array, seed: int) -> "Space":
+    def learn(cls, field: Array, is_text: Array, usable: Array) -> "Space":
         encoding = Encoding.learn(field, is_text, usable)
         points = encoding.points(field)
         centre = points.mean(axis=0)
-        axes = principal_axes(points - centre, _MOST_AXES, seed)
+        axes = principal_axes(points - centre, _MOST_AXES, 0)
         return cls(encoding, centre, axes, radius((points - centre) @ axes[:, :MAIN_AXES]))
 
     def place(self, values: Array) -> Array:

@@ -46,9 +46,13 @@ class Survey:
     def mismatch(self, field: Array) -> Mismatch:
         return self._mixture.compare(self.frozen.encoding.points(field[:_COMPARED_ROWS]))
 
+    def gaps(self, points: Array) -> tuple[Array, Array]:
+        """Each point's distance to the nearest labelled row, and its log ratio to what is usual in that row's class."""
+        found, apart = nearest(points, self.points, 1)
+        return np.sqrt(apart[:, 0]), 0.5 * np.log(apart[:, 0] + self._floor) - self._usual[found[:, 0]]
+
     def distance(self, field: Array) -> Distance:
-        found, apart = nearest(self.frozen.encoding.points(field[:_COMPARED_ROWS]), self.points, 1)
-        excess = 0.5 * np.log(apart[:, 0] + self._floor) - self._usual[found[:, 0]]
+        excess = self.gaps(self.frozen.encoding.points(field[:_COMPARED_ROWS]))[1]
         # A handful of rows says little of its own spread, so the labelled rows' stands in.
         spread = max(excess.var(), self._variance * len(self.points) / 2)
         return Distance(float(excess.mean()), float(np.sqrt(self._variance + spread / len(excess) + 1e-9)))
@@ -76,7 +80,7 @@ def usable_columns(labelled: Array, field: Array, is_text: Array) -> Array:
     A column is lost if it is much emptier in the field, mostly holds new categories, or is stuck at a new value.
     """
     lost = np.isnan(field) | (is_text & (field == UNKNOWN))
-    emptier = lost.mean(axis=0) - np.isnan(labelled).mean(axis=0) > _EMPTIER
+    emptier = lost.sum(axis=0) / max(len(field), ENOUGH_ROWS) - np.isnan(labelled).mean(axis=0) > _EMPTIER
     low, high = np.fmin.reduce(field), np.fmax.reduce(field)
     stuck = (low == high) & ((low < np.fmin.reduce(labelled)) | (high > np.fmax.reduce(labelled)))
     usable = ~(emptier | (stuck & ~is_text & (len(field) >= ENOUGH_ROWS)))
