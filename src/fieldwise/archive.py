@@ -4,11 +4,11 @@ Nothing is pickled. A file can only ask for the dataclasses marked `@stored`, so
 """
 
 import dataclasses
+import io
 import json
 import math
 import os
 import zipfile
-import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,6 +21,7 @@ from fieldwise.limits import MAX_ARCHIVE_BYTES
 
 VERSION = 1
 _INDEX = "fieldwise.json"
+_HEADER_BYTES = 128
 _TYPES: dict[str, type] = {}
 Stored = TypeVar("Stored", bound=type)
 
@@ -37,29 +38,35 @@ def stored(name: str) -> Callable[[Stored], Stored]:
 
 def save(path: str | os.PathLike[str], kind: str, content: Any) -> None:
     """Write stored dataclasses, arrays, containers and scalars to `path`, whole or not at all."""
-    arrays: dict[int, Array] = {}
-    index = json.dumps({"version": VERSION, "kind": kind, "content": _pack(content, arrays)})
-    if len(index) + sum(array.nbytes for array in arrays.values()) > MAX_ARCHIVE_BYTES:
+    packer = _Packer()
+    index = json.dumps({"version": VERSION, "kind": kind, "content": packer.pack(content)}).encode()
+    if len(index) + sum(array.nbytes + _HEADER_BYTES for array in packer.arrays) > MAX_ARCHIVE_BYTES:
         raise InputError(f"The {kind} is over the limit of {MAX_ARCHIVE_BYTES:,} bytes. Use fewer rows or columns.")
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
-        file.writestr(_INDEX, index)
-        for number, array in enumerate(arrays.values()):
+        # Members that are opened carry no date, so the same content always gives the same bytes.
+        with file.open(_INDEX, "w") as member:
+            member.write(index)
+        for number, array in enumerate(packer.arrays):
             with file.open(f"{number}.npy", "w") as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
 def load(path: str | os.PathLike[str], kind: str) -> Any:
     """Read back what `save` wrote, or say why the file is not that."""
     with open(path, "rb") as stream:  # noqa: PTH123
-        if stream.read(2) != b"PK":
+        if not b"PK".startswith(stream.read(2)):
             raise InputError(f"{path} is not a fieldwise {kind} file.")
         try:
             with zipfile.ZipFile(stream) as file:
-                return _unpack(_content(file, path, kind), file, {})
-        except InputError:
+                return _Unpacker(file).unpack(_content(file, path, kind))
+        except (InputError, MemoryError):
             raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{path} is cut short or damaged. Restore it from a copy, or make it again.") from error
+        except Exception as error:  # zip, zlib, JSON and NumPy each have errors of their own for damaged bytes
+            raise damaged(path) from error
+
+
+def damaged(path: str | os.PathLike[str]) -> InputError:
+    return InputError(f"{path} is cut short or damaged. Restore it from a copy, or make it again.")
 
 
 def _content(file: zipfile.ZipFile, path: str | os.PathLike[str], kind: str) -> Any:
@@ -75,58 +82,86 @@ def _content(file: zipfile.ZipFile, path: str | os.PathLike[str], kind: str) -> 
     return index["content"]
 
 
-def _pack(value: Any, arrays: dict[int, Array]) -> Any:
-    """Turn `value` into JSON. Its arrays go into `arrays` by identity, so one that is shared is written once."""
-    if isinstance(value, np.generic):
-        return _pack(value.item(), arrays)
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    if value is None or isinstance(value, bool | int | float | str):
+class _Packer:
+    """Turns values into JSON. An array or dataclass that is shared is written once, and is still shared when read."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self._records: list[Any] = []
+        self._references: dict[int, dict[str, int]] = {}
+
+    def pack(self, value: Any) -> Any:
+        if id(value) in self._references:
+            return self._references[id(value)]
+        if isinstance(value, np.generic):
+            return self.pack(value.item())
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray) and value.dtype == object:
+            return {"objects": self.pack(value.tolist())}
+        if isinstance(value, np.ndarray):
+            return self._remember(value, "array", self.arrays)
+        if isinstance(value, list):
+            return [self.pack(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": self.pack(list(value))}
+        if isinstance(value, dict):
+            return {"dict": [self.pack(list(pair)) for pair in value.items()]}
+        for name, cls in _TYPES.items():
+            if type(value) is cls:
+                fields = {field.name: self.pack(getattr(value, field.name)) for field in dataclasses.fields(value)}
+                self._remember(value, "same", self._records)
+                return {"type": name, "fields": fields}
+        raise InputError(f"A {type(value).__name__} cannot be saved. Use text, numbers, lists, dicts or arrays.")
+
+    def _remember(self, value: Any, key: str, earlier: list[Any]) -> dict[str, int]:
+        self._references[id(value)] = {key: len(earlier)}
+        earlier.append(value)
+        return self._references[id(value)]
+
+
+class _Unpacker:
+    """The reverse of `_Packer`. Both number the dataclasses in the order in which they are completed."""
+
+    def __init__(self, file: zipfile.ZipFile) -> None:
+        self._file = file
+        self._arrays: dict[int, Array] = {}
+        self._records: list[Any] = []
+
+    def unpack(self, value: Any) -> Any:
+        match value:
+            case list():
+                return [self.unpack(item) for item in value]
+            case {"float": text}:
+                return float(text)
+            case {"objects": items}:
+                return np.array(self.unpack(items), dtype=object)
+            case {"array": number}:
+                if number not in self._arrays:
+                    self._arrays[number] = _read_array(self._file.read(f"{number}.npy"))
+                return self._arrays[number]
+            case {"tuple": items}:
+                return tuple(self.unpack(items))
+            case {"dict": pairs}:
+                return dict(self.unpack(pairs))
+            case {"type": name, "fields": dict() as fields}:
+                record = _TYPES[name](**{field: self.unpack(item) for field, item in fields.items()})
+                self._records.append(record)
+                return record
+            case {"same": number}:
+                return self._records[number]
+            case dict():
+                raise ValueError(f"unknown entry with the keys {list(value)}")
         return value
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        return {"objects": _pack(value.tolist(), arrays)}
-    if isinstance(value, np.ndarray):
-        arrays.setdefault(id(value), value)
-        return {"array": list(arrays).index(id(value))}
-    if isinstance(value, list):
-        return [_pack(item, arrays) for item in value]
-    if isinstance(value, tuple):
-        return {"tuple": _pack(list(value), arrays)}
-    if isinstance(value, dict):
-        return {"dict": [_pack(list(pair), arrays) for pair in value.items()]}
-    for name, cls in _TYPES.items():
-        if type(value) is cls:
-            fields = {field.name: _pack(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
-            return {"type": name, "fields": fields}
-    raise InputError(f"A {type(value).__name__} cannot be saved. Use text, numbers, lists, dicts or arrays.")
 
 
-def _unpack(value: Any, file: zipfile.ZipFile, arrays: dict[int, Array]) -> Any:
-    match value:
-        case list():
-            return [_unpack(item, file, arrays) for item in value]
-        case {"float": text}:
-            return float(text)
-        case {"objects": items}:
-            return np.array(_unpack(items, file, arrays), dtype=object)
-        case {"array": number}:
-            if number not in arrays:
-                arrays[number] = _read_array(file, f"{number}.npy")
-            return arrays[number]
-        case {"tuple": items}:
-            return tuple(_unpack(items, file, arrays))
-        case {"dict": pairs}:
-            return dict(_unpack(pairs, file, arrays))
-        case {"type": name, "fields": dict() as fields}:
-            return _TYPES[name](**{field: _unpack(item, file, arrays) for field, item in fields.items()})
-    return value
-
-
-def _read_array(file: zipfile.ZipFile, name: str) -> Array:
-    with file.open(name) as member:
-        np.lib.format.read_magic(member)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-        if math.prod(shape) * dtype.itemsize > file.getinfo(name).file_size:
-            raise ValueError(f"{name} claims more data than it holds")
-        member.seek(0)
-        return np.lib.format.read_array(member, allow_pickle=False)
+def _read_array(content: bytes) -> Array:
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if math.prod(shape) * dtype.itemsize > len(content):
+        raise ValueError("an array claims more data than it holds")
+    stream.seek(0)
+    return np.lib.format.read_array(stream, allow_pickle=False)

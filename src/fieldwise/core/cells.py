@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -20,7 +21,9 @@ def is_gap(value: Any) -> bool:
     """Whether a cell is None, NaN, pandas' NA or blank."""
     if isinstance(value, str):
         return not value.strip()
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return not isinstance(value, np.ndarray) and bool(value != value)
 
 
 def as_number(value: Any) -> float | None:
@@ -29,7 +32,7 @@ def as_number(value: Any) -> float | None:
         return math.nan
     try:
         return None if isinstance(value, str) and "_" in value else float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
 
 
@@ -48,5 +51,40 @@ def as_cells(values: Any) -> Array:
     if isinstance(wrapped, nw.Series):
         if wrapped.dtype.is_numeric() and not wrapped.null_count():
             return wrapped.to_numpy()
-        return np.array(wrapped.to_list(), dtype=object)
+        return np.fromiter(wrapped.to_list(), object, len(wrapped))
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(values.mask, np.array(np.nan if values.dtype.kind == "f" else None), values.data)
     return np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
+
+
+def distinct_cells(column: Any) -> tuple[list[Any], Array]:
+    """The different cells of a narwhals series or an array, and each row's position among them.
+
+    Whatever takes Python to find out about a cell is then found out once, however many rows have that cell.
+
+    >>> distinct_cells(np.array(["b", None, "b"]))
+    (['b', None], array([0, 1, 0]))
+    """
+    if isinstance(column, nw.Series):
+        if column.dtype in (nw.String, nw.Categorical, nw.Enum):
+            # pandas calls a column of objects text after a look at its first cells. Arrow refuses it if it is not.
+            with suppress(TypeError, ValueError, NotImplementedError):
+                return _distinct_in_arrow(column.to_arrow())
+        column = as_cells(column)
+    if column.dtype != object:
+        cells, positions = np.unique(column, return_inverse=True)
+        return cells.tolist(), positions
+    spellings = list(map(repr, column))  # unlike the cells, these can be hashed, and tell True from 1
+    distinct = dict(zip(spellings, column, strict=True))
+    position = {spelling: number for number, spelling in enumerate(distinct)}
+    return list(distinct.values()), np.fromiter(map(position.__getitem__, spellings), np.intp, len(column))
+
+
+def _distinct_in_arrow(cells: Any) -> tuple[list[Any], Array]:
+    coded = (cells.combine_chunks() if hasattr(cells, "chunks") else cells).dictionary_encode()
+    if coded.dictionary.type.num_fields or hasattr(coded.dictionary.type, "extension_name"):
+        raise TypeError("Arrow would not give these cells back as they were")
+    distinct = [*coded.dictionary.to_pylist(), None]
+    positions = coded.indices.cast("int64").fill_null(len(distinct) - 1).to_numpy()
+    used = np.bincount(positions, minlength=len(distinct)) > 0
+    return [distinct[number] for number in np.flatnonzero(used)], (np.cumsum(used) - 1)[positions]

@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_cells, category_key, is_gap
+from fieldwise.core.cells import as_cells, category_key, distinct_cells, is_gap
 from fieldwise.errors import InputError
 from fieldwise.limits import MAX_CLASSES
+
+_GAPS_AS_TEXT = ("nan", "<NA>")  # what NumPy and pandas make of a gap when they turn labels into text
 
 
 def read_labels(y: Any, unlabelled: Any = "auto", n_rows: int | None = None) -> tuple[Array, Array]:
@@ -26,13 +28,17 @@ def read_labels(y: Any, unlabelled: Any = "auto", n_rows: int | None = None) -> 
         cells = column_or_1d(cells, warn=True)
     if n_rows is not None and len(cells) != n_rows:
         raise InputError(f"There are {n_rows} rows but {len(cells)} labels. Give one label a row, or None.")
-    known = cells == cells if cells.dtype.kind in "biuf" else np.array([not is_gap(cell) for cell in cells], bool)
-    if unlabelled is not None and unlabelled != "auto":
-        known[known] = [category_key(cell) != category_key(unlabelled) for cell in cells[known]]
-    labels = np.array(cells[known].tolist()) if cells.dtype == object else cells[known]
-    if unlabelled == "auto":
-        _refuse_ambiguous_minus_one(labels)
-    return labels, known
+    distinct, positions = distinct_cells(cells)
+    auto = isinstance(unlabelled, str) and unlabelled == "auto"
+    nothing = None if auto or is_gap(unlabelled) else category_key(unlabelled)
+    named = np.array(
+        [not is_gap(cell) and (nothing is None or category_key(cell) != nothing) for cell in distinct], bool
+    )
+    names = _of_one_type([cell for cell, is_named in zip(distinct, named, strict=True) if is_named])
+    if auto:
+        _refuse_ambiguous(names)
+    known = named[positions]
+    return names[(np.cumsum(named) - 1)[positions[known]]] if cells.dtype == object else cells[known], known
 
 
 def read_classes(labels: Array) -> Array:
@@ -61,10 +67,22 @@ def class_codes(labels: Array, classes: Array) -> Array:
     return np.array(codes, dtype=np.intp)[inverse]
 
 
-def _refuse_ambiguous_minus_one(labels: Array) -> None:
-    distinct = {category_key(label) for label in np.unique(labels)}
-    if len(distinct) > 2 and {label for label in distinct if label.startswith("-")} == {"-1"}:
+def _of_one_type(names: list[Any]) -> Array:
+    """Numbers if all of these are, and otherwise text, so that dates and pandas' intervals can name classes too."""
+    for name in names:
+        if isinstance(name, set | frozenset | list | tuple | dict | np.ndarray):
+            raise InputError(f"Each row takes one label, or None. One row has {name!r}.")
+    plain = np.array(names)
+    return plain.astype(str) if plain.dtype == object else plain
+
+
+def _refuse_ambiguous(names: Array) -> None:
+    doubtful: list[Any] = [name for name in _GAPS_AS_TEXT if names.dtype.kind == "U" and name in names]
+    if 2 < len(names) <= MAX_CLASSES + 1:
+        keys = set(map(category_key, names))
+        doubtful += [-1] * (len(keys) > 2 and {key for key in keys if key.startswith("-")} == {"-1"})
+    if doubtful:
         raise InputError(
-            "Is the label -1 a class, or does it mean no label? Pass unlabelled=-1 for no label, "
-            "or unlabelled=None for a class."
+            f"Is the label {doubtful[0]!r} a class, or does it mean no label? "
+            f"Pass unlabelled={doubtful[0]!r} for no label, or unlabelled=None for a class."
         )

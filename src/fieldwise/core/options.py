@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from fieldwise.core.arrays import Array
@@ -17,7 +18,7 @@ def read_priors(priors: Any, classes: Array) -> Array | None:
     if hasattr(priors, "items"):
         named = dict(priors.items())
         priors = np.full(len(classes), np.nan)
-        priors[_positions(named, classes, "priors")] = list(named.values())
+        priors[_positions(named, classes, "priors")] = _floats(list(named.values()), "priors")
         if np.isnan(priors).any():
             raise InputError(f"The priors give no share for the class {classes[np.isnan(priors)][0].item()!r}.")
     shares = _floats(priors, "priors")
@@ -30,14 +31,12 @@ def read_costs(costs: Any, classes: Array) -> Array:
     """The cost matrix, with true classes as rows and decisions as columns.
 
     A mapping from (true, decided) pairs changes those cells only: other errors cost one and right answers nothing.
+    A frame's columns name the decisions. Its rows are named by its index or, without one, follow the columns.
     """
     matrix = 1 - np.eye(len(classes))
-    if (
-        hasattr(costs, "columns")
-        and hasattr(costs, "stack")
-        and (class_codes(np.array(costs.columns), classes) >= 0).all()
-    ):
-        costs = costs.stack().to_dict()
+    frame = nw.from_native(costs, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        costs = _pairs(frame, classes)
     if isinstance(costs, Mapping):
         if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in costs):
             raise InputError("Costs by name need (true class, decided class) pairs as their keys.")
@@ -59,6 +58,19 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
     if not weights.any():
         raise InputError("The sample weights are all zero.")
     return weights
+
+
+def _pairs(frame: nw.DataFrame[Any], classes: Array) -> Any:
+    """A frame of costs as a mapping by pairs of names, or as a matrix if its rows and columns are merely numbered."""
+    decided, index, cells = list(frame.columns), nw.maybe_get_index(frame), _floats(frame.to_numpy(), "costs")
+    true = decided if index is None or list(index) == list(range(len(frame))) else list(index)
+    if true == decided == list(range(len(classes))):
+        return cells
+    if len(true) != len(cells):
+        raise InputError("The costs need a row for each true class, in the order of their columns.")
+    if index is not None and (class_codes(np.array(index), classes) >= 0).all():
+        true = list(index)
+    return {(row, column): cells[i, j] for i, row in enumerate(true) for j, column in enumerate(decided)}
 
 
 def _floats(values: Any, what: str) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import category_key
+from fieldwise.core.cells import as_number, category_key
 from fieldwise.core.labels import class_codes, read_classes
 from fieldwise.errors import InputError
 
@@ -22,18 +22,9 @@ class Answers:
 
     def adding(self, values: Array, labels: Array, classes: Array) -> "Answers":
         """Keep the earlier answers, except that a row which is answered again takes its new answer."""
-        codes = class_codes(labels, classes)
-        spellings: dict[str, object] = {}
-        names = [
-            classes[code].item() if code >= 0 else spellings.setdefault(category_key(label), label)
-            for code, label in zip(codes, labels.tolist(), strict=True)
-        ]
-        if spellings:
-            if (classes.dtype.kind == "U") != (labels.dtype.kind == "U") and classes.dtype.kind != "U":
-                raise InputError(f"The classes are numbers, so {next(iter(spellings.values()))!r} cannot be a new one.")
-            read_classes(np.r_[classes, np.array(names)])
-        kept = ~Answers(values, labels).holds(self.values)
-        return Answers(np.vstack([self.values[kept], values]), np.r_[self.labels[kept], np.array(names)])
+        names = _as_classes(labels, classes)
+        kept = ~Answers(values, names).holds(self.values)
+        return Answers(np.vstack([self.values[kept], values]), np.r_[self.labels[kept], names])
 
     def take(self, rows: Array) -> "Answers":
         return Answers(self.values[rows], self.labels[rows])
@@ -44,6 +35,28 @@ class Answers:
             return np.zeros(len(values), bool)
         answered = set(row_keys(self.values))
         return np.array([key in answered for key in row_keys(values)], dtype=bool)
+
+
+def _as_classes(labels: Array, classes: Array) -> Array:
+    """The labels with the classes' own type and spelling. A new class is spelled as it was the first time."""
+    new = labels[class_codes(labels, classes) < 0].tolist()
+    spellings = {category_key(label): label for label in reversed(new)}.values()
+    if spellings:
+        classes = np.r_[classes, np.array([_new_class(label, classes.dtype.kind) for label in spellings])]
+        read_classes(classes)
+    return classes[class_codes(labels, classes)]
+
+
+def _new_class(label: object, kind: str) -> object:
+    if kind == "U":
+        return str(label).strip()
+    if kind == "S" and isinstance(label, bytes):
+        return label
+    number = as_number(label)
+    if kind not in "iuf" or number is None or not number.is_integer():
+        what = "whole numbers" if kind in "iuf" else "True and False" if kind == "b" else "of another type"
+        raise InputError(f"The classes are {what}, so {label!r} cannot be a new one. Check its spelling.")
+    return number if kind == "f" else int(number)
 
 
 def row_keys(values: Array) -> list[bytes]:

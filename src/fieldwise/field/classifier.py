@@ -1,6 +1,7 @@
 """The estimator that does the main job."""
 
 import os
+from copy import copy
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fieldwise import archive
 from fieldwise.core.arrays import Array
+from fieldwise.core.cells import is_gap
 from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.evidence import labelled_accuracy
 from fieldwise.core.labels import class_codes, read_labels
@@ -19,6 +21,7 @@ from fieldwise.core.partitions import in_memory, is_partitioned, map_rows, parti
 from fieldwise.core.settings import require_count, require_number
 from fieldwise.errors import InputError
 from fieldwise.field.audit import audited_forecast, draw_audit
+from fieldwise.field.columns import as_table
 from fieldwise.field.diagnosis import Diagnosis
 from fieldwise.field.forecast import Forecast, forecast_decisions
 from fieldwise.field.frames import table_like
@@ -95,13 +98,13 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
 
         Rows that share one of `groups`, such as a patient or a device, are never validated against each other.
         """
-        require_number("max_error", self.max_error, 0, 1, optional=True)
-        require_number("reject_cost", self.reject_cost, -np.inf, optional=True)
+        self._check_reject_settings()
         settings = {name: getattr(self, name) for name in ("estimator", "priors", "unlabelled", "random_state")}
         groundwork, field = Groundwork.lay(X, y, sample_weight, groups, **settings)
-        self._costs = read_costs(self.costs, groundwork.classes)
-        knowledge = Knowledge.from_labels(groundwork)
-        return self._know(knowledge if field is None else knowledge.adapted(field, self.estimator))
+        costs, knowledge = read_costs(self.costs, groundwork.classes), Knowledge.from_labels(groundwork)
+        knowledge = knowledge if field is None else knowledge.adapted(field, self.estimator)
+        self._costs = costs
+        return self._know(knowledge)
 
     def adapt(self, X: Any) -> Self:
         """Learn from unlabelled rows of a field. Each call starts again from the labels, and keeps the answers."""
@@ -115,29 +118,31 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
             return self
         answers = knowledge.answers.adding(values[known], labels, self.classes_)
         if knowledge.adaptation is None:
-            knowledge = knowledge.adapted(values[:FIELD_SAMPLE], self.estimator)
+            knowledge = knowledge.adapted(self._sample(X, FIELD_SAMPLE)[1], self.estimator)
         return self._know(knowledge.taught(answers))
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's class probabilities, whatever rows come with it. A Dask table gives a lazy Dask array."""
-        knowledge = self._knowledge_now()
-        return map_rows(lambda part: knowledge.proba(self._read(part)), X, np.empty((0, len(self.classes_))))
+        knowledge, now = self._knowledge_now(), self._for(X)
+        return map_rows(lambda part: knowledge.proba(now._read(part)), X, np.empty((0, len(self.classes_))))
 
     def predict(self, X: Any) -> Any:
         """Each row's likeliest class or, given `costs`, its cheapest decision."""
-        check_is_fitted(self)
-        return map_rows(lambda part: self.classes_[self._cheapest(self.predict_proba(part))], X, self.classes_)
+        now = self._for(X)
+        return map_rows(lambda part: now.classes_[now._cheapest(now.predict_proba(part))], X, now.classes_)
 
     def decide(self, X: Any) -> Any:
         """Each row's `decision`, `confidence`, whether it is `rejected`, and the `reason` for that.
 
         A frame gives a frame of the same kind with the same index, and an array gives a record array.
         """
+        self._check_reject_settings()
         if is_partitioned(X):
-            like = self.decide(take_rows(X, np.arange(1)))
+            now = self._for(X)
+            like = now.decide(take_rows(X, np.arange(1)))
             if isinstance(like, np.ndarray):
-                return map_rows(self.decide, X, like)
-            return X.map_partitions(lambda part: self.decide(part) if len(part) else like[:0], meta=like[:0])
+                return map_rows(now.decide, X, like)
+            return X.map_partitions(lambda part: now.decide(part) if len(part) else like[:0], meta=like[:0])
         values, knowledge = self._read(X), self._knowledge_now()
         proba = knowledge.proba(values)
         decided = self._cheapest(proba)
@@ -153,7 +158,8 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         """How good the decisions on these rows are likely to be. No labels are needed.
 
         `audit` has a label for each row that was drawn at random, and None for the others; with it the intervals
-        hold whatever has moved. `audit_chances` are those of `draw_audit`, if the rows were not all equally likely.
+        hold whatever has moved. If the rows were not all equally likely, `audit_chances` is the pair that `draw_audit`
+        returned, or has a chance for every row.
         An audit row that was also taught is scored by a model that never saw its label.
         """
         knowledge = self._knowledge_now()
@@ -165,13 +171,14 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         )
         if audit is None:
             return forecast
-        values = self._read(X)
-        labels, known = self._read_answers(audit, len(values))
-        truth = np.full(len(values), -1)
+        labels, known = self._read_answers(audit, n_rows)
+        if not known.any():
+            return forecast
+        chances, truth = _chances_by_row(audit_chances, n_rows), np.full(n_rows, -1)
         truth[known] = class_codes(labels, self.classes_) % (len(self.classes_) + 1)
-        proba = knowledge.proba(values)
-        proba[known] = knowledge.unprompted_proba(values[known])
-        return audited_forecast(forecast, proba, self._cheapest(proba), truth, audit_chances, self.costs_, seed)
+        proba = in_memory(self.predict_proba(X))
+        proba[known] = knowledge.unprompted_proba(self._read(take_rows(_table(X), np.flatnonzero(known))))
+        return audited_forecast(forecast, proba, self._cheapest(proba), truth, chances, self.costs_, seed)
 
     def ask(self, X: Any, n: int = 10) -> Array:
         """The positions of the `n` rows most worth labelling, the best first. Rows that were taught are skipped.
@@ -179,13 +186,22 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         They are a biased sample, so they can never serve as an audit.
         """
         require_count("n", n, 0)
-        positions, values, _ = self._sample(X, max(FIELD_SAMPLE, 2 * n))
-        return positions[self._knowledge_now().most_telling(values, n, self.estimator)[0]]
+        knowledge = self._knowledge_now()
+        positions, values, _ = self._sample(X, max(FIELD_SAMPLE, 2 * n + len(knowledge.answers)))
+        free = np.flatnonzero(~knowledge.answers.holds(values))
+        if not n or not len(free):
+            return positions[:0]
+        best = knowledge.most_telling(values, n, self.estimator)[0]
+        # Only so many rows are ranked. Beyond them, the sample's random order decides.
+        return positions[np.r_[best, np.setdiff1d(free, best)][:n]]
 
     def expected_gain(self, X: Any, n: int = 30) -> float:
         """About how much accuracy the labels of the next `n` asked rows would add on the other rows."""
         require_count("n", n, 0)
-        return self._knowledge_now().most_telling(self._sample(X, FIELD_SAMPLE)[1], n, self.estimator)[1]
+        knowledge, values = self._knowledge_now(), self._sample(X, FIELD_SAMPLE)[1]
+        if not n or knowledge.answers.holds(values).all():
+            return 0.0
+        return knowledge.most_telling(values, n, self.estimator)[1]
 
     def draw_audit(self, X: Any, n: int, exclude: Any = None) -> tuple[Array, Array]:
         """Draw `n` rows by lot, so that rare decisions get checked too. Return their positions and their chances."""
@@ -206,11 +222,13 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `fieldwise.load`. The file holds the labelled and taught rows and a field sample."""
         knowledge = self._knowledge_now()
-        settings = {name: getattr(self, name) for name in ("reject_cost", "max_error", "unlabelled")}
+        settings = {name: getattr(self, name) for name in ("reject_cost", "max_error")}
+        settings["unlabelled"] = None if is_gap(self.unlabelled) else self.unlabelled
         settings["random_state"] = self.random_state if isinstance(self.random_state, Integral) else None
         settings["priors"] = knowledge.groundwork.priors
         settings["costs"] = None if self.costs is None else self._costs
-        archive.save(path, "model", {"settings": settings, "knowledge": knowledge.storable()})
+        content = {"settings": settings, "estimator": _type_name(self.estimator), "knowledge": knowledge.storable()}
+        archive.save(path, "model", content)
 
     @property
     def diagnosis_(self) -> Diagnosis:
@@ -244,28 +262,36 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self._knowledge
 
+    def _for(self, X: Any) -> Self:
+        """The model to apply to `X`. Dask applies it later, by when this one may have learned more."""
+        check_is_fitted(self)
+        return copy(self) if is_partitioned(X) else self
+
+    def _check_reject_settings(self) -> None:
+        require_number("max_error", self.max_error, 0, 1, optional=True)
+        require_number("reject_cost", self.reject_cost, -np.inf, optional=True)
+
     def _read(self, X: Any) -> Array:
         return self._knowledge_now().groundwork.columns.read(in_memory(X), type(self).__name__)
 
     def _read_answers(self, y: Any, n_rows: int) -> tuple[Array, Array]:
-        """Here -1 is a class if it was one in `fit`, and otherwise gets the same question as there."""
-        unlabelled = self.unlabelled
-        if unlabelled == "auto":
-            labels, _ = read_labels(in_memory(y), None, n_rows)
-            if class_codes(np.array([-1]), self.classes_)[0] < 0 and (class_codes(labels, np.array([-1])) == 0).any():
+        """A doubtful label such as -1 is a class if it was one in `fit`, and otherwise gets the same question."""
+        y, auto = in_memory(y), isinstance(self.unlabelled, str) and self.unlabelled == "auto"
+        labels, known = read_labels(y, None if auto else self.unlabelled, n_rows)
+        for mark in np.array([-1]), np.array(["nan"]):
+            if auto and class_codes(mark, self.classes_)[0] < 0 and (class_codes(labels, mark) == 0).any():
                 raise InputError(
-                    "Is the label -1 a new class, or does it mean no label? Set `unlabelled` to None or -1."
+                    f"Is the label {mark.item()!r} a new class, or does it mean no label? "
+                    f"Set unlabelled={mark.item()!r} for no label, or unlabelled=None for a class."
                 )
-            unlabelled = None
-        return read_labels(in_memory(y), unlabelled, n_rows)
+        return labels, known
 
     def _sample(self, X: Any, size: int) -> tuple[Array, Array, int]:
         """A random sample's positions and values, and the number of rows that it was drawn from."""
-        table = X if is_partitioned(X) else self._read(X)
+        seed, table = self._knowledge_now().groundwork.seed, _table(X)
         sizes = partition_sizes(table)
-        positions = sample_positions(sum(sizes), size, self._knowledge_now().groundwork.seed)
-        sample = take_rows(table, positions, sizes)
-        return positions, self._read(sample) if is_partitioned(X) else sample, sum(sizes)
+        positions = sample_positions(sum(sizes), size, seed)
+        return positions, self._read(take_rows(table, positions, sizes)), sum(sizes)
 
     def _cheapest(self, proba: Array) -> Array:
         return proba.argmax(axis=1) if self.costs is None else (proba @ self.costs_).argmin(axis=1)
@@ -274,7 +300,35 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
 def load(path: str | os.PathLike[str], estimator: Any = None) -> FieldClassifier:
     """Open a model that `save` wrote. If it was made with your own `estimator`, pass that again: it is refitted."""
     content = archive.load(path, "model")
+    if not isinstance(content, dict) or not isinstance(content.get("knowledge"), Knowledge):
+        raise archive.damaged(path)
+    made_with, given = content["estimator"], _type_name(estimator)
+    if made_with and given and made_with != given:
+        raise InputError(
+            f"{path} was made with a {made_with}, not a {given}. Pass the estimator that it was made with."
+        )
     knowledge = content["knowledge"].restored(estimator)
     model = FieldClassifier(estimator, **content["settings"])
     model._costs = read_costs(model.costs, knowledge.groundwork.classes)
     return model._know(knowledge)
+
+
+def _type_name(estimator: Any) -> str | None:
+    return None if estimator is None else type(estimator).__name__
+
+
+def _table(X: Any) -> Any:
+    return X if is_partitioned(X) else as_table(X)
+
+
+def _chances_by_row(chances: Any, n_rows: int) -> Array | None:
+    """A draw is in random order, so its chances alone cannot be matched to the audited rows."""
+    if chances is None:
+        return None
+    if isinstance(chances, tuple) and len(chances) == 2 and np.ndim(chances[0]) == 1:
+        by_row = np.zeros(n_rows)
+        by_row[chances[0]] = chances[1]
+        return by_row
+    if np.shape(chances) != (n_rows,):
+        raise InputError(f"audit_chances must be the pair that draw_audit returned, or {n_rows} chances, one a row.")
+    return np.asarray(chances)

@@ -14,6 +14,7 @@ def table_like(X: Any, columns: dict[str, Array]) -> Any:
     if not isinstance(given, nw.DataFrame | nw.LazyFrame):
         return np.rec.fromarrays(list(columns.values()), names=list(columns))
     plain = {name: cells.tolist() if cells.dtype.kind in "OU" else cells for name, cells in columns.items()}
-    frame = nw.from_dict(plain, backend=given.implementation).to_native()
+    backend = given.implementation if isinstance(given, nw.DataFrame) else given.head(0).collect().implementation
+    frame = nw.from_dict(plain, backend=backend).to_native()
     index = nw.maybe_get_index(given)
     return frame if index is None else frame.set_axis(index)

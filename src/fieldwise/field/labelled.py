@@ -26,6 +26,8 @@ class Labelled:
     """Scaled to a mean of one."""
     folds: Array
     n_classes: int
+    classes: Array | None = None
+    """The names behind the codes, for an estimator of the user's whose settings use them."""
 
     @classmethod
     def gather(

@@ -1,13 +1,15 @@
 """Cross-validation over partly labelled rows."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold, StratifiedKFold
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import read_labels
+from fieldwise.core.labels import class_codes, read_classes, read_labels
+from fieldwise.errors import InputError
+from fieldwise.field.groundwork import group_codes
 
 
 class LabelledKFold(BaseCrossValidator):
@@ -20,6 +22,8 @@ class LabelledKFold(BaseCrossValidator):
     [(3, 2), (3, 2)]
     """
 
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
     def __init__(self, n_splits: int = 5, *, unlabelled: Any = "auto", random_state: int | None = 0) -> None:
         self.n_splits = n_splits
         self.unlabelled = unlabelled
@@ -31,7 +35,12 @@ class LabelledKFold(BaseCrossValidator):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         labels, known = read_labels(y, self.unlabelled)
         rows = np.flatnonzero(known)
-        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+        codes, group_of = class_codes(labels, read_classes(labels)), group_codes(groups, len(known), rows)
+        most = np.bincount(codes).max() if group_of is None else len(np.unique(group_of))
+        if most < self.n_splits:
+            what = "labels in the largest class" if group_of is None else "groups with labels"
+            raise InputError(f"There are {most} {what}, too few for {self.n_splits} folds. Lower n_splits.")
+        splitter = StratifiedKFold if group_of is None else StratifiedGroupKFold
         folds = splitter(self.n_splits, shuffle=True, random_state=self.random_state)
-        for _, test in folds.split(rows, labels, None if groups is None else np.asarray(groups)[rows]):
+        for _, test in folds.split(rows, codes, group_of):
             yield np.setdiff1d(np.arange(len(known)), rows[test]), rows[test]
