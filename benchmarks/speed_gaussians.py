@@ -1,8 +1,8 @@
 """Time one EM pass and quadratic predict_proba beside scikit-learn, with equal threads and equal results.
 
-By default the classes overlap, so that no row is negligible in any component: the slowest case for fieldwise. "Limit" is the
-time that the arithmetic would take at the rate of a large matrix product here, or the rows at the rate of a copy,
-whichever is longer.
+By default the classes overlap, so that no row is negligible in any component: the slowest case for fieldwise.
+"Limit" is the time that the arithmetic would take at the rate of a large matrix product here, or the rows at the
+rate of a copy, whichever is longer.
 """
 
 import argparse

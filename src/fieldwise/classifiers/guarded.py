@@ -58,7 +58,8 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         if self._earlier is None:
             raise InputError("There is no adaptation to roll back.")
-        vars(self).update(self._earlier, _earlier=None)
+        for name, value in {**self._earlier, "_earlier": None}.items():
+            setattr(self, name, value)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

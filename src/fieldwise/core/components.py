@@ -58,7 +58,9 @@ class Components(ABC):
 
     def _expect(self, rows: Rows, log_priors: Array) -> Expectation:
         shares, log_likelihoods = from_logs(self.log_densities(rows.values) + log_priors[rows.labels])
-        return Expectation(self._moments(rows.values, shares * rows.counts[:, None]), rows.counts @ log_likelihoods)
+        return Expectation(
+            self._moments(rows.values, shares * rows.counts[:, None]), float(rows.counts @ log_likelihoods)
+        )
 
     def _moments(self, values: Array, members: Array) -> Moments:
         """Diagonal moments, in which a gap counts as the component's own mean."""

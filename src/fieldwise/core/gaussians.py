@@ -187,6 +187,6 @@ def _gapped(values: Array, log_likelihood: float) -> Array | None:
 
 def _fixed(values: Array | tuple[()], dtype: type = np.float64) -> Array:
     """A contiguous read-only view, so that each kernel is compiled for one kind of array only."""
-    view = np.ascontiguousarray(values, dtype=dtype).view()
+    view: Array = np.ascontiguousarray(values, dtype=dtype).view()
     view.flags.writeable = False
     return view

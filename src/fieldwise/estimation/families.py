@@ -66,7 +66,7 @@ class Normal:
         """
         n_rows, n_groups = moments.counts.sum(), np.count_nonzero(moments.counts)
         variances = _pooled_variances(moments)
-        d = np.count_nonzero(variances)
+        d = int(np.count_nonzero(variances))
         if covariance == "spherical":
             variances = np.where(variances > 0, variances.sum() / max(d, 1), 0.0)
         if shrinkage == "auto":

@@ -67,6 +67,8 @@ class Mixture(DensityMixin, BaseEstimator):
     (array([0.3, 0.7]), array([ 2., 12.]))
     """
 
+    _early: Rows | None
+
     def __init__(
         self,
         n_components: int = 2,
@@ -208,7 +210,7 @@ class Mixture(DensityMixin, BaseEstimator):
         self._keep(best.density, best.moments)
         self.objectives_, self.n_iter_, self.converged_ = best.objectives, len(best.objectives), best.converged
         self.names_ = names + [None] * (self.n_components - len(names))
-        self._early: Rows | None = None
+        self._early = None
 
     def _start(self, sample: Rows, scales: Array, seed: int, guides: Rows | None, likelihoods: Array | None) -> Moments:
         """Moments of k-means clusters, put in the order of the named components, or of rows nearest to `start`."""
@@ -255,7 +257,7 @@ class Mixture(DensityMixin, BaseEstimator):
             self.covariances_ = density.components.covariances
         estimated = self.covariance if self.family == "gaussian" and self.variance is None else None
         known_shares = 0 if self.shares is None else self.n_components - 1
-        self.n_parameters_ = count_parameters(*self.means_.shape, estimated) - known_shares
+        self.n_parameters_ = count_parameters(self.n_components, self.n_features_in_, estimated) - known_shares
 
 
 def _widened(moments: Moments, columns: Moments) -> Moments:

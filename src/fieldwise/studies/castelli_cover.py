@@ -10,7 +10,7 @@ from fieldwise.estimation import Density, Mixture
 from fieldwise.studies import Comparison, Study
 
 DISTANCE = 2.0  # between two unit Gaussians
-LABELS = (1, 2, 3, 5, 8)
+LABELS = (1, 2, 3, 5)
 
 
 def bayes_error(share: float) -> float:
@@ -66,7 +66,7 @@ def run(quick: bool = False) -> Study:
             Comparison(f"{name}: 5 labels, after EM", None, simulated[LABELS.index(5)], "simulated"),
             Comparison(f"{name}: exponent", None, exponent(share), "the slides misprint its sign"),
         ]
-        axes.semilogy(counts, [error(share, m) - best for m in counts], color=colour, label=f"exact, {name}")
+        axes.semilogy(counts, [error(share, m) - best for m in counts.tolist()], color=colour, label=f"exact, {name}")
         axes.plot(counts, (1 - 2 * best) * np.exp(-exponent(share) * counts) / 2, ":", color=colour, label="its bound")
         axes.plot(LABELS, simulated - best, "o", color=colour, label="after EM")
     axes.set(title="The exponential value of labels", xlabel="labelled rows", ylabel="error above Bayes'")

@@ -80,6 +80,7 @@ def _figure(curves: dict[int, list[float]]) -> Figure:
         bits.plot(second, [expected_error((0.6, chance), 2, rule) for chance in second], color=colour, label=name)
     bits.axhline(expected_error((0.6,), 2, cell_rule), color="grey", linestyle=":", label="first bit alone")
     bits.set(title="A weak second bit does harm", xlabel="the second bit's chance", ylabel="expected error")
+    bits.set_xticks(second[::5])
     for n_samples, errors in curves.items():
         means.semilogx(DIMENSIONS, errors, "o-", label=f"{n_samples} samples")
     means.set(title="Useless dimensions must be paid for in samples", xlabel="dimensions, of which one is useful")

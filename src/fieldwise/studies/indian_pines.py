@@ -49,7 +49,7 @@ def summarise(errors: Array, bands: Array, scene: Scene) -> Study:
         Comparison("the same, as the mean of the subsets' shares", None, np.mean(1 - ours / shrunken)),
     ]
     figure = Figure(figsize=(12, 12), layout="constrained")
-    curves, maps = figure.subfigures(2, 1, height_ratios=[3, 1]).ravel()
+    curves, maps = figure.subfigures(2, 1, squeeze=False, height_ratios=[3, 1])[:, 0]
     _draw_curves(curves, errors, bands)
     _draw_maps(maps, scene)
     return Study(figure, table)
