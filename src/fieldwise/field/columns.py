@@ -25,6 +25,7 @@ _ID_NAME = re.compile(
 )
 _ENOUGH_TO_TELL = 10  # with fewer rows, any column may have all its values different
 _MOSTLY = 0.8
+_INFINITE = 1e300  # beyond this sums overflow, and the largest float is a common mark for "no value"
 
 
 @stored("columns")
@@ -75,7 +76,7 @@ class Columns:
             values = np.empty(table.shape)
             for j, column in enumerate(_columns(table)):
                 values[:, j] = _read(self.names[j], column, self.categories[j])
-        infinite = np.isinf(values)
+        infinite = (values > _INFINITE) | (values < -_INFINITE)
         return np.where(infinite, np.nan, values) if infinite.any() else values
 
     def write(self, values: Array, blank: Collection[str] = ()) -> Any:
@@ -100,7 +101,7 @@ class Columns:
         every = nw.new_series(name, [*categories, np.nan if backend.is_pandas_like() else None], backend=backend)
         if name in self.categorical and not backend.is_pyarrow():
             every = every.cast(nw.Categorical)
-        return nw.maybe_reset_index(every[positions])
+        return nw.maybe_reset_index(every[positions]).to_native()
 
     def _select(self, table: Any, reader: str) -> Any:
         if isinstance(table, nw.DataFrame) and self.library is not None:

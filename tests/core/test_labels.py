@@ -1,0 +1,143 @@
+"""Labels, priors and costs, in the forms that users give them."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from fieldwise import InputError
+from fieldwise.core.labels import class_codes, read_classes, read_labels
+from fieldwise.core.options import read_costs, read_priors, read_weights
+
+PETS = np.array(["cat", "dog"])
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        *(["b", gap, "a"] for gap in (None, np.nan, pd.NA, pd.NaT, "", "  ")),
+        np.array(["b", "", "a"]),
+        np.ma.masked_equal(["b", "?", "a"], "?"),
+        pd.Series(["b", None, "a"], index=[5, 5, 1]),
+        pd.Series(["b", None, "a"], dtype="category"),
+        pd.Categorical(["b", None, "a"]),
+        pd.DataFrame({"kind": ["b", None, "a"]}),
+        pl.Series(["b", None, "a"]),
+        pa.array(["b", None, "a"]),
+        pa.chunked_array([["b", None], ["a"]]),
+    ],
+)
+def test_no_label_among_text(y):
+    labels, known = read_labels(y)
+    assert (labels.tolist(), known.tolist()) == (["b", "a"], [True, False, True])
+
+
+@pytest.mark.parametrize(
+    ("y", "kind"),
+    [
+        ([1, None, 0], "i"),
+        (np.array([1, np.nan, 0]), "f"),
+        (pd.Series([1, None, 0], dtype="Int8"), "i"),
+        (pl.Series([1, None, 0]), "i"),
+        (pd.Series([True, None, False], dtype="boolean"), "b"),
+    ],
+)
+def test_numbers_keep_their_type_beside_gaps(y, kind):
+    labels, known = read_labels(y)
+    assert (labels.tolist(), labels.dtype.kind, known.tolist()) == ([1, 0], kind, [True, False, True])
+
+
+@pytest.mark.parametrize(
+    ("y", "mark"), [([0, 1, -1], -1), (["a", "b", "-1"], -1), (np.array(["a", "b", np.nan]), "nan")]
+)
+def test_a_doubtful_label_gets_a_question(y, mark):
+    with pytest.raises(InputError, match=f"unlabelled={mark!r} for no label"):
+        read_labels(y)
+    assert read_labels(y, mark)[1].tolist() == [True, True, False]
+    assert read_labels(y, None)[1].all()
+    assert read_labels(y, pd.NA)[1].all()
+
+
+@pytest.mark.parametrize("y", [[-1, 1], [-2, -1, 0], ["None", "NA", "mild"]])
+def test_labels_that_only_look_doubtful(y):
+    assert read_labels(y)[0].tolist() == y
+
+
+def test_binned_measurements_are_classes():
+    labels, _ = read_labels(pd.Series(pd.cut([1, 7], [0, 5, 9])))
+    assert read_classes(labels).tolist() == ["(0, 5]", "(5, 9]"]
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([None, None], "No row has a label"),
+        (["a", None, "a"], "one class only, 'a'"),
+        ([0.5, 1.5], "look like measurements"),
+        (np.arange(1001), "the limit is 1,000 classes"),
+        ([{"a", "b"}, "a"], "one label"),
+    ],
+)
+def test_labels_that_cannot_be_learned(y, message):
+    with pytest.raises(InputError, match=message):
+        read_classes(read_labels(y)[0])
+
+
+def test_an_exact_spelling_comes_before_a_loose_one():
+    assert class_codes(np.array(["a", "A", "B ", "1.0", "c"]), np.array(["1", "A", "a", "b"])).tolist() == [
+        2,
+        1,
+        3,
+        0,
+        -1,
+    ]
+
+
+@pytest.mark.parametrize("priors", [[1, 3], {"Dog": 75, "cat": 25}, pd.Series({"dog": 0.75, "cat": 0.25})])
+def test_priors(priors):
+    assert read_priors(priors, PETS).tolist() == [0.25, 0.75]
+
+
+@pytest.mark.parametrize(
+    "priors", [[1], [0, 0], [-1, 2], {"cat": 1}, {"cat": 1, "cow": 1}, {"cat": "half", "dog": 1}, "equal"]
+)
+def test_bad_priors(priors):
+    with pytest.raises(InputError, match="priors"):
+        read_priors(priors, PETS)
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        [[0, 5], [1, 0]],
+        {("cat", "dog"): 5},
+        pd.DataFrame([[0, 5], [1, 0]]),
+        pd.DataFrame({"dog": [5, 0], "cat": [0, 1]}, index=["cat", "dog"]),
+        pd.DataFrame({"dog": [0, 5], "cat": [1, 0]}),
+        pl.DataFrame({"dog": [0, 5], "cat": [1, 0]}),
+    ],
+)
+def test_costs_have_true_classes_as_rows(costs):
+    assert read_costs(costs, PETS).tolist() == [[0, 5], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        [[0, 1]],
+        [[0, np.inf], [1, 0]],
+        {"cat": 5},
+        {("cat", "cow"): 5},
+        pd.DataFrame({"dgo": [0, 5], "cat": [1, 0]}, index=["dog", "cat"]),
+    ],
+)
+def test_bad_costs(costs):
+    with pytest.raises(InputError, match=r"[cC]osts"):
+        read_costs(costs, PETS)
+
+
+@pytest.mark.parametrize("weights", [[1], [0, 0], [1, -1], [1, np.nan], ["a", "b"]])
+def test_bad_weights(weights):
+    with pytest.raises(InputError, match="sample weights"):
+        read_weights(weights, 2)

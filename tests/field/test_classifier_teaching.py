@@ -1,0 +1,141 @@
+"""Asking for labels, teaching them over several rounds, and auditing."""
+
+import copy
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fieldwise import FieldClassifier, InputError
+
+
+@pytest.fixture(scope="module")
+def fitted(crop_frame):
+    return FieldClassifier().fit(*crop_frame(60))
+
+
+@pytest.fixture
+def model(fitted):
+    return copy.copy(fitted)
+
+
+@pytest.fixture(scope="module")
+def swapped(crop_frame):
+    """A field that looks as the labelled rows do, but in which two classes have changed places."""
+    field, truth = crop_frame(150, 1)
+    return field, np.select([truth == "oats", truth == "wheat"], ["wheat", "oats"], truth)
+
+
+def test_rounds_of_answers_mend_what_no_adaptation_can_see(model, swapped):
+    (field, truth), asked = swapped, []
+    assert model.adapt(field).score(field, truth) < 0.5
+    for _ in range(3):
+        rows = model.ask(field, 10)
+        model.teach(field.iloc[rows], truth[rows])
+        asked += rows.tolist()
+    assert len(set(asked)) == 30
+    assert model.score(field, truth) > 0.8
+
+
+def test_two_rounds_teach_as_much_as_one(model, swapped):
+    field, truth = swapped
+    at_once = copy.copy(model.adapt(field)).teach(field[:12], truth[:12])
+    model.teach(field[:6], truth[:6]).teach(field[6:12], truth[6:12])
+    assert_allclose(model.predict_proba(field), at_once.predict_proba(field), atol=1e-6)
+
+
+def test_answers_outlast_adapt_and_may_come_before_it(model, swapped):
+    field, truth = swapped
+    usual = copy.copy(model).adapt(field).teach(field[:20], truth[:20])
+    assert model.teach(field[:20], truth[:20]).score(field[:20], truth[:20]) > 0.7
+    assert_allclose(model.adapt(field).predict_proba(field), usual.predict_proba(field), atol=1e-6)
+
+
+def test_one_answer_before_adapt_spoils_nothing(model, crop_frame):
+    field, truth = crop_frame(150, 1)
+    assert model.teach(field[:1], truth[:1]).score(field, truth) > 0.9
+
+
+def test_a_corrected_answer_leaves_no_trace(model, swapped):
+    field, truth = swapped
+    right = copy.copy(model.adapt(field)).teach(field[:3], truth[:3])
+    model.teach(field[:3], [*truth[:2], "otas"]).teach(field[2:3], truth[2:3])
+    assert model.classes_.tolist() == ["barley", "oats", "wheat"]
+    assert_allclose(model.predict_proba(field), right.predict_proba(field), atol=1e-6)
+
+
+def test_gaps_are_skipped_and_other_spellings_matched(model, swapped):
+    field, _ = swapped
+    before = model.adapt(field).predict_proba(field)
+    assert_array_equal(model.teach(field[:2], [None, ""]).predict_proba(field), before)
+    model.teach(field[:4], [" OATS", None, "Rye ", "rye"]).teach(field[4:5], ["RYE"])
+    assert model.classes_.tolist() == ["Rye", "barley", "oats", "wheat"]
+    assert 1 in model.ask(field, 150)
+
+
+def test_a_new_class(crop_frame):
+    field, truth = crop_frame(160, 1, kinds=[0, 1, 2, 0, 1, 2, 0, 3])
+    model = FieldClassifier(priors=[3, 2, 2], costs={("wheat", "oats"): 2}).fit(*crop_frame(60)).adapt(field)
+    model.teach(field[:32], truth[:32])
+    assert model.classes_.tolist() == ["barley", "oats", "rye", "wheat"]
+    assert np.mean(model.predict(field[truth == "rye"]) == "rye") > 0.7
+    assert model.costs_[3].tolist() == [1, 2, 2, 0]
+    assert model.forecast(field).confusion.shape == (4, 4)
+    assert model.diagnosis_.labelled_shares[2] == 0
+    codes, proba = model.held_out_
+    assert np.mean(proba.argmax(axis=1) == codes) == pytest.approx(model.held_out_accuracy_)
+
+
+def test_answers_take_the_type_of_the_classes(model, crop_frame):
+    X, _ = crop_frame(30)
+    assert model.teach(X[:1], [7]).classes_.tolist() == ["7", "barley", "oats", "wheat"]
+    model.fit(X, np.arange(30) % 3).teach(X[:3], np.array([1, np.nan, 7])).teach(X[3:5], ["2", "8"])
+    assert (model.classes_.tolist(), model.predict(X).dtype.kind) == ([0, 1, 2, 7, 8], "i")
+    for label in ["rye", 2.5]:
+        with pytest.raises(InputError, match="The classes are whole numbers"):
+            model.teach(X[:1], [label])
+    with pytest.raises(InputError, match="The classes are True and False"):
+        model.fit(X, np.arange(30) % 3 == 0).teach(X[:2], ["true", "maybe"])
+
+
+def test_ask_skips_taught_rows_until_none_is_left(table, crops, model):
+    columns, truth = crops(12, 1)
+    field = table(columns)
+    model.teach(field[:5], truth[:5])
+    assert sorted(model.ask(field, 50)) == list(range(5, 12))
+    assert len(model.ask(field, 0)) == 0
+    assert len(model.teach(field, truth).ask(field, 3)) == 0
+    assert model.expected_gain(field) == 0
+
+
+def test_ask_gives_as_many_rows_as_were_wanted(model, swapped, monkeypatch):
+    monkeypatch.setattr("fieldwise.field.knowledge.Knowledge.most_telling", lambda *args: (np.array([7, 3]), 0.0))
+    assert len(set(model.ask(swapped[0], 100))) == 100
+
+
+def test_an_audit_of_taught_rows_is_not_flattered(model, crop_frame):
+    field = crop_frame(300, 1)[0]
+    truth = np.random.default_rng(0).choice(model.classes_, 300)
+    model.adapt(field).teach(field[:90], truth[:90])
+    forecast = model.forecast(field, audit=np.where(np.arange(300) < 90, truth, None))
+    assert forecast.audited == 90
+    assert forecast.interval[0] < 0.36
+    assert model.score(field[:90], truth[:90]) > forecast.accuracy + 0.05
+
+
+def test_an_audit_takes_the_chances_of_its_draw(model, crop_frame):
+    field, truth = crop_frame(200, 1, kinds=[0] * 8 + [1, 2], spread=1.5)
+    rows, chances = draw = model.adapt(field).draw_audit(field, 40)
+    labels, by_row = np.full(200, None), np.zeros(200)
+    assert model.forecast(field, audit=labels).audited == 0
+    labels[rows], by_row[rows] = truth[rows], chances
+    forecast = model.forecast(field, audit=labels, audit_chances=draw)
+    assert forecast.interval == model.forecast(field, audit=labels, audit_chances=by_row).interval
+    assert abs(forecast.accuracy - model.score(field, truth)) < 0.15
+    with pytest.raises(InputError, match="the pair that draw_audit returned"):
+        model.forecast(field, audit=labels, audit_chances=chances)
+
+
+def test_an_audit_counts_an_unknown_class_as_an_error(model, crop_frame):
+    field, truth = crop_frame(40, 1, kinds=[0, 3])
+    assert model.forecast(field, audit=truth).accuracy == pytest.approx(model.score(field, truth), abs=1e-6)
