@@ -72,6 +72,14 @@ def test_points_match_numpy():
     np.testing.assert_allclose(encoding.untame(encoding.tame(values[:4, [0, 3]])), values[:4, [0, 3]])
 
 
+@pytest.mark.parametrize("wild", [999999, -1e12, 1e300])
+def test_one_wild_cell_does_not_flatten_its_column(wild):
+    clean = draw(100, 2)[0]
+    tables = clean, np.vstack([clean, [wild, 0]])
+    expected, points = (Encoding.learn(table, np.zeros(2, bool), np.ones(2, bool)).points(clean) for table in tables)
+    np.testing.assert_allclose(points, expected, atol=0.1)
+
+
 def test_kernel_scores_match_numpy(case):
     frozen, X = case
     points, (scaled, whitened, turned) = frozen.encoding.points(X), frozen.experts[3:]

@@ -12,6 +12,7 @@ from fieldwise.field.rowwise import Taming
 
 _MOST_CATEGORIES = 50  # rarer ones count as unknown
 _FAR = 8.0  # points are clipped here, so that one wild cell cannot decide a row
+_WILD = 100.0
 
 
 @stored("encoding")
@@ -33,10 +34,8 @@ class Encoding(Derives):
     """The category that each flag stands for, or NaN for a gap."""
 
     def __post_init__(self) -> None:
-        steps = self.median, self.unit, self.centre, self.scale
-        if {np.shape(step) for step in steps} != {(len(self.numbers),)} or len(self.flag_codes) != len(
-            self.flag_columns
-        ):
+        shapes = {np.shape(step) for step in (self.median, self.unit, self.centre, self.scale)}
+        if shapes != {(len(self.numbers),)} or len(self.flag_codes) != len(self.flag_columns):
             raise ValueError("These arrays do not describe the same columns.")
 
     @classmethod
@@ -47,7 +46,7 @@ class Encoding(Derives):
         numbers = np.flatnonzero(usable & ~is_text & (high > low))
         chosen = values[:, numbers]
         median = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
-        deviations = np.where(gaps[:, numbers], 0, chosen - median)
+        deviations = _without_wild_cells(np.where(gaps[:, numbers], 0, chosen - median))
         unit = 2 * np.abs(deviations).sum(axis=0) / np.count_nonzero(deviations, axis=0)
         tamed = Taming(len(numbers), unit=unit)(deviations)
         # A column that is nearly always the same would otherwise turn its rare values into huge distances.
@@ -107,3 +106,11 @@ class Encoding(Derives):
             far=_FAR,
             gap=0.0,
         )
+
+
+def _without_wild_cells(deviations: Array) -> Array:
+    """Zero the cells that lie far beyond nine tenths of the others. One 999999 for "unknown" would flatten a column."""
+    sizes = np.abs(deviations)
+    varied = np.count_nonzero(sizes, axis=0)
+    usual = np.sort(sizes, axis=0)[len(sizes) - 1 - varied // 10 - (varied > 1), np.arange(len(varied))]
+    return np.where(sizes / _WILD > usual, 0, deviations)

@@ -56,9 +56,11 @@ class Kernel(Derives):
     def fit(cls, points: Array, members: Array, metric: Array | Squeeze | None, ridge: float) -> "Kernel":
         anchors, members = _place(points[:ANCHORS], metric), members[:ANCHORS]
         weights = members.sum(axis=1)
-        gram = np.exp(-squared_distances(anchors, anchors)) + np.diag(ridge / weights)
+        gram = squared_distances(anchors, anchors)
+        np.exp(np.negative(gram, out=gram), out=gram)
+        gram[np.diag_indices(len(gram))] += ridge / weights
         targets = members / weights[:, None] - members.sum(axis=0) / weights.sum()
-        factor = linalg.cho_factor(gram, check_finite=False)
+        factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
         return cls(metric, anchors, _KERNEL_ODDS * linalg.cho_solve(factor, targets, check_finite=False))
 
     def fits(self, n_columns: int, n_classes: int) -> bool:

@@ -133,8 +133,8 @@ def _grow(model: ExtraTreeClassifier, points: Array, codes: Array, weights: Arra
     tree = model.tree_
     is_leaf = tree.children_left < 0
     children = np.where(is_leaf, np.arange(tree.node_count), [tree.children_left, tree.children_right]).T
-    votes = tree.value[:, 0] * is_leaf[:, None]
-    nodes, classes = votes.nonzero()
+    votes = tree.value[:, 0]
+    nodes, classes = np.divmod(np.flatnonzero((votes > 0) & is_leaf[:, None]), votes.shape[1])
     counts = np.bincount(nodes, minlength=tree.node_count)
     columns, thresholds = np.maximum(tree.feature, 0), tree.threshold.copy()  # a view would keep the whole tree alive
     return columns, thresholds, children, counts, model.classes_[classes], votes[nodes, classes]

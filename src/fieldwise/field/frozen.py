@@ -60,7 +60,10 @@ class Frozen:
             if sum(map(len, held)) >= _HELD_OUT_ROWS and len(np.unique(rows.codes[np.concatenate(held)])) > 1:
                 break
         order = np.argsort(np.concatenate(held))
-        checked, held_scores = rows.take(np.concatenate(held)[order]), np.concatenate(scores, axis=1)[:, order]
+        checked, held_scores = (
+            rows.take(np.concatenate(held)[order]),
+            np.concatenate(scores, axis=1).take(order, axis=1),
+        )
         weights = _pool(held_scores, checked, DEFAULT_WEIGHTS if estimator is None else np.ones(1))
         held_out = softmax(np.tensordot(weights, held_scores, 1))
         return cls(encoding, train(rows), weights, rows.shares, checked, held_out)

@@ -14,10 +14,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel
+from fieldwise.core.lanes import intrinsic
 
 _LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), _LANES)
