@@ -298,3 +298,8 @@ def test_a_copy_decides_and_learns_alike(model, crop_frame, duplicate):
     for each in (model, twin):
         each.teach(field[3:6], truth[3:6])
     pd.testing.assert_frame_equal(twin.decide(field), model.decide(field))
+
+
+def test_one_label_for_each_of_many_classes_gives_no_warning(recwarn):
+    FieldClassifier().fit(np.random.default_rng(0).normal(size=(24, 2)), np.arange(24))
+    assert not [warning for warning in recwarn if warning.category is UserWarning]
