@@ -1,12 +1,11 @@
-"""Refit the constants in field/weighing.py and field/calibration.py, and score them on data sets left out in turn.
-
-It prints the constants, the figures with each data set left out of the fit, and what each piece of evidence is worth.
-"""
+"""Refit the constants in field/weighing.py and field/calibration.py, and score them on data sets left out in turn."""
 
 import argparse
 import pickle
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,10 @@ from scipy.special import expit, softmax
 from tasks import BATCH_KINDS, TASK_FILES, Task, generate_tasks, moved_tasks, read_tasks
 
 from fieldwise.field import calibration, weighing
-from fieldwise.field.candidates import propose
+from fieldwise.field.candidates import Refinement, Signs, propose
 from fieldwise.field.groundwork import Groundwork
 from fieldwise.field.knowledge import Knowledge
+from fieldwise.field.readings import Name
 from fieldwise.field.survey import Survey
 
 # Real shifts between whole domains are what users bring, so they count for more than those that we cut or simulate.
@@ -52,12 +52,22 @@ def weigh(records: list[Record], names: list[str]) -> tuple[np.ndarray, list[np.
     return fit(task_weights(records)), blind
 
 
+def accuracies(records: list[Record], mixtures: list[np.ndarray]) -> np.ndarray:
+    return np.array([each.accuracy(mixture) for each, mixture in zip(records, mixtures, strict=True)])
+
+
+def without(record: Record, step: str) -> Record:
+    """The record with no candidate of this reading or refinement."""
+    found = record.candidates
+    kept = ~(found.refined_by(step) if step in get_args(Refinement) else found.read_as(step))
+    rest = {name: getattr(found, name)[kept] for name in ("reading", "refinement", "proba")}
+    signs = Signs(**{name: sign[kept] for name, sign in vars(found.signs).items()})
+    return replace(record, candidates=replace(found, signs=signs, **rest))
+
+
 def tune(records: list[Record], moved: bool, ablate: bool) -> pd.DataFrame:
     prefix, weights = "MOVED" if moved else "STEADY", task_weights(records)
     frozen, rows = np.array([[each.frozen, len(each.truth)] for each in records]).T
-
-    def accuracies(mixtures: list[np.ndarray]) -> np.ndarray:
-        return np.array([each.accuracy(mixture) for each, mixture in zip(records, mixtures, strict=True)])
 
     def show(name: str, names: list[str], constants: np.ndarray) -> None:
         print(f"{prefix}{name} = {dict(zip(names, constants.round(2).tolist(), strict=True))}")
@@ -65,10 +75,14 @@ def tune(records: list[Record], moved: bool, ablate: bool) -> pd.DataFrame:
     names = list(getattr(weighing, prefix))
     constants, mixtures = weigh(records, names)
     show("", names, constants)
-    actual = accuracies(mixtures)
-    for name in names if ablate else []:
-        without = accuracies(weigh(records, [other for other in names if other != name])[1])
-        print(f"  {name} is worth {100 * np.average(actual - without, weights=weights):.2f} points")
+    actual = accuracies(records, mixtures)
+    if ablate:
+        trials = {name: (records, [other for other in names if other != name]) for name in names}
+        for step in (*get_args(Name)[1 : None if moved else 2], *get_args(Refinement)[1:]):
+            trials[f"the step {step!r}"] = [without(each, step) for each in records], names
+        for name, (some, evidence) in trials.items():
+            lost = actual - accuracies(some, weigh(some, evidence)[1])
+            print(f"  {name} is worth {100 * np.average(lost, weights=weights):.2f} points")
 
     omens = pd.DataFrame(calibration.omens(each.candidates, mix) for each, mix in zip(records, mixtures, strict=True))
     names = list(getattr(calibration, f"{prefix}_ACCURACY"))
@@ -100,7 +114,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder of data sets that the task files name")
     parser.add_argument("more", type=Path, help="the folder `tuning` that more_data.py writes")
     parser.add_argument("--cache", type=Path, help="a file that keeps the candidates between runs")
-    parser.add_argument("--ablate", action="store_true", help="refit without each piece of evidence")
+    parser.add_argument("--ablate", action="store_true", help="refit without each step and each piece of evidence")
     args = parser.parse_args()
     if args.cache and args.cache.exists():
         records = pickle.loads(args.cache.read_bytes())

@@ -9,18 +9,28 @@ if TYPE_CHECKING:
     from fieldwise.field.classifier import load as load
     from fieldwise.field.diagnosis import Diagnosis as Diagnosis
     from fieldwise.field.forecast import Forecast as Forecast
+    from fieldwise.field.scores import Checked as Checked
+    from fieldwise.field.scores import check as check
     from fieldwise.field.splitting import LabelledKFold as LabelledKFold
+    from fieldwise.field.tracking import Tracker as Tracker
+    from fieldwise.planning import Plan as Plan
+    from fieldwise.planning import plan as plan
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that the command line starts without NumPy or scikit-learn.
 _HOMES = {
+    "Checked": "field.scores",
     "Diagnosis": "field.diagnosis",
     "FieldClassifier": "field.classifier",
     "Forecast": "field.forecast",
     "InputError": "errors",
     "LabelledKFold": "field.splitting",
+    "Plan": "planning",
+    "Tracker": "field.tracking",
+    "check": "field.scores",
     "load": "field.classifier",
+    "plan": "planning",
 }
 _PACKAGES = ("classifiers", "estimation", "planning", "signals", "theory")
 __all__ = list(_HOMES)

@@ -8,6 +8,7 @@ from scipy.special import expit
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.field.geometry import within_classes
 
+_BIAS_KEPT = 0.6  # the models behind held-out probabilities saw fewer rows, so their bias overstates the final one
 _TO_LABELLED = 0.4  # if the shares have not changed, the labelled rows' own count this much beside the model's tally
 
 
@@ -40,7 +41,7 @@ def class_bias(held_out: Array, members: Array) -> Array:
     n_rows, n_classes = members.shape
     shares = normalise(members.sum(axis=0) + 1e-3)
     weighted = held_out if np.ptp(members.sum(axis=1)) == 0 else held_out[_resampled(members.sum(axis=1))]
-    return tilt(weighted, shares) ** (n_rows / (n_rows + 3 * n_classes))
+    return tilt(weighted, shares) ** (_BIAS_KEPT * n_rows / (n_rows + 3 * n_classes))
 
 
 def estimate_shares(proba: Array, held_out: Array, members: Array, misfit: float) -> ShareEstimate:
