@@ -101,7 +101,8 @@ class Forest(Derives):
         if points.ndim != 2 or points.shape[1] < self._least_columns:
             raise ValueError("The trees split on more columns than these points have.")
         shares = np.zeros((len(points), self._padded_classes))
-        _walk(points.astype(np.float32, order="C").ravel(), points.shape[1], *self._packed, shares)
+        cells, (roots, nodes, table, starts, classes, votes) = points.astype(np.float32).ravel(), self._packed
+        _walk(cells, points.shape[1], roots, nodes, table, starts, classes, votes, shares)
         return shares[:, : self.n_classes]
 
     def scores(self, points: Array) -> Array:
