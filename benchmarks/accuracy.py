@@ -24,11 +24,13 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from tasks import BATCH_KINDS, TASK_FILES, Task, generate_tasks, read_tasks
 
 import fieldwise
+from fieldwise.field.forecast import rates
 
 
 def fitted(task: Task, **options) -> fieldwise.FieldClassifier:
@@ -42,10 +44,17 @@ def judged(forecast: fieldwise.Forecast, actual: float) -> dict[str, float]:
 
 def batch(task: Task) -> dict[str, float]:
     model = fitted(task)
-    frozen, adapted = model.score(task.field, task.truth), model.adapt(task.field).score(task.field, task.truth)
-    return {"frozen": frozen, "adapted": adapted, "gain": adapted - frozen} | judged(
-        model.forecast(task.field), adapted
-    )
+    frozen, decided = model.score(task.field, task.truth), model.adapt(task.field).predict(task.field)
+    adapted, forecast = np.mean(decided == task.truth), model.forecast(task.field)
+    true = rates(confusion_matrix(task.truth, decided, labels=model.classes_, normalize="all"))
+    intervals = forecast.share_intervals, forecast.recall_intervals, forecast.precision_intervals
+    held = {
+        f"{name}_covered": np.mean(((low <= rate + 1e-9) & (rate - 1e-9 <= high))[~np.isnan(rate)])
+        for name, rate, (low, high) in zip(
+            ("share", "recall", "precision"), true, np.swapaxes(intervals, 1, 2), strict=True
+        )
+    }
+    return {"frozen": frozen, "adapted": adapted, "gain": adapted - frozen} | judged(forecast, adapted) | held
 
 
 def fresh(task: Task) -> dict[str, float]:

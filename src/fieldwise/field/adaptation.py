@@ -27,6 +27,7 @@ ASSUMES: dict[Moved, str] = {
     "classes": "It assumes that the classes moved together and were matched rightly. Only labels can confirm that.",
 }
 _LABELLED_STAND_INS = 500
+_SHARES_DOUBT = 1.3  # times the doubt about accuracy, at which the intervals of the shares hold near their level
 
 
 @stored("adaptation")
@@ -57,7 +58,7 @@ class Adaptation:
             rule = replace(rule, power=power_for(rule.proba(frozen, field), accuracy))
         accounts = explanations(candidates, weights)
         moved = max(accounts, key=accounts.__getitem__)
-        doubt = Doubt(spread, spread, ASSUMES[moved], BELOW)
+        doubt = Doubt(spread, _SHARES_DOUBT * spread, ASSUMES[moved], BELOW)
         return cls(field, stand_ins, space, rule, doubt, moved, accounts, steps_taken(candidates, weights, priors))
 
     @property

@@ -10,7 +10,8 @@ from fieldwise.archive import stored
 from fieldwise.core.arrays import Array, normalise, one_hot
 
 LEVEL = 0.9
-_DRAWS = 400
+_DRAWS = 40, 400
+_MOST_CELLS = 4_000_000  # over all draws, so that many classes get fewer
 _TOO_WIDE = 0.3
 
 
@@ -139,18 +140,27 @@ def summarise(
 
 
 def _plausible(confusion: Array, doubt: Doubt, n_rows: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Confusion matrices that the same decisions could have. How often each class is decided is known."""
-    decided = confusion.sum(axis=0)
-    counts = np.round(decided * n_rows).astype(np.int64)
-    accuracy = np.clip(np.trace(confusion), 1e-4, 1 - 1e-4)
-    for step in ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS):
-        given_decision = normalise(confusion.T * np.exp(doubt.shares * rng.standard_normal(len(decided))))
-        target = expit(logit(accuracy) + doubt.accuracy * step * (doubt.below if step < 0 else 1))
-        for _ in range(3):
-            now = np.clip(decided @ np.diag(given_decision), 1e-9, 1 - 1e-9)
-            given_decision[np.diag_indices(len(decided))] *= np.exp(logit(target) - logit(now))
-            given_decision = normalise(given_decision)
+    """Confusion matrices that the same decisions could have. How often each class is decided is known.
+
+    A class may be commoner than believed, and any one pair of classes may be confused more or less. Each draw is then
+    brought to its own accuracy, and last comes the luck of these particular rows.
+    """
+    decided, n_classes = confusion.sum(axis=0), len(confusion)
+    counts, off_diagonal = np.round(decided * n_rows).astype(np.int64), 1 - np.eye(n_classes)
+    n_draws = int(np.clip(_MOST_CELLS // confusion.size, *_DRAWS))
+    for step in ndtri((np.arange(n_draws) + 0.5) / n_draws):
+        noise = doubt.shares * rng.standard_normal(n_classes) + doubt.accuracy * rng.standard_normal(confusion.shape)
+        given_decision = normalise((confusion.T + 1e-12) * np.exp(noise))
+        odds = _odds(np.trace(confusion)) + doubt.accuracy * step * (doubt.below if step < 0 else 1)
+        right = np.diag(given_decision)
+        for _ in range(6):
+            right = expit(_odds(right) + odds - _odds(decided @ right))
+        given_decision = np.diag(right) + (1 - right[:, None]) * normalise(given_decision * off_diagonal)
         yield rng.multinomial(counts, given_decision).T / max(counts.sum(), 1)
+
+
+def _odds(probability: Array | float) -> Array:
+    return logit(np.minimum(np.maximum(probability, 1e-5), 1 - 1e-5))
 
 
 def _percent(share: float) -> str:
