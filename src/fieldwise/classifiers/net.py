@@ -149,17 +149,18 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
         self._velocities = np.zeros_like(hidden), np.zeros_like(output)
 
     def _train(self, X: Array, codes: Array, epochs: int) -> Self:
-        state = [np.array(part) for part in (self.hidden_weights_, self.output_weights_, *self._velocities)]
+        hidden, output = np.array(self.hidden_weights_), np.array(self.output_weights_)
+        velocities = np.array(self._velocities[0]), np.array(self._velocities[1])
         inputs, targets = np.column_stack([np.ones(len(X)), self._inputs(X)]), one_hot(codes, len(self.classes_))
         steps = float(self.learning_rate), float(self.momentum), int(epochs), int(self.batch_size or len(X))
-        _descend(np.ascontiguousarray(inputs), targets, *state, *steps)
-        self.hidden_weights_, self.output_weights_, self._velocities = state[0], state[1], (state[2], state[3])
+        _descend(np.ascontiguousarray(inputs), targets, hidden, output, *velocities, *steps)
+        self.hidden_weights_, self.output_weights_, self._velocities = hidden, output, velocities
         return self
 
 
 def _overlapping(X: Array, codes: Array, box: Any) -> Array:
     def inside(low: Any, high: Any) -> Array:
-        return np.asarray(np.greater_equal(X, low) & np.less_equal(X, high)).all(axis=1)
+        return np.asarray((np.greater_equal(X, low) & np.less_equal(X, high)).all(axis=1))
 
     if box is not None:
         return inside(*box)

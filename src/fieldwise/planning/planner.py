@@ -151,7 +151,8 @@ class Plan:
         counts = self.counts(labels, mix)
         missed = self.futures.missed(counts, self.priors if corrected else None)
         intervals = self.futures.rates(np.moveaxis(span(missed), -1, 0))
-        intervals[:, *np.diag_indices(len(counts))] = span(1 - missed.sum(axis=2)).T
+        diagonal = np.arange(len(counts))
+        intervals[:, diagonal, diagonal] = span(1 - missed.sum(axis=2)).T
         error, rates = Estimate.over(self._errors(missed)), self.futures.rates(missed[0])
         return Outlook(self.classes, counts, self.priors, error, rates, np.moveaxis(intervals, 0, -1))
 
