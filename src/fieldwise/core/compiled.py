@@ -53,8 +53,9 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block: int) -> list
         return list(pool.map(work, slices))
 
 
-def map_rows_in_blocks(function: Callable[[Array], Array], values: Array, block: int = 256) -> Array:
-    """Apply a function that gives one result a row, in blocks small enough to stay in the processor's cache."""
+def map_rows_in_blocks(function: Callable[[Array], Array], values: Array) -> Array:
+    """Apply a function that gives one result a row, in blocks that suit the cache and seldom hand over the GIL."""
+    block = max(256, min(1024, 2**20 // values.shape[1]))
     if len(values) <= block:
         return function(values)
     return np.concatenate(map_blocks(lambda rows: function(values[rows]), len(values), block))

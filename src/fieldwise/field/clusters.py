@@ -2,11 +2,11 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.field.geometry import nearest, shrunk, whitening
 from fieldwise.field.labelled import Labelled
+from fieldwise.field.rowwise import softmax
 from fieldwise.field.shares import tilt
 from fieldwise.field.space import Space, lifted_directions, radius
 
@@ -58,16 +58,16 @@ class Clusters:
         for _ in range(_ROUNDS):
             sharp = normalise(current**2)
             rules = [(points, *discriminant.fit(sharp)) for points, discriminant in self._views]
-            refitted = np.mean([softmax(points @ slopes + biases, axis=1) for points, slopes, biases in rules], axis=0)
+            refitted = np.mean([softmax(points @ slopes + biases) for points, slopes, biases in rules], axis=0)
             current = _spread(self._graph.walk, 0.8 * refitted + 0.2 * proba, 0.7, 4)
         return current
 
 
 class Discriminant:
-    """Gaussian classes with a common covariance, refitted to soft labels at the cost of one small solve.
+    """Gaussian classes with a common covariance, refitted to soft labels without another pass over pairs of columns.
 
     The points are whitened once by their total covariance. The covariance within classes is then the identity less
-    the covariance of the class means, which has low rank.
+    the covariance of the class means.
     """
 
     def __init__(self, field: Array, labelled: Array | None = None, members: Array | None = None) -> None:
@@ -89,7 +89,7 @@ class Discriminant:
         counts = members.sum(axis=0) + 1e-12
         means = members.T @ self._points / counts[:, None]
         between = means * np.sqrt(counts)[:, None]
-        slopes = means.T + between.T @ np.linalg.solve(np.eye(len(counts)) - between @ between.T, between @ means.T)
+        slopes = np.linalg.solve(np.eye(means.shape[1]) - between.T @ between, means.T)
         intercepts = np.log(proba.mean(axis=0) + 1e-12) - 0.5 * (means * slopes.T).sum(axis=1)
         slopes = self._white @ slopes
         return slopes, intercepts - self._centre @ slopes

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import softmax
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array, normalise
@@ -14,6 +13,7 @@ from fieldwise.field.clusters import Discriminant
 from fieldwise.field.frozen import Frozen
 from fieldwise.field.geometry import nearest
 from fieldwise.field.readings import Reading
+from fieldwise.field.rowwise import softmax
 from fieldwise.field.space import Space
 
 _NEIGHBOURS = 8
@@ -79,7 +79,7 @@ class Rule:
 
         target, placed = np.tensordot(weights, candidates.proba, 1), space.place(field)
         slopes, intercepts = Discriminant(placed).fit(normalise(target**2))
-        parts = [*candidates.proba[plain].astype(np.float64), softmax(placed @ slopes + intercepts, axis=1)]
+        parts = [*candidates.proba[plain].astype(np.float64), softmax(placed @ slopes + intercepts)]
         # Each part counts as far as it tells how a row differs from its neighbours.
         anchors = Anchors.at(space, field)
         others = anchors.around(placed, same=True)
@@ -99,7 +99,7 @@ class Rule:
                 proba += weight * reading.weigh(seen[id(reading.alignment)])
         if self.anchors is not None and self.linear is not None and self.gains is not None:
             placed, (slopes, intercepts, weight) = self.anchors.space.place(values), self.linear
-            proba += weight * softmax(placed @ slopes + intercepts, axis=1)
+            proba += weight * softmax(placed @ slopes + intercepts)
             proba += interpolate(self.anchors.around(placed), self.gains)
             proba = normalise(np.maximum(proba, _SMALLEST) * self.readings[0].possible)
         return tempered(proba, self.power)
