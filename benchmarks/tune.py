@@ -16,8 +16,9 @@ from tasks import BATCH_KINDS, TASK_FILES, Task, generate_tasks, moved_tasks, re
 from fieldwise.field import calibration, weighing
 from fieldwise.field.candidates import Refinement, Signs, propose
 from fieldwise.field.groundwork import Groundwork
-from fieldwise.field.knowledge import Knowledge
+from fieldwise.field.knowledge import frozen_for
 from fieldwise.field.readings import Name
+from fieldwise.field.space import Space
 from fieldwise.field.survey import Survey
 
 # Real shifts between whole domains are what users bring, so they count for more than those that we cut or simulate.
@@ -38,8 +39,8 @@ def record(group: str, task: Task) -> Record:
     ground = Groundwork.lay(task.X, task.y, random_state=task.seed)[0]
     field, truth = ground.columns.read(task.field), np.searchsorted(ground.classes, task.truth)
     frozen = float(np.mean(ground.frozen.proba(field).argmax(axis=1) == truth))
-    knowledge = Knowledge.from_labels(ground).adapted(field, None)
-    candidates = propose(Survey(knowledge.frozen), knowledge.adaptation.space, field, None)
+    model, usable = frozen_for(field, ground, None)
+    candidates = propose(Survey(model), Space.learn(field, ground.columns.is_text, usable), field, None)
     return Record(group, task.kind, task.name, GROUP_WEIGHTS[group], frozen, candidates, truth)
 
 

@@ -29,6 +29,14 @@ _ANOTHER_FIELD = 5.0
 _AUDIT_FOLDS = 5
 
 
+def frozen_for(field: Array, ground: Groundwork, estimator: Any) -> tuple[Frozen, Array]:
+    """The frozen model on the columns that this field has, and which those are."""
+    usable = usable_columns(ground.rows.values, field, ground.columns.is_text)
+    if usable[ground.frozen.encoding.used].all():
+        return ground.frozen, usable
+    return Frozen.fit(ground.rows, ground.columns, usable, estimator, ground.seed), usable
+
+
 @stored("knowledge")
 @dataclass(frozen=True)
 class Knowledge:
@@ -47,11 +55,8 @@ class Knowledge:
 
     def adapted(self, field: Array, estimator: Any) -> "Knowledge":
         """Start again from the labels, with this random sample of a field. Earlier answers are kept."""
-        ground, is_text = self.groundwork, self.groundwork.columns.is_text
-        usable, frozen = usable_columns(ground.rows.values, field, is_text), ground.frozen
-        if not usable[frozen.encoding.used].all():
-            frozen = Frozen.fit(ground.rows, ground.columns, usable, estimator, ground.seed)
-        adaptation = Adaptation.learn(frozen, field, is_text, usable, ground.priors)
+        frozen, usable = frozen_for(field, self.groundwork, estimator)
+        adaptation = Adaptation.learn(frozen, field, self.groundwork.columns.is_text, usable, self.groundwork.priors)
         return replace(self, frozen=frozen, usable=usable, adaptation=adaptation).taught(self.answers)
 
     def taught(self, answers: Answers) -> "Knowledge":
