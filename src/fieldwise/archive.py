@@ -110,7 +110,7 @@ class _Packer:
         if isinstance(value, dict):
             return {"dict": [self.pack(list(pair)) for pair in value.items()]}
         for name, cls in _TYPES.items():
-            if type(value) is cls:
+            if dataclasses.is_dataclass(value) and type(value) is cls:
                 fields = {field.name: self.pack(getattr(value, field.name)) for field in dataclasses.fields(value)}
                 self._remember(value, "same", self._records)
                 return {"type": name, "fields": fields}

@@ -30,6 +30,7 @@ def test_a_loaded_model_decides_and_learns_alike_at_every_stage(crop_frame, tmp_
         loaded = stage(fieldwise.load(tmp_path / "model", estimator))
         pd.testing.assert_frame_equal(loaded.decide(field), stage(model).decide(field), rtol=1e-9)
     assert loaded.forecast(field).interval == pytest.approx(model.forecast(field).interval)
+    assert loaded.priors == {"barley": 0.5, "oats": 0.25, "wheat": 0.25}
     assert str(loaded.diagnosis_) == str(model.diagnosis_)
     assert loaded.ask(field).tolist() == model.ask(field).tolist()
 

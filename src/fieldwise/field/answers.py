@@ -1,13 +1,15 @@
 """The labels that the user has given to field rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fieldwise.archive import stored
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_number, category_key
-from fieldwise.core.labels import class_codes, read_classes
+from fieldwise.core.labels import class_codes, read_classes, read_labels
+from fieldwise.core.partitions import in_memory
 from fieldwise.errors import InputError
 
 
@@ -35,6 +37,32 @@ class Answers:
             return np.zeros(len(values), bool)
         answered = set(row_keys(self.values))
         return np.array([key in answered for key in row_keys(values)], dtype=bool)
+
+
+def read_answers(y: Any, n_rows: int, classes: Array, unlabelled: Any) -> tuple[Array, Array]:
+    """Like `read_labels`. A doubtful label such as -1 is a class if it was one before, or else gets a question."""
+    auto = isinstance(unlabelled, str) and unlabelled == "auto"
+    labels, known = read_labels(in_memory(y), None if auto else unlabelled, n_rows)
+    for mark in np.array([-1]), np.array(["nan"]), np.array(["<NA>"]):
+        if auto and class_codes(mark, classes)[0] < 0 and (class_codes(labels, mark) == 0).any():
+            raise InputError(
+                f"Is the label {mark.item()!r} a new class, or does it mean no label? "
+                f"Set unlabelled={mark.item()!r} for no label, or unlabelled=None for a class."
+            )
+    return labels, known
+
+
+def read_chances(chances: Any, n_rows: int) -> Array | None:
+    """An audit's chances, one a row. A draw is in random order, so its chances cannot be placed without its rows."""
+    if chances is None:
+        return None
+    if isinstance(chances, tuple) and len(chances) == 2 and np.ndim(chances[0]) == 1:
+        by_row = np.zeros(n_rows)
+        by_row[chances[0]] = chances[1]
+        return by_row
+    if np.shape(chances) != (n_rows,):
+        raise InputError(f"audit_chances must be the pair that draw_audit returned, or {n_rows} chances, one a row.")
+    return np.asarray(chances)
 
 
 def _as_classes(labels: Array, classes: Array) -> Array:

@@ -15,11 +15,12 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.cells import is_gap
 from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.evidence import labelled_accuracy
-from fieldwise.core.labels import class_codes, read_labels
+from fieldwise.core.labels import class_codes
 from fieldwise.core.options import read_costs
 from fieldwise.core.partitions import in_memory, is_partitioned, map_rows, partition_sizes, sample_positions, take_rows
 from fieldwise.core.settings import require_count, require_number
 from fieldwise.errors import InputError
+from fieldwise.field.answers import read_answers, read_chances
 from fieldwise.field.audit import audited_forecast, draw_audit
 from fieldwise.field.columns import as_table
 from fieldwise.field.diagnosis import Diagnosis
@@ -113,7 +114,7 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
     def teach(self, X: Any, y: Any) -> Self:
         """Add labels for field rows, keeping the earlier ones. A label may name a new class; a gap is skipped."""
         values, knowledge = self._read(X), self._knowledge_now()
-        labels, known = self._read_answers(y, len(values))
+        labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
         if not known.any():
             return self
         answers = knowledge.answers.adding(values[known], labels, self.classes_)
@@ -171,10 +172,10 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         )
         if audit is None:
             return forecast
-        labels, known = self._read_answers(audit, n_rows)
+        labels, known = read_answers(audit, n_rows, self.classes_, self.unlabelled)
         if not known.any():
             return forecast
-        chances, truth = _chances_by_row(audit_chances, n_rows), np.full(n_rows, -1)
+        chances, truth = read_chances(audit_chances, n_rows), np.full(n_rows, -1)
         truth[known] = class_codes(labels, self.classes_) % (len(self.classes_) + 1)
         proba = in_memory(self.predict_proba(X))
         proba[known] = knowledge.unprompted_proba(self._read(take_rows(_table(X), np.flatnonzero(known))))
@@ -225,7 +226,9 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
         settings = {name: getattr(self, name) for name in ("reject_cost", "max_error")}
         settings["unlabelled"] = None if is_gap(self.unlabelled) else self.unlabelled
         settings["random_state"] = self.random_state if isinstance(self.random_state, Integral) else None
-        settings["priors"] = knowledge.groundwork.priors
+        classes, priors = knowledge.groundwork.classes, knowledge.groundwork.priors
+        named = priors is not None and hasattr(self.priors, "items") and classes.dtype.kind in "Ubiuf"
+        settings["priors"] = dict(zip(classes, np.asarray(priors), strict=True)) if named else priors
         settings["costs"] = None if self.costs is None else self._costs
         content = {"settings": settings, "estimator": _type_name(self.estimator), "knowledge": knowledge.storable()}
         archive.save(path, "model", content)
@@ -253,7 +256,7 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
             frozen.accuracy,
         )
         self.n_features_in_ = len(columns.given)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if columns.library is not None:
             self.feature_names_in_ = np.array(columns.given, dtype=object)
         return self
@@ -273,18 +276,6 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, X: Any) -> Array:
         return self._knowledge_now().groundwork.columns.read(in_memory(X), type(self).__name__)
-
-    def _read_answers(self, y: Any, n_rows: int) -> tuple[Array, Array]:
-        """A doubtful label such as -1 is a class if it was one in `fit`, and otherwise gets the same question."""
-        y, auto = in_memory(y), isinstance(self.unlabelled, str) and self.unlabelled == "auto"
-        labels, known = read_labels(y, None if auto else self.unlabelled, n_rows)
-        for mark in np.array([-1]), np.array(["nan"]):
-            if auto and class_codes(mark, self.classes_)[0] < 0 and (class_codes(labels, mark) == 0).any():
-                raise InputError(
-                    f"Is the label {mark.item()!r} a new class, or does it mean no label? "
-                    f"Set unlabelled={mark.item()!r} for no label, or unlabelled=None for a class."
-                )
-        return labels, known
 
     def _sample(self, X: Any, size: int) -> tuple[Array, Array, int]:
         """A random sample's positions and values, and the number of rows that it was drawn from."""
@@ -319,16 +310,3 @@ def _type_name(estimator: Any) -> str | None:
 
 def _table(X: Any) -> Any:
     return X if is_partitioned(X) else as_table(X)
-
-
-def _chances_by_row(chances: Any, n_rows: int) -> Array | None:
-    """A draw is in random order, so its chances alone cannot be matched to the audited rows."""
-    if chances is None:
-        return None
-    if isinstance(chances, tuple) and len(chances) == 2 and np.ndim(chances[0]) == 1:
-        by_row = np.zeros(n_rows)
-        by_row[chances[0]] = chances[1]
-        return by_row
-    if np.shape(chances) != (n_rows,):
-        raise InputError(f"audit_chances must be the pair that draw_audit returned, or {n_rows} chances, one a row.")
-    return np.asarray(chances)

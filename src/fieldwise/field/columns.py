@@ -90,14 +90,18 @@ class Columns:
         ordered = {name: columns[name] for name in self.given if name in columns}
         if self.library is None:
             return np.column_stack(list(ordered.values()))
-        return nw.from_dict(ordered, backend=nw.Implementation.from_string(self.library)).to_native()
+        return nw.from_dict(ordered, backend=self._backend).to_native()
+
+    @property
+    def _backend(self) -> Any:
+        return nw.Implementation.from_string(str(self.library))
 
     def _spelled(self, name: str, categories: tuple[Any, ...], codes: Array) -> Any:
         """Rows are picked from a column of every category, so that its type does not depend on which rows they are."""
         positions = np.where(codes >= 0, codes, len(categories)).astype(np.intp)
         if self.library is None:
             return np.array([*categories, np.nan], dtype=object)[positions]
-        backend = nw.Implementation.from_string(self.library)
+        backend = self._backend
         every = nw.new_series(name, [*categories, np.nan if backend.is_pandas_like() else None], backend=backend)
         if name in self.categorical and not backend.is_pyarrow():
             every = every.cast(nw.Categorical)
@@ -229,7 +233,8 @@ def _mostly_numbers(cells: list[Any], meanings: list[float | None], counts: Arra
     """Whether these are measurements among which someone has typed a word, and not codes or names."""
     numeric = np.isfinite(np.array(meanings, dtype=np.float64))
     words = [isinstance(cell, str) and meaning is None for cell, meaning in zip(cells, meanings, strict=True)]
-    return numeric.sum() > _ENOUGH_TO_TELL and 0 < counts @ words <= (1 - _MOSTLY) * (counts @ (numeric | words))
+    strays, filled = int(counts @ words), int(counts @ (numeric | words))
+    return int(numeric.sum()) > _ENOUGH_TO_TELL and 0 < strays <= (1 - _MOSTLY) * filled
 
 
 def _categories(cells: list[Any], counts: Array) -> tuple[Any, ...] | str:

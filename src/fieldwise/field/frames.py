@@ -12,7 +12,7 @@ def table_like(X: Any, columns: dict[str, Array]) -> Any:
     """A frame of `X`'s library with `X`'s index or, if `X` is no frame, a NumPy record array."""
     given = nw.from_native(X, pass_through=True)
     if not isinstance(given, nw.DataFrame | nw.LazyFrame):
-        return np.rec.fromarrays(list(columns.values()), names=list(columns))
+        return np.rec.fromarrays(list(columns.values()), [(name, cells.dtype) for name, cells in columns.items()])
     plain = {name: cells.tolist() if cells.dtype.kind in "OU" else cells for name, cells in columns.items()}
     backend = given.implementation if isinstance(given, nw.DataFrame) else given.head(0).collect().implementation
     frame = nw.from_dict(plain, backend=backend).to_native()
