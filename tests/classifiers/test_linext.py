@@ -30,3 +30,7 @@ def test_many_sets_at_once_equal_one_at_a_time(n_columns, whole):
     labels = np.array([7, 3, 5, 3, 7, 5])
     expected = [Linext().fit(X, labels).predict(new) for X, new in zip(training, test, strict=True)]
     np.testing.assert_array_equal(Linext().predict_sets(training, labels, test), expected)
+
+
+def test_rows_with_no_label_are_left_out():
+    assert Linext().fit([[0], [4], [9]], ["a", None, "b"]).predict([[4], [5]]).tolist() == ["a", "b"]

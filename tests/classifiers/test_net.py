@@ -42,6 +42,13 @@ def test_passes_of_partial_fit_equal_fit():
     np.testing.assert_allclose(net.predict_proba(X), BackPropagationNet(epochs=20).fit(X, y).predict_proba(X))
 
 
+def test_rows_with_no_label_are_left_out():
+    some = BackPropagationNet(epochs=5).fit(X, [None, *y[1:].tolist()])
+    np.testing.assert_array_equal(
+        some.predict_proba(X), BackPropagationNet(epochs=5).fit(X[1:], y[1:]).predict_proba(X)
+    )
+
+
 def test_it_learns_from_a_stream_of_single_rows():
     net = BackPropagationNet(learning_rate=0.1)
     for row in np.random.default_rng(0).integers(150, size=400):

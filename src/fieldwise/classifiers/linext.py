@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_X_y
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel
+from fieldwise.core.labels import read_labels
 from fieldwise.core.rows import read_values
 
 
@@ -30,7 +31,10 @@ class Linext(ClassifierMixin, BaseEstimator):
     raw_distance = True
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        """Learn from the rows that have a label."""
+        X = np.asarray(read_values(self, X, reset=True), dtype=np.float64)
+        y, known = read_labels(y, None, len(X))
+        X, y = check_X_y(X[known], y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         varying = np.flatnonzero(np.ptp(X, axis=0))

@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_X_y, validate_data
 
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.compiled import kernel
+from fieldwise.core.labels import read_labels
 from fieldwise.core.rows import match_columns, read_values
 from fieldwise.errors import InputError
 
@@ -72,8 +73,11 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from the rows that have a label."""
         self._check_options()
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        X = np.asarray(read_values(self, X, reset=True), dtype=np.float64)
+        y, known = read_labels(y, None, len(X))
+        X, y = check_X_y(X[known], y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         rng = check_random_state(self.random_state)
