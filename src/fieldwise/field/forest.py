@@ -1,5 +1,6 @@
 """Extremely randomised trees, grown by scikit-learn and kept as plain arrays."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -78,7 +79,9 @@ class Forest(Derives):
             return trees
 
         at_once = 4 if points.size > 20_000 else _TREES  # small trees spend their time holding the GIL
-        trees = [tree for block in map_blocks(grow, _TREES, at_once) for tree in block]
+        with warnings.catch_warnings():  # with one label a class, each tree would suspect a regression
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            trees = [tree for block in map_blocks(grow, _TREES, at_once) for tree in block]
         sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         columns, thresholds, children, vote_counts, vote_classes, votes = map(np.concatenate, zip(*trees, strict=True))
