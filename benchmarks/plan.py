@@ -128,7 +128,7 @@ def main():
     parser.add_argument("--sets", nargs="+", help="only these sets")
     parser.add_argument("--pilots", type=int, default=6, help="pilots a set (default: 6)")
     parser.add_argument(
-        "--curves", type=int, default=1, help="of which get a learning_curve, at 20 fits each (default: 1)"
+        "--curves", type=int, default=2, help="of which get a learning_curve, at 20 fits each (default: 2)"
     )
     parser.add_argument("--cache", type=Path, help="keep the outcomes here; empty it when FieldClassifier changes")
     arguments = parser.parse_args()

@@ -157,7 +157,7 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
         velocities = np.array(self._velocities[0]), np.array(self._velocities[1])
         inputs, targets = np.column_stack([np.ones(len(X)), self._inputs(X)]), one_hot(codes, len(self.classes_))
         steps = float(self.learning_rate), float(self.momentum), int(epochs), int(self.batch_size or len(X))
-        _descend(np.ascontiguousarray(inputs), targets, hidden, output, *velocities, *steps)
+        _descend(np.ascontiguousarray(inputs), targets, hidden, output, velocities[0], velocities[1], *steps)
         self.hidden_weights_, self.output_weights_, self._velocities = hidden, output, velocities
         return self
 
