@@ -1,7 +1,7 @@
 """Score the tracker beside its frozen model, with its forecast, late answers and the context of order."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from itertools import chain
 from pathlib import Path
@@ -16,9 +16,17 @@ from fieldwise import Tracker
 BLOCK, DELAY, ANSWERED = 400, 100, 0.05
 
 
-def score(task: Task, extras: list[str]) -> dict[str, float]:
-    tracker = Tracker(random_state=task.seed).fit(task.X, task.y)
-    fresh, scores = deepcopy(tracker), {"frozen": tracker.score(task.field, task.truth)}
+def fitted(tasks: Iterable[Task]) -> Iterator[tuple[Task, Tracker]]:
+    """Streams that share their labelled rows share one fit."""
+    labelled = None
+    for task in tasks:
+        if task.X is not labelled:
+            labelled, tracker = task.X, Tracker(random_state=task.seed).fit(task.X, task.y)
+        yield task, tracker
+
+
+def score(task: Task, fresh: Tracker, extras: list[str]) -> dict[str, float]:
+    tracker, scores = deepcopy(fresh), {"frozen": fresh.score(task.field, task.truth)}
     right, errors, covered, widths = [], [], [], []
     for rows in _blocks(task, BLOCK):
         right.append(tracker.track(task.field.iloc[rows]) == task.truth[rows])
@@ -33,7 +41,7 @@ def score(task: Task, extras: list[str]) -> dict[str, float]:
         scores |= {"forecast_error": np.mean(errors), "covered": np.mean(covered), "width": np.mean(widths)}
     scores["in_alarm"] = tracker.history_.alarm.mean()
     if "answers" in extras:
-        scores["with_answers"] = _answered(fresh, task)
+        scores["with_answers"] = _answered(deepcopy(fresh), task)
     if "order" in extras:
         ordered = Tracker(transitions="learn", random_state=task.seed).fit(task.X, task.y)
         scores["with_order"] = np.mean(ordered.track(task.field) == task.truth)
@@ -69,7 +77,10 @@ def main() -> None:
         "made": (task for seed in seeds for task in made_streams(args.data, seed)),
     }
     tasks = chain.from_iterable(streams[name] for name in args.streams)
-    runs = pd.DataFrame({"kind": task.kind, "data": task.data_set, **score(task, args.extras)} for task in tasks)
+    runs = pd.DataFrame(
+        {"kind": task.kind, "data": task.data_set, **score(task, tracker, args.extras)}
+        for task, tracker in fitted(tasks)
+    )
     table = runs.groupby(["kind", "data"], sort=False).mean()
     summary = table.groupby("kind", sort=False).mean().assign(worst_gain=table["gain"].groupby("kind").min())
     print(table.round(1).to_string(), summary.round(1).to_string(), sep="\n\n")

@@ -56,8 +56,8 @@ def test_named_transitions_may_come_in_any_order(model):
 @pytest.mark.parametrize(
     ("codes", "least_gain"),
     [
-        (np.arange(900) // 15 % 3, 0.15),
-        (np.arange(900) % 3, 0.15),
+        (np.arange(900) // 15 % 3, 0.05),
+        (np.arange(900) % 3, 0.05),
         (np.random.default_rng(0).integers(3, size=900), -0.01),
     ],
     ids=["runs", "a cycle", "no order"],

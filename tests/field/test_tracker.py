@@ -220,7 +220,7 @@ def test_order_helps_where_classes_come_in_runs():
     codes = np.arange(1200) // 20 % 3
     labelled, stream = draw(np.arange(120) % 3, 0, apart=1.5), draw(codes, apart=1.5)
     plain, ordered = (Tracker(transitions=how).fit(labelled, Y).track(stream) for how in (None, "learn"))
-    assert accuracy(ordered, codes) > accuracy(plain, codes) + 0.08
+    assert accuracy(ordered, codes) > accuracy(plain, codes) + 0.03
 
 
 def test_the_memory_kernel_equals_plain_numpy():

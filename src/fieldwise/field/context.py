@@ -22,7 +22,7 @@ from fieldwise.field.groundwork import group_codes
 _IMAGINED_STEPS = 10.0  # from each class, as the sequence goes on the whole; they steady the rarer classes
 _IMAGINED_ROWS = 5.0  # of each class in each source, at the mean of all sources
 _STYLE_POWER = 0.3  # Gaussian classes are a rough model, so their evidence is discounted
-_ROUNDS, _STYLE_ROUNDS = 10, 4
+_BALANCING_ROUNDS, _STYLE_ROUNDS = 20, 4
 _MOST_AXES = 128
 _LEAST = 1e-9
 
@@ -44,14 +44,13 @@ def in_order(model: Any, X: Any, transitions: Any = "learn") -> Array:
     `transitions` has the chance of each next class (columns) after each class (rows). By default it is learned from
     these rows, without labels. Every row is judged by those after it as well as by those before.
     """
-    proba, shares = np.asarray(model.predict_proba(X)), assumed_shares(model)
-    given = read_transitions(transitions, model.classes_)
-    likelihoods, steps = proba / np.maximum(shares, _LEAST), np.zeros((len(shares), len(shares)))
-    for _ in range(_ROUNDS if given is None else 1):
-        proba, steps = _forward_backward(
-            likelihoods, transitions_from(steps, shares) if given is None else given, shares
-        )
-    return proba
+    _require_fitted(model)
+    proba, matrix = np.asarray(model.predict_proba(X)), read_transitions(transitions, model.classes_)
+    shares = proba.mean(axis=0) if matrix is None else assumed_shares(model)
+    if matrix is None:
+        matrix = transitions_from(proba[:-1].T @ proba[1:], shares)
+    filtered = _forward(proba / np.maximum(shares, _LEAST), matrix, shares)
+    return _backward(filtered, filtered[:-1] @ matrix, matrix)
 
 
 def by_source(model: Any, X: Any, sources: Any) -> Array:
@@ -138,10 +137,18 @@ def read_transitions(transitions: Any, classes: Array) -> Array | None:
 
 
 def transitions_from(steps: Array, shares: Array) -> Array:
-    """Chances from counted steps, drawn toward one rule for all classes: stay put, or else draw from `shares`."""
-    by_chance = normalise(steps.sum(axis=1)) @ shares
+    """Chances from the steps between neighbouring rows' own probabilities, under which the classes keep their `shares`.
+
+    This understates the order, on purpose. Where the columns change slowly, so do the errors, and Baum-Welch takes
+    them for long runs of one class: on daily weather it lost ten points.
+    """
+    seen = normalise(steps.sum(axis=0) + shares)
+    by_chance = normalise(steps.sum(axis=1)) @ seen
     stay = max(np.trace(steps) - by_chance * steps.sum(), 0) / ((1 - by_chance) * steps.sum() + _IMAGINED_STEPS)
-    return normalise(steps + _IMAGINED_STEPS * (stay * np.eye(len(shares)) + (1 - stay) * shares) + _LEAST)
+    transitions = steps + _IMAGINED_STEPS * (stay * np.eye(len(shares)) + (1 - stay) * seen) + _LEAST
+    for _ in range(_BALANCING_ROUNDS):
+        transitions = normalise(transitions * (shares + _LEAST) / (shares @ transitions))
+    return transitions
 
 
 @stored("chain")
@@ -153,17 +160,20 @@ class Chain:
     transitions: Array
     steps: Array
     last: Array
+    last_alone: Array
+    """The latest row's probabilities, with and without the rows before it."""
 
     @classmethod
     def start(cls, transitions: Array | None, shares: Array) -> "Chain":
         steps = np.zeros((len(shares), len(shares)))
         known = transitions_from(steps, shares) if transitions is None else transitions
-        return cls(transitions is None, known, steps, shares.copy())
+        return cls(transitions is None, known, steps, shares, np.zeros(len(shares)))
 
     def follow(self, proba: Array, shares: Array) -> Array:
         """Weigh each of these next rows with all before it."""
-        filtered, steps = _forward(proba / np.maximum(shares, _LEAST), self.transitions, self.last)
-        self.steps, self.last = self.steps + steps, filtered[-1].copy()
+        filtered = _forward(proba / np.maximum(shares, _LEAST), self.transitions, self.last)
+        self.steps = self.steps + np.vstack([self.last_alone, proba[:-1]]).T @ proba
+        self.last, self.last_alone = filtered[-1].copy(), proba[-1].copy()
         return filtered
 
     def relearn(self, shares: Array, kept: float) -> None:
@@ -177,7 +187,7 @@ def _by_class(table: Any, classes: Array, what: str) -> Array:
     names = getattr(table, "column_names", None) or list(
         getattr(table, "columns", table if isinstance(table, dict) else ())
     )
-    order = _class_order(names, classes, what) if names else []
+    order = _class_order(names, classes, what) if names else np.arange(0)
     try:
         return np.array([table[names[j]] for j in order], np.float64).T if names else np.array(table, np.float64)
     except (TypeError, ValueError) as error:
@@ -192,33 +202,23 @@ def _class_order(names: list[Any], classes: Array, what: str) -> Array:
 
 
 @kernel
-def _forward(likelihoods: Array, transitions: Array, before: Array) -> tuple[Array, Array]:
-    """Each row's probabilities given the rows up to it, and the expected number of steps between classes."""
-    filtered, steps, joint = np.zeros_like(likelihoods), np.zeros_like(transitions), np.empty_like(transitions)
+def _forward(likelihoods: Array, transitions: Array, before: Array) -> Array:
+    """Each row's probabilities given the rows up to it."""
+    filtered = np.zeros_like(likelihoods)
     for row in range(len(likelihoods)):
-        total = 0.0
         for a in range(len(before)):
             for b in range(len(before)):
-                joint[a, b] = before[a] * transitions[a, b] * likelihoods[row, b]
-                total += joint[a, b]
-        for a in range(len(before)):
-            for b in range(len(before)):
-                steps[a, b] += joint[a, b] / total
-                filtered[row, b] += joint[a, b] / total
+                filtered[row, b] += before[a] * transitions[a, b] * likelihoods[row, b]
+        total = filtered[row].sum()
+        for b in range(len(before)):
+            filtered[row, b] /= total
         before = filtered[row]
-    return filtered, steps
-
-
-def _forward_backward(likelihoods: Array, transitions: Array, before: Array) -> tuple[Array, Array]:
-    """As `_forward`, given all the rows."""
-    filtered = _forward(likelihoods, transitions, before)[0]
-    foreseen = filtered[:-1] @ transitions
-    smoothed = _backward(filtered, foreseen, transitions)
-    return smoothed, transitions * (filtered[:-1].T @ (smoothed[1:] / foreseen))
+    return filtered
 
 
 @kernel
 def _backward(filtered: Array, foreseen: Array, transitions: Array) -> Array:
+    """Each row's probabilities given all the rows. `foreseen` are those of the next row, given the rows up to this."""
     smoothed = filtered.copy()
     for row in range(len(foreseen) - 1, -1, -1):
         for a in range(len(transitions)):

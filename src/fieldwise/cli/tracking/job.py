@@ -62,7 +62,7 @@ def track(job: TrackJob) -> str:
         tracker, place = _tracker(job, journal)
         file = FieldFile(job.stream, tracker.columns_, job.id, job.label, job.unlabelled)
         source = Source(file, tracker.classes_, job.row_priors)
-        corrections = job.answers and Corrections(job.answers, job.label, job.id, job.unlabelled, say)
+        corrections = None if job.answers is None else Corrections(job.answers, job.label, job.id, job.unlabelled, say)
         with files.decisions_in(job.out, place.decisions) as decisions:
             session = Session(job.out, tracker, place, source, journal, decisions, corrections, job.echo)
             session.recover()

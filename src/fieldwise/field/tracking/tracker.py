@@ -220,7 +220,7 @@ class Tracker(ClassifierMixin, BaseEstimator):
     @property
     def history_(self) -> Any:
         row, *figures = self._stream.watch.points.T
-        return np.rec.fromarrays([row.astype(np.int64), *figures], names=list(HISTORY))
+        return table_like(None, dict(zip(HISTORY, [row.astype(np.int64), *figures], strict=True)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -234,7 +234,7 @@ class Tracker(ClassifierMixin, BaseEstimator):
         ground, self._stream, self.note_ = stream.groundwork, stream, None
         self.classes_, self.columns_, self.costs_ = ground.classes, ground.columns, stream.policy.costs
         self.held_out_accuracy_, self.n_features_in_ = ground.frozen.accuracy, len(ground.columns.given)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if ground.columns.library is not None:
             self.feature_names_in_ = np.array(ground.columns.given, dtype=object)
 
