@@ -4,6 +4,8 @@ A model that teaches itself grows confident whether or not it is right, so its c
 several. benchmarks/tune.py fits the weights below, and scores them on data sets that it left out.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
@@ -12,24 +14,24 @@ from fieldwise.core.arrays import Array, normalise
 from fieldwise.field.candidates import Candidates
 
 # The log odds of a right decision, where the field has not moved and where it has.
-STEADY_ACCURACY = {"confidence": 1.63, "plain confidence": -0.55, "label noise": -2.54, "spread": 0.68}
+STEADY_ACCURACY = {"confidence": 1.33, "plain confidence": -0.27, "label noise": -2.35, "spread": 0.61}
 MOVED_ACCURACY = {
     "support": 0.82,
-    "refined": 0.51,
+    "refined": 0.48,
     "realigned": 0.58,
-    "far": -0.51,
-    "few labels": -1.58,
-    "modesty": 0.75,
+    "far": -0.58,
+    "few labels": -1.44,
+    "modesty": 1.05,
 }
 # The log of their standard deviation.
-STEADY_DOUBT = {"one": -0.1, "log label noise": 0.22, "shares changed": 0.37}
-MOVED_DOUBT = {"one": 0.43, "log label noise": 0.2, "misfit": 0.4}
+STEADY_DOUBT = {"one": 0.09, "log label noise": 0.27, "shares changed": 0.39}
+MOVED_DOUBT = {"one": 0.46, "log label noise": 0.2, "misfit": 0.24}
 BELOW = 0.7  # log odds stretch high accuracies, so the deviation below the forecast is this much of that above
 
 _POWERS = 0.05, 3.0
 
 
-def omens(candidates: Candidates, weights: Array) -> dict[str, float]:
+def omens(candidates: Candidates, weights: Array) -> dict[str, Any]:
     """What is known about the weighted candidates' decisions without a field label."""
     signs, facts, n_classes = candidates.signs, candidates.facts, candidates.proba.shape[2]
     proba, plain = np.tensordot(weights, candidates.proba, 1), candidates.proba[candidates.refined_by("plain")]
@@ -78,5 +80,5 @@ def power_for(proba: Array, accuracy: float) -> float:
     return low if surplus(low) >= 0 else high if surplus(high) <= 0 else brentq(surplus, low, high, xtol=1e-9)
 
 
-def _odds(probability: float) -> float:
+def _odds(probability: Array | float) -> float:
     return float(logit(np.clip(probability, 0.02, 0.995)))

@@ -28,7 +28,7 @@ class Graph:
         views = [plain, _neighbours(space.bearings(placed)), _neighbours(lifted_directions(steady, radius(steady)))]
         self.closest = np.hstack([found[:, :5] for found, _ in views[1:]])
         links = [_links(found[:, :_CLOSE], distances[:, :_CLOSE]) for found, distances in views]
-        self.walk = sum(_to_shares(link + link.T) for link in links) / len(views)
+        self.walk: sparse.csr_array = sum(_to_shares(link + link.T) for link in links) / len(views)
         links = [_links(*view) for view in views]
         self.mutual = sum(_to_shares(2 * link.minimum(link.T) + 0.1 * (link + link.T)) for link in links) / len(views)
 
