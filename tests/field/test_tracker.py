@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -95,6 +96,11 @@ def test_a_saved_tracker_carries_on_exactly(estimator, tmp_path):
     assert_array_equal(again.history_, tracker.history_)
     with pytest.raises(InputError, match="was made with"):
         Tracker.load(tmp_path / "state", None if estimator else LogisticRegression())
+
+
+def test_a_tracker_that_joblib_maps_read_only_goes_on(tracker, tmp_path):
+    joblib.dump(tracker, tmp_path / "dump")
+    assert_array_equal(joblib.load(tmp_path / "dump", mmap_mode="r").track(X), tracker.track(X))
 
 
 def test_a_model_file_is_not_a_state(tmp_path):

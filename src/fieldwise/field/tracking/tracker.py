@@ -1,6 +1,7 @@
 """The estimator for rows that keep arriving."""
 
 import os
+from copy import deepcopy
 from numbers import Integral
 from typing import Any, Self
 
@@ -226,6 +227,10 @@ class Tracker(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """joblib may hand over read-only arrays, and the stream writes to its own."""
+        super().__setstate__(deepcopy(state))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_stream" in vars(self)
