@@ -17,15 +17,15 @@ from fieldwise.field.candidates import Candidates
 STEADY_ACCURACY = {"confidence": 1.33, "plain confidence": -0.27, "label noise": -2.35, "spread": 0.61}
 MOVED_ACCURACY = {
     "support": 0.82,
-    "refined": 0.48,
-    "realigned": 0.58,
-    "far": -0.58,
-    "few labels": -1.44,
-    "modesty": 1.05,
+    "refined": 0.4,
+    "realigned": 0.59,
+    "far": -0.53,
+    "few labels": -1.43,
+    "modesty": 0.97,
 }
 # The log of their standard deviation.
 STEADY_DOUBT = {"one": 0.09, "log label noise": 0.27, "shares changed": 0.39}
-MOVED_DOUBT = {"one": 0.46, "log label noise": 0.2, "misfit": 0.24}
+MOVED_DOUBT = {"one": 0.46, "log label noise": 0.2, "misfit": 0.25}
 BELOW = 0.7  # log odds stretch high accuracies, so the deviation below the forecast is this much of that above
 
 _POWERS = 0.05, 3.0

@@ -13,15 +13,16 @@ from fieldwise.field.candidates import Candidates
 STEADY = {"new shares": 1.73, "plain": 3.3, "plain when well labelled": 3.38, "odd spread": -20.53}
 # Where none does.
 MOVED = {
-    "distance": -14.07,
-    "overruled": -7.47,
-    "odd spread": -4.41,
-    "cut": -8.8,
-    "agreement": 15.61,
-    "agreement when shaken": -39.48,
-    "variety when far": 30.58,
-    "same shares when separable": 16.02,
-    "plain when wide": -3.39,
+    "distance": -14.21,
+    "overruled": -7.14,
+    "odd spread": -4.78,
+    "cut": -9.51,
+    "agreement": 16.4,
+    "agreement when shaken": -40.31,
+    "variety": 8.86,
+    "variety when far": 19.81,
+    "same shares when separable": 15.17,
+    "plain when wide": -3.9,
 }
 
 
@@ -39,6 +40,7 @@ def evidence(candidates: Candidates) -> dict[str, Array]:
         "cut": np.sqrt(np.minimum(signs.cut / (signs.variety + 0.02), 1)),
         "agreement": signs.agreement,
         "agreement when shaken": signs.agreement * shaken,
+        "variety": signs.variety,
         "variety when far": signs.variety * far,
         "new shares": candidates.read_as("new shares") * 1.0,
         "same shares when separable": candidates.read_as("drifted, same shares") * separable,
