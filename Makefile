@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/demo.stamp
 	$(BIN)/fieldwise demo
 
+# The workers fill the cores already, so each gets one thread.
 test: .venv/dev.stamp
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -19,10 +19,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fieldwise
 from fieldwise import classifiers, estimation
 
-EXPORTED = [getattr(package, name) for package in (classifiers, estimation) for name in package.__all__]
-KINDS = [
-    kind for kind in [*EXPORTED, fieldwise.FieldClassifier] if inspect.isclass(kind) and issubclass(kind, BaseEstimator)
-]
+EXPORTED = [getattr(package, name) for package in (fieldwise, classifiers, estimation) for name in package.__all__]
+KINDS = [kind for kind in EXPORTED if inspect.isclass(kind) and issubclass(kind, BaseEstimator)]
 FORMS = [classifiers.GaussianClassifier(form) for form in ("tied", "diag", "spherical")]
 ESTIMATORS = [kind() for kind in KINDS] + FORMS
 

@@ -130,7 +130,11 @@ class FieldClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """Each row's likeliest class or, given `costs`, its cheapest decision."""
         now = self._for(X)
-        return map_rows(lambda part: now.classes_[now._cheapest(now.predict_proba(part))], X, now.classes_)
+
+        def decisions(values: Array) -> Array:
+            return now.classes_[now._cheapest(now._knowledge.proba(values))]
+
+        return map_rows(lambda part: map_rows_in_blocks(decisions, now._read(part)), X, now.classes_)
 
     def decide(self, X: Any) -> Any:
         """Each row's `decision`, `confidence`, whether it is `rejected`, and the `reason` for that.

@@ -17,7 +17,7 @@ from fieldwise.field.answers import Answers, row_keys
 from fieldwise.field.diagnosis import Diagnosis, column_changes
 from fieldwise.field.forecast import Doubt
 from fieldwise.field.frozen import Frozen
-from fieldwise.field.groundwork import Groundwork
+from fieldwise.field.groundwork import FIELD_SAMPLE, Groundwork
 from fieldwise.field.lessons import Lessons, Teacher
 from fieldwise.field.readings import as_it_is
 from fieldwise.field.rejects import Familiarity
@@ -102,10 +102,10 @@ class Knowledge:
 
     def most_telling(self, sample: Array, n: int, estimator: Any) -> tuple[Array, float]:
         """The positions of the `n` rows most worth labelling, and the accuracy that their labels should add."""
-        free = np.flatnonzero(~self.answers.holds(sample))
+        free = np.flatnonzero(~self.answers.holds(sample))[:FIELD_SAMPLE]
         if not len(free):
             return free, 0.0
-        judge, values = self.suited_to(sample, estimator), sample[free]
+        judge, values = self.suited_to(sample[:FIELD_SAMPLE], estimator), sample[free]
         untaught, strangeness = replace(judge, lessons=None), judge.familiarity.strangeness(judge.points(values))
         chosen, gain = untaught._teacher().most_telling(values, untaught.proba(values), strangeness, n)
         return free[chosen], gain
