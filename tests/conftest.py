@@ -1,10 +1,12 @@
 """Fixtures that several packages' tests share."""
 
+from contextlib import contextmanager
+
 import pytest
 
 
-@pytest.fixture(scope="session")
-def dask_cluster():
+@contextmanager
+def cluster_client():
     """A client of two worker processes on loopback, which nothing uses unless it is asked to."""
     distributed = pytest.importorskip("distributed")
     with (
@@ -16,11 +18,29 @@ def dask_cluster():
         yield client
 
 
-@pytest.fixture
-def dask_client(dask_cluster):
-    """The session's one client, as Dask's scheduler for the length of a test."""
+@contextmanager
+def as_scheduler(client):
     import dask
 
-    dask_cluster.wait_for_workers(2, timeout=120)
-    with dask_cluster.as_current(), dask.config.set(scheduler=dask_cluster):
+    with client.as_current(), dask.config.set(scheduler=client):
+        yield client
+
+
+@pytest.fixture(scope="session")
+def dask_cluster():
+    with cluster_client() as client:
+        yield client
+
+
+@pytest.fixture
+def dask_client(dask_cluster):
+    """The client that the tests share, as Dask's scheduler for the length of a test."""
+    with as_scheduler(dask_cluster):
         yield dask_cluster
+
+
+@pytest.fixture
+def doomed_client():
+    """The same on a cluster of its own, for a test that kills a worker: that one may not come back."""
+    with cluster_client() as client, as_scheduler(client):
+        yield client

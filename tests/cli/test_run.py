@@ -347,13 +347,13 @@ def test_a_bad_cell_far_down_leaves_no_output(large_field):
     assert "field.csv, line 201: column 'a'" in refusal(RUN)
 
 
-def test_workers_give_the_same_decisions_also_if_one_is_killed(large_field, dask_client, monkeypatch):
-    address = dask_client.scheduler.address
+def test_workers_give_the_same_decisions_also_if_one_is_killed(large_field, doomed_client, monkeypatch):
+    address = doomed_client.scheduler.address
     run("run labelled.csv parts --label kind --ignore tag --out here")
-    with pytest.importorskip("distributed").get_task_stream(dask_client) as tasks:
+    with pytest.importorskip("distributed").get_task_stream(doomed_client) as tasks:
         run(f"run labelled.csv parts --label kind --ignore tag --out there --scheduler {address}")
     assert sum("decide_part" in str(task["key"]) for task in tasks.data) >= 6
-    workers, moved = list(dask_client.run(os.getpid).values())[:1], deciding.Decided.moved
+    workers, moved = list(doomed_client.run(os.getpid).values())[:1], deciding.Decided.moved
 
     def kill_a_worker_once(chunk, by):
         while workers:

@@ -60,7 +60,7 @@ def test_the_other_estimators():
         assert_array_equal(model.fit(X[:90], Y[:90]).adapt(array).predict(array).compute(), expected)
 
 
-def test_a_worker_that_dies_midway_changes_nothing(dask_client, tmp_path):
+def test_a_worker_that_dies_midway_changes_nothing(doomed_client, tmp_path):
     def read(block, block_id=None):
         """The fourth reading of the first partition ends its own worker. By then EM is under way."""
         if block_id == (0, 0):

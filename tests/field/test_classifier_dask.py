@@ -52,7 +52,7 @@ def test_a_lazy_result_is_that_of_the_model_when_it_was_asked(tables):
         assert_array_equal(decided.compute()["decision"], expected)
 
 
-def test_a_killed_worker_changes_nothing(crop_frame, dask_client, tmp_path):
+def test_a_killed_worker_changes_nothing(crop_frame, doomed_client, tmp_path):
     def die_once(part):
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()

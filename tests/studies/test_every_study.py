@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 from fieldwise import studies
 from fieldwise.cli import app
-from fieldwise.errors import InputError
 
 TINY = '''"""A tiny study."""
 from matplotlib.figure import Figure
@@ -83,5 +82,5 @@ def test_all_skips_a_study_whose_extra_is_missing(invoke, tmp_path):
     ],
 )
 def test_a_mistake_is_named(invoke, words, message):
-    error = invoke(*words).exception
-    assert isinstance(error, InputError) and message in str(error)
+    result = invoke(*words)
+    assert result.exit_code == 2 and message in result.stderr
