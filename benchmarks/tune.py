@@ -79,7 +79,7 @@ def tune(records: list[Record], moved: bool, ablate: bool) -> pd.DataFrame:
     actual = accuracies(records, mixtures)
     if ablate:
         trials = {name: (records, [other for other in names if other != name]) for name in names}
-        for step in (*get_args(Name)[1 : None if moved else 2], *get_args(Refinement)[1:]):
+        for step in (*(get_args(Name)[1:] if moved else ()), *get_args(Refinement)[1:]):
             trials[f"the step {step!r}"] = [without(each, step) for each in records], names
         for name, (some, evidence) in trials.items():
             lost = actual - accuracies(some, weigh(some, evidence)[1])

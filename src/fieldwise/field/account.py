@@ -60,7 +60,7 @@ def _columns(candidates: Candidates, weights: Array) -> Step:
 def _clusters(candidates: Candidates, weights: Array) -> Step:
     weight = weights @ ~candidates.refined_by("plain")
     reason = (
-        f"The frozen model gave the same class to {1 - candidates.signs.cut[0]:.0%} of close pairs of field rows. "
+        f"At first {1 - candidates.signs.cut[0]:.0%} of close pairs of field rows had the same class. "
         f"Letting neighbours correct each other has {weight:.0%} of the weight."
     )
     return Step("follow the field's clusters", bool(weight > _KEPT), reason)

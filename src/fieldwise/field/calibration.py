@@ -14,7 +14,7 @@ from fieldwise.core.arrays import Array, normalise
 from fieldwise.field.candidates import Candidates
 
 # The log odds of a right decision, where the field has not moved and where it has.
-STEADY_ACCURACY = {"confidence": 1.33, "plain confidence": -0.27, "label noise": -2.35, "spread": 0.61}
+STEADY_ACCURACY = {"confidence": 1.31, "plain confidence": -0.3, "label noise": -2.13, "spread": 0.43}
 MOVED_ACCURACY = {
     "support": 0.82,
     "refined": 0.4,
@@ -24,7 +24,7 @@ MOVED_ACCURACY = {
     "modesty": 0.97,
 }
 # The log of their standard deviation.
-STEADY_DOUBT = {"one": 0.09, "log label noise": 0.27, "shares changed": 0.39}
+STEADY_DOUBT = {"one": 0.03, "log label noise": 0.28, "shares changed": 0.52}
 MOVED_DOUBT = {"one": 0.46, "log label noise": 0.2, "misfit": 0.25}
 BELOW = 0.7  # log odds stretch high accuracies, so the deviation below the forecast is this much of that above
 

@@ -15,6 +15,7 @@ from fieldwise.field.space import Space
 from fieldwise.field.survey import ENOUGH_ROWS, Survey, has_moved
 
 Refinement = Literal["plain", "smoothed", "regrouped"]
+_SURE = 0.9
 
 
 @stored("facts")
@@ -56,7 +57,7 @@ class Signs:
 @stored("candidates")
 @dataclass(frozen=True)
 class Candidates:
-    """Rival sets of probabilities for the same field rows. The first is the frozen model's."""
+    """Rival sets of probabilities for the same field rows. The first is plain and not realigned."""
 
     readings: tuple[Reading, ...]
     reading: Array
@@ -87,6 +88,8 @@ def propose(survey: Survey, space: Space, field: Array, priors: Array | None) ->
         estimate = estimate_shares(frozen_proba, survey.held_out, labelled.members, mismatch.misfit)
         changed = estimate.changed
         seen.append((Reading("new shares", None, tilt(frozen_proba, estimate.shares)), frozen_proba))
+        if not moved and changed > _SURE:
+            del seen[0]  # averaging in the old shares would only bias the new ones
     if enough and moved and len(frozen.encoding.numbers):
         seen += drift_readings(survey, field, mismatch, priors)
 
@@ -95,7 +98,7 @@ def propose(survey: Survey, space: Space, field: Array, priors: Array | None) ->
     if clusters is not None:
         refinements += [clusters.smooth, clusters.regroup]
 
-    proba, signs, frozen_decided = [], [], seen[0][0].weigh(frozen_proba).argmax(axis=1)
+    proba, signs, frozen_decided = [], [], as_it_is(frozen, priors).weigh(frozen_proba).argmax(axis=1)
     for reading, aligned_proba in seen:
         plain, aligned = reading.weigh(aligned_proba), reading.aligned(field)
         points, excess = frozen.encoding.points(aligned), survey.distance(aligned).excess

@@ -10,7 +10,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.field.candidates import Candidates
 
 # Where a mixture of the labelled classes explains the field.
-STEADY = {"new shares": 1.73, "plain": 3.3, "plain when well labelled": 3.38, "odd spread": -20.53}
+STEADY = {"new shares": -0.92, "plain": 3.37, "plain when well labelled": 3.26, "odd spread": -17.72}
 # Where none does.
 MOVED = {
     "distance": -14.21,
