@@ -36,7 +36,7 @@ def steps_taken(candidates: Candidates, weights: Array, priors: Array | None) ->
 def _shares(candidates: Candidates, weights: Array) -> Step:
     changed, weight = candidates.facts.shares_changed, weights @ candidates.read_as("new shares")
     if candidates.facts.moved:
-        reason = f"New shares alone do not explain the field. That account has {weight:.0%} of the weight."
+        reason = f"New shares alone do not explain the field. The chance that they changed as well is {changed:.0%}."
     else:
         reason = f"The chance that they differ from those of the labelled rows is {changed:.0%}."
     return Step("correct the class shares", bool(weight * changed > _KEPT), reason)

@@ -57,7 +57,8 @@ class Teacher:
             staked = step * stakes
             reach += step**2 * (step @ staked) - 2 * step * (covariance @ staked - explained.T @ (explained @ staked))
             variance, explained = variance - step**2, np.vstack([explained, step])
-        gain = min(_GAIN * self._accuracy, 1) * np.mean(errors * (explained**2).sum(axis=0))
+        on_others = np.delete(errors * (explained**2).sum(axis=0), chosen)
+        gain = min(_GAIN * self._accuracy, 1) * on_others.sum() / len(values)
         return np.array(chosen, dtype=np.intp), float(gain)
 
     def _told(self, rows: Kin) -> Array:
