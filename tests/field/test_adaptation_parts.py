@@ -87,12 +87,12 @@ def test_clusters_outvote_scattered_errors(refine):
 def test_the_quick_choice_of_questions_is_the_plain_greedy_one():
     points, _, proba = two_classes(120, 0.5, 0)
     kinship = Kinship(Space.learn(points, NUMBERS, ALL), points)
-    teacher = Teacher(kinship, points[:0], proba[:0], np.zeros(0, np.intp), held_out_accuracy=0.8)
+    teacher = Teacher(kinship, points[:0], proba[:0], np.zeros(0, np.intp), held_out_accuracy=0.8, doubt=0.65)
     rows, noise, stakes, chosen = kinship.describe(points, proba), 0.44, 1.02 - proba.max(axis=1), []
     covariance = kinship.between(rows, rows)
     for _ in range(8):
         variance = np.diag(covariance)
-        worth = stakes**0.7 * (covariance**2 @ stakes) * variance / (variance + noise) ** 2
+        worth = stakes * (covariance**2 @ stakes) * variance / (variance + noise) ** 2
         chosen.append(best := next(row for row in np.argsort(-worth) if row not in chosen))
         covariance = covariance - np.outer(covariance[best], covariance[best]) / (variance[best] + noise)
     assert teacher.most_telling(points, proba, np.zeros(120), 8)[0].tolist() == chosen

@@ -201,4 +201,5 @@ class Knowledge:
         """Call it on knowledge without lessons: the teacher learns where that errs."""
         values, codes = self.answers.values, class_codes(self.answers.labels, self.classes)
         proba = self.proba(values) if len(values) else np.zeros((0, len(self.classes)))
-        return Teacher(self._adaptation.kinship, values, proba, codes, self.frozen.accuracy)
+        adaptation = self._adaptation
+        return Teacher(adaptation.kinship, values, proba, codes, self.frozen.accuracy, adaptation.doubt.accuracy)

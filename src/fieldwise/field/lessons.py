@@ -15,16 +15,20 @@ from fieldwise.field.space import Space
 
 _MOST_ANSWERS = 4000  # the latest of them teach the other rows; the cost is cubic in this
 _SMALLEST = 1e-4
+_USUAL_DOUBT = 0.65
 _GAIN = 1.2  # of the errors that answers explain, times the held-out accuracy, as measured on the benchmark tasks
 
 
 class Teacher:
     """A Gaussian process on the rule's errors, which has seen these answers."""
 
-    def __init__(self, kinship: Kinship, values: Array, proba: Array, codes: Array, held_out_accuracy: float) -> None:
+    def __init__(
+        self, kinship: Kinship, values: Array, proba: Array, codes: Array, held_out_accuracy: float, doubt: float
+    ) -> None:
         values, proba, codes = (table[-_MOST_ANSWERS:] for table in (values, proba, codes))
         self._kinship, self._accuracy = kinship, held_out_accuracy
-        self._noise = 0.04 + 2 * (1 - held_out_accuracy)  # where classes overlap, one label says little of its kin
+        # One label says little of its kin where classes overlap, or where there is little doubt about the rule.
+        self._noise = 0.04 + 2 * (1 - held_out_accuracy) * (_USUAL_DOUBT / doubt) ** 2
         self._taught = kinship.describe(values, proba)
         covariance = kinship.between(self._taught, self._taught) + self._noise * np.eye(len(codes))
         self._root = linalg.cholesky(covariance, lower=True)
@@ -50,7 +54,7 @@ class Teacher:
         chosen: list[int] = []
         explained = np.zeros((0, len(values)))
         for _ in range(min(n, len(values))):
-            worth = stakes**0.7 * reach * variance / (variance + self._noise) ** 2
+            worth = stakes * reach * variance / (variance + self._noise) ** 2
             worth[chosen] = -np.inf
             chosen.append(best := int(worth.argmax()))
             step = (covariance[best] - explained[:, best] @ explained) / np.sqrt(variance[best] + self._noise)
