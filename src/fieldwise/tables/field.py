@@ -17,6 +17,7 @@ from fieldwise.tables.text import Source
 
 SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 8_000_000
+_MOST_PARTS = 32  # each holds on to far more memory than its few rows need
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,9 @@ def survey_field(field: FieldFile, seed: int, is_wanted: Callable[[Table], Array
         keys = np.r_[keys, drawn[drawn < bar]]
         if (named := is_wanted(chunk)).any():
             wanted.append(field.read(chunk.take(named)))
-        if len(keys) > 1.5 * most:
+        if len(keys) > 1.5 * most or len(parts) > _MOST_PARTS:
             parts, keys = _lowest(parts, keys, most)
-            bar = keys.max()
+            bar = keys.max() if len(keys) == most else bar
     if not size:
         raise InputError(f"Every row of {field.source} has a label, so there is no field. Name a FIELD file too.")
     (sample,), _ = _lowest(parts, keys, most)
