@@ -114,7 +114,7 @@ def kernels(scale: float, timed: Timer) -> None:
         ("nearest 9 of 2,000", lambda some: nearest(some, anchors, 9)[1], points, 2 * 2000 * COLUMNS, 18),
         ("the frozen model", frozen.proba, values, 3 * sums, CLASSES),
     ]:
-        seconds = timed(partial(map_rows_in_blocks, function, rows, 1024)) / len(rows)
+        seconds = timed(partial(map_rows_in_blocks, function, rows)) / len(rows)
         limit = max(flops / flop_rate, 8 * (COLUMNS + results) / byte_rate)
         print(f"{name:<26}{seconds * 1e6:6.2f} us{limit / seconds:10.0%}")
     for size in (1, 50):
