@@ -191,8 +191,9 @@ def test_a_number_among_text_is_not_guessed_again():
 
 def test_every_kind_is_saved_with_its_model(tmp_path):
     cells = {"mass": ["1.020,5", "3"], "gene": ["AA", "aa"], "call": ["3:25", "0:07"], "day": [DAY, DAY.replace(day=2)]}
+    cells["note"] = ["wet all week", "dry since May"]
     X = pd.concat([pd.DataFrame(cells | {"soil": "clay"})] * 6).assign(soil=["Clay"] * 6 + ["clay"] * 6)
-    model = FieldClassifier(kinds={"day": "timestamp"}).fit(X, [0, 1] * 6)
+    model = FieldClassifier(kinds={"day": "timestamp", "note": "text"}).fit(X, [0, 1] * 6)
     model.save(tmp_path / "model")
     assert {kind.name for kind in model.columns_.kinds} == set(KINDS)
     assert load(tmp_path / "model").columns_ == model.columns_

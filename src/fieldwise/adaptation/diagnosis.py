@@ -110,8 +110,22 @@ def refit_step(dropped: tuple[str, ...]) -> Step:
 
 
 def column_changes(columns: Columns, labelled: Array, field: Array) -> tuple[ColumnChange, ...]:
-    changes = map(_change, columns.names, columns.categories, labelled.T, field.T)
+    changes = list(map(_change, columns.names, columns.categories, labelled.T[columns.firsts], field.T[columns.firsts]))
+    for name, vector in columns.vectors.items():
+        keys = changes[j := columns.names.index(name)]
+        change = max(_vector_change(labelled[:, vector], field[:, vector]), abs(keys.field_gaps - keys.labelled_gaps))
+        changes[j] = replace(keys, change=change, labelled_typical="varied", field_typical="varied", unknown=0.0)
     return tuple(sorted(changes, key=lambda column: -column.change))
+
+
+def _vector_change(labelled: Array, field: Array) -> float:
+    """The distance between the mean vectors, less what chance gives, against the rows' spread. At most one."""
+    before, after = (rows[~np.isnan(rows[:, 0])] for rows in (labelled, field))
+    if min(len(before), len(after)) < 2:
+        return 0.0
+    spreads = np.array([rows.var(axis=0, ddof=1).sum() for rows in (before, after)])
+    apart = np.sum((before.mean(axis=0) - after.mean(axis=0)) ** 2) - spreads @ [1 / len(before), 1 / len(after)]
+    return float(np.sqrt(np.clip(apart / (spreads.mean() + 1e-12), 0, 1)))
 
 
 def _change(name: str, categories: tuple[object, ...] | None, labelled: Array, field: Array) -> ColumnChange:

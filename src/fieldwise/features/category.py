@@ -24,6 +24,7 @@ class Category:
     """Each cell is read as its category's position. Letter case matters only where several categories differ by it."""
 
     name: ClassVar[str] = "category"
+    width: ClassVar[int] = 1
     categories: tuple[Any, ...]
     gaps: tuple[str, ...] = GAPS_AMONG_WORDS
     """The words that mean "no value"."""

@@ -96,6 +96,10 @@ class Column:
             raise self.error(row, f"should hold numbers, but has {text}. {advice}")
         return numbers
 
+    def cells_at(self, rows: Array) -> list[Any]:
+        cells, positions = self.distinct
+        return [cells[position] for position in positions[rows]]
+
     def shown(self, row: int) -> str:
         """A cell for a message."""
         cells, positions = self.distinct

@@ -1,8 +1,14 @@
-"""Turn arrays and frames into one matrix of values: numbers as they are, categories as codes, gaps as NaN."""
+"""Turn arrays and frames into one matrix of values: numbers as they are, categories as codes, gaps as NaN.
 
+A text or an image takes several values.
+"""
+
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import narwhals as nw
@@ -13,8 +19,10 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_cells, column_cells, plain_table, stored_index
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
+from fieldwise.features.items import Items
 from fieldwise.features.kinds import Kind, learn_kinds
 from fieldwise.features.number import Number
+from fieldwise.features.text import Text
 from fieldwise.limits import MAX_COLUMNS
 
 _INFINITE = 1e300  # beyond this sums overflow, and the largest float is a common mark for "no value"
@@ -39,7 +47,9 @@ class Columns:
     """Sentences for the user, such as on spellings that were merged."""
 
     @classmethod
-    def learn(cls, X: Any, labels: Array | None = None, kinds: Mapping[Any, str] | None = None) -> "Columns":
+    def learn(
+        cls, X: Any, labels: Array | None = None, kinds: Mapping[Any, str] | None = None, encoder: Any = None
+    ) -> "Columns":
         """Give each column a kind, or leave it out. `labels` are the rows' class codes, and `kinds` overrule."""
         table = as_table(X)
         given = _names(table)
@@ -58,6 +68,7 @@ class Columns:
         if not learned:
             reasons = "; ".join(f"{name!r} is {reason}" for name, reason in left_out.items())
             raise InputError(f"No column can serve as a feature{': ' if reasons else ''}{reasons}.")
+        learned |= {name: kind.encoded_by(encoder) for name, kind in learned.items() if isinstance(kind, Text)}
         library = nw.get_native_namespace(table).__name__ if framed else None
         categorical = tuple(column.name for column in columns if column.categorical and column.name in learned)
         notes = [note for column in columns if column.name in learned for note in learned[column.name].notes(column)]
@@ -68,9 +79,45 @@ class Columns:
         """For each name, its categories; None for a column of numbers."""
         return tuple(kind.categories for kind in self.kinds)
 
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each column's values are."""
+        ends = accumulate((kind.width for kind in self.kinds), initial=0)
+        return dict(zip(self.names, starmap(slice, pairwise(ends)), strict=True))
+
+    @cached_property
+    def vectors(self) -> dict[str, slice]:
+        """For each column of texts or images, where its vector is. The item's key stands just before that."""
+        spans = zip(self.kinds, self.spans.items(), strict=True)
+        return {name: slice(span.start + 1, span.stop) for kind, (name, span) in spans if isinstance(kind, Items)}
+
+    @property
+    def firsts(self) -> Array:
+        """The position of each column's first value, which for most is the only one."""
+        return np.array([span.start for span in self.spans.values()])
+
+    @property
+    def width(self) -> int:
+        return self.spans[self.names[-1]].stop
+
     @property
     def is_text(self) -> Array:
-        return np.array([categories is not None for categories in self.categories])
+        """For each value, whether it is a code and no number."""
+        is_text = np.zeros(self.width, bool)
+        is_text[self.firsts] = [categories is not None for categories in self.categories]
+        return is_text
+
+    def kind_of(self, name: str) -> Any:
+        return self.kinds[self.names.index(name)]
+
+    def names_of(self, mask: Array) -> tuple[str, ...]:
+        """The columns whose first values are under this mask."""
+        return tuple(self.names[j] for j in np.flatnonzero(mask[self.firsts]))
+
+    def pin(self, values: Array) -> None:
+        """Read the texts and images of these rows as just these values from now on."""
+        for name in self.vectors:
+            self.kind_of(name).pin(values[:, self.spans[name]])
 
     def read(self, X: Any, reader: str = "FieldClassifier") -> Array:
         """The feature columns of `X`. A frame's are matched by name, and an array's by position."""
@@ -142,6 +189,9 @@ def as_table(X: Any) -> Any:
         table = table.collect()
     if isinstance(X, list | tuple | np.ma.MaskedArray):
         table = as_cells(X) if len(X) else np.empty((0, 1))
+    if not isinstance(table, nw.DataFrame) and len(getattr(table, "shape", ())) == 1:
+        cells = as_cells(table)
+        table = cells[:, None] if any(isinstance(cell, str | bytes | os.PathLike) for cell in cells) else table
     if not isinstance(table, nw.DataFrame):
         from sklearn.utils.validation import check_array  # reading a file should not cost this import
 

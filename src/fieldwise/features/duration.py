@@ -18,6 +18,7 @@ class Duration:
 
     name: ClassVar[str] = "duration"
     categories: ClassVar[None] = None
+    width: ClassVar[int] = 1
     example: ClassVar[str] = "3:25 or 1:03:25"
 
     @classmethod

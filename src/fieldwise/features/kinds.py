@@ -1,15 +1,19 @@
 """The kinds of column, and the one place that gives each column its kind."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Protocol
+
+import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 from fieldwise.features.category import Category
 from fieldwise.features.column import Column
 from fieldwise.features.duration import Duration
-from fieldwise.features.left_out import EMPTY, why_left_out
+from fieldwise.features.left_out import EMPTY, UNHELPFUL, why_left_out
 from fieldwise.features.number import Number
+from fieldwise.features.screening import helpful, screened_rows
+from fieldwise.features.text import Text, are_sentences
 from fieldwise.features.timestamp import Timestamp
 
 
@@ -21,6 +25,10 @@ class Kind(Protocol):
     @property
     def categories(self) -> tuple[Any, ...] | None:
         """What its values stand for, if they are codes."""
+
+    @property
+    def width(self) -> int:
+        """How many values it gives a row."""
 
     @classmethod
     def suits(cls, column: Column) -> bool: ...
@@ -38,12 +46,12 @@ class Kind(Protocol):
         """A file's column as an array that `read` takes, and whose meaning no longer depends on the file."""
 
 
-KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Number, Timestamp, Duration, Category)}
+KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Number, Timestamp, Duration, Text, Category)}
 """A column is of the first kind that suits it."""
 
 
 def learn_kinds(
-    columns: Iterable[Column], labels: Array | None, stated: Mapping[str, str | None]
+    columns: Sequence[Column], labels: Array | None, stated: Mapping[str, str | None]
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """Each feature's kind, and why each other column is left out.
 
@@ -59,4 +67,26 @@ def learn_kinds(
             left_out[column.name] = reason
         else:
             kinds[column.name] = kind.learn(column, labels)
+    for column in _unhelpful_texts([column for column in columns if column.name in kinds], kinds, labels, stated):
+        if why_left_out(column, Category.name, labels):
+            del kinds[column.name]
+            left_out[column.name] = UNHELPFUL
+        else:
+            kinds[column.name] = Category.learn(column, labels)
     return kinds, left_out
+
+
+def _unhelpful_texts(
+    columns: list[Column], kinds: Mapping[str, Kind], labels: Array | None, stated: Mapping[str, str | None]
+) -> list[Column]:
+    """They are judged by their n-grams, so that no encoder is fetched for a column that is then left out."""
+    texts = [column for column in columns if isinstance(kinds[column.name], Text) and column.name not in stated]
+    if not texts or len(columns) == 1 or labels is None:
+        return []
+    rows, doubtful = screened_rows(len(labels)), {column.name for column in texts}
+    plain = [column for column in columns if column.name not in doubtful and kinds[column.name].width == 1]
+    others = np.column_stack([np.empty((len(rows), 0)), *(kinds[each.name].read(each)[rows] for each in plain)])
+    vectors = [Text.learn(column, labels).encode(column.cells_at(rows)) for column in texts]
+    verdicts = helpful(vectors, others, labels[rows], list(map(are_sentences, texts)))
+    unhelpful = [column for column, helps in zip(texts, verdicts, strict=True) if not helps]
+    return unhelpful if len(unhelpful) < len(columns) else []

@@ -21,6 +21,7 @@ _CODES = re.compile(rf"{_CODE}([ ,;|/+&]+{_CODE})*")
 class Number:
     name: ClassVar[str] = "number"
     categories: ClassVar[None] = None
+    width: ClassVar[int] = 1
     mark: str | None = None
     """The decimal mark of labelled text that had commas. It settles `1,234` in a frame too short to show one."""
 

@@ -30,6 +30,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
     reject_cost: float | None = None
     max_error: float | None = None
     kinds: Any = None
+    encoder: Any = None
     unlabelled: Any = "auto"
     random_state: Any = 0
 
@@ -48,7 +49,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
     def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Training, Array | None, Array]:
         """The labelled rows, a sample of any others, and the costs, once all the options are found sound."""
         check_estimator(self.estimator)
-        names = ("estimator", "priors", "kinds", "unlabelled", "random_state")
+        names = ("estimator", "priors", "kinds", "encoder", "unlabelled", "random_state")
         training, field = Training.read(X, y, sample_weight, groups, **{name: getattr(self, name) for name in names})
         policy = Policy(training.classes, read_costs(self.costs, training.classes), self.reject_cost, self.max_error)
         return training, field, policy.costs
@@ -74,6 +75,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
             "reject_cost": self.reject_cost,
             "max_error": self.max_error,
             "kinds": None if self.kinds is None else dict(self.kinds),
+            "encoder": self.encoder and str(self.encoder),
             "unlabelled": None if is_gap(self.unlabelled) else self.unlabelled,
             "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
         }

@@ -48,8 +48,10 @@ class FieldClassifier(FieldEstimator):
     max_error : float, optional
         `decide` rejects the least confident rows until the others are forecast to err at most this often.
     kinds : mapping, optional
-        The kind of some columns, by name, in place of what their cells suggest: "number", "category", "duration" or
-        "timestamp".
+        The kind of some columns, by name, in place of what their cells suggest: "number", "category", "duration",
+        "timestamp", "text" or "image".
+    encoder : str or path, optional
+        What turns free text or images into vectors: a name on the Hugging Face hub, a folder, or "ngrams".
     unlabelled : label or None, default="auto"
         A value of `y` that means "no label", besides None, NaN and blank text.
     random_state : int, RandomState or None, default=0

@@ -18,6 +18,8 @@ from fieldwise.core.geometry import LowRankWhitening
 from fieldwise.core.moments import Moments
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
+from fieldwise.features.encoders.ngrams import Ngrams
+from fieldwise.features.encoders.sentences import SentenceEncoder
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.kinds import KINDS
 from fieldwise.field.model import Model
@@ -48,7 +50,9 @@ Opened = TypeVar("Opened")
 BINDING = Binding(
     {
         "columns": Columns,
-        **KINDS,
+        **{"free-text" if name == "text" else name: kind for name, kind in KINDS.items()},
+        "ngrams": Ngrams,
+        "sentence-encoder": SentenceEncoder,
         "labelled": Labelled,
         "training": Training,
         "answers": Answers,
@@ -140,6 +144,8 @@ def _load(
         inputs, predictor = file["inputs"], file["predictor"]
         _check_estimator(path, inputs["estimator"], estimator)
         training = BINDING.build(inputs["training"], estimator=estimator)
+        for known in filter(None, [inputs["training"]["labelled"], inputs["answers"]]):
+            training.columns.pin(known["values"])
         whole = _frozen(predictor["frozen"], training)
         frozen = _frozen(predictor["refitted"], training) if predictor["refitted"] else whole
         return build(file, whole, frozen), inputs["settings"]

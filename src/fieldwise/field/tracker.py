@@ -34,7 +34,7 @@ class Tracker(FieldEstimator):
 
     Parameters
     ----------
-    estimator, priors, costs, reject_cost, max_error, kinds, unlabelled, random_state
+    estimator, priors, costs, reject_cost, max_error, kinds, encoder, unlabelled, random_state
         As for `FieldClassifier`. `max_error` applies to the recent rows.
     transitions : "learn" or matrix, optional
         Makes `track` weigh each row with the one before: the chance of each next class (columns) after each class

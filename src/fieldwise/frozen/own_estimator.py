@@ -42,7 +42,7 @@ class PipelineInput:
 
     @classmethod
     def arrange(cls, parts: list[Any], rows: Labelled, columns: Columns, encoding: Encoding) -> "PipelineInput":
-        idle = np.setdiff1d(np.arange(len(columns.names)), encoding.used)
+        idle = np.setdiff1d(np.arange(columns.width), encoding.used)
         constants = np.nan_to_num(np.fmax.reduce(rows.values[:, idle]))
         return cls(columns, encoding, _expected_columns(parts, columns), idle, constants)
 

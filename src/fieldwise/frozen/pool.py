@@ -42,7 +42,7 @@ class Frozen(Caching):
 
     @classmethod
     def fit(cls, training: Training, usable: Array | None = None) -> "Frozen":
-        rows, usable = training.rows, np.ones(len(training.columns.names), bool) if usable is None else usable
+        rows, usable = training.rows, np.ones(training.columns.width, bool) if usable is None else usable
         encoding = Encoding.learn(rows.values, training.columns.is_text, usable)
         inputs = Inputs(encoding, learn_effects(rows, encoding))
         checks = _CrossValidation(training, inputs)
@@ -83,7 +83,7 @@ class Frozen(Caching):
 
     @property
     def dropped(self) -> tuple[str, ...]:
-        return tuple(self.training.columns.names[j] for j in np.flatnonzero(~self.usable))
+        return self.training.columns.names_of(~self.usable)
 
 
 def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Any, ...]:

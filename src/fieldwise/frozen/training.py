@@ -37,6 +37,7 @@ class Training:
         estimator: Any = None,
         priors: Any = None,
         kinds: Any = None,
+        encoder: Any = None,
         unlabelled: Any = "auto",
         random_state: Any = 0,
     ) -> tuple["Training", Array | None]:
@@ -52,7 +53,7 @@ class Training:
 
         labelled = in_memory(table) if len(counted) == len(known) else take_rows(table, counted, sizes)
         codes = class_codes(labels, classes)
-        columns = Columns.learn(labelled, codes, kinds)
+        columns = Columns.learn(labelled, codes, kinds, encoder)
         others = others[sample_positions(len(others), FIELD_SAMPLE, seed)]
         field = columns.read(take_rows(table, others, sizes)) if len(others) else None
         rows = Labelled.gather(columns.read(labelled), codes, weights[counted], group_of, len(classes), seed)

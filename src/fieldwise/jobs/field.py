@@ -101,7 +101,7 @@ class FieldFile:
             return set()
         values = self.columns.read(features.take(np.arange(0, len(features), 1 + len(features) // SAMPLE_ROWS)))
         strange = (values == UNKNOWN).any(axis=0) & ~(values >= 0).any(axis=0) & self.columns.is_text
-        return {self.columns.names[j] for j in np.flatnonzero(strange)}
+        return set(self.columns.names_of(strange)) - set(self.columns.vectors)
 
 
 def strange_notes(columns: set[str]) -> list[str]:
@@ -137,7 +137,7 @@ def survey_field(field: FieldFile, seed: int, is_wanted: Callable[[FieldRows, Ar
 
     `is_wanted` gets each chunk and its rows' hashes.
     """
-    most = min(SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(field.columns.names)))
+    most = min(SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // field.columns.width))
     rng, size, bar = np.random.default_rng(seed), 0, 1.0
     parts: list[FieldRows] = []
     wanted: list[FieldRows] = []

@@ -28,7 +28,8 @@ def row_hashes(features: pa.Table) -> Array:
 
 def column_tag(columns: Columns) -> str:
     """Hashes can be compared only if they cover the same columns of the same kinds, which options may change."""
-    kinds = sorted(f"{name_key(name)} {is_text}" for name, is_text in zip(columns.names, columns.is_text, strict=True))
+    pairs = zip(columns.names, columns.is_text[columns.firsts], strict=True)
+    kinds = sorted(f"{name_key(name)} {is_text}" for name, is_text in pairs)
     return _spelled(_text_hash("\n".join(kinds)), 4)
 
 

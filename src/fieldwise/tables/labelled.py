@@ -105,7 +105,8 @@ def read_labelled(
     if taken := [name for name in stated if name not in columns]:
         role = left_out.get(taken[0], "the label")
         raise InputError(f"The column {taken[0]!r} is {role}, so it cannot be given to --use or --category too.")
-    kinds, useless = learn_kinds(columns.values(), pa.array(labels).dictionary_encode().indices.to_numpy(), stated)
+    codes = pa.array(labels).dictionary_encode().indices.to_numpy()
+    kinds, useless = learn_kinds(list(columns.values()), codes, stated)
     left_out |= {name: reason for name, reason in useless.items() if reason != EMPTY or not name.startswith(UNNAMED)}
     advice = ["To learn from a column that was left out, pass --use COL."] * bool(set(useless.values()) - {EMPTY})
     if not kinds:

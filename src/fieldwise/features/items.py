@@ -1,0 +1,93 @@
+"""What columns of texts and of images share: each cell is an item, which is read as a key and then a vector."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fieldwise.core.arrays import Array
+from fieldwise.features.category import UNKNOWN
+from fieldwise.features.column import Column
+from fieldwise.features.encoders import Encoder
+from fieldwise.features.encoders.cache import STORED, open_cache
+from fieldwise.features.encoders.pretrained import Pretrained
+from fieldwise.features.progress import PROGRESS
+
+
+@dataclass(frozen=True)
+class Items:
+    """The key is a digest of the item, below -1. To an encoding it is a category that is too rare for a flag.
+
+    A gap is NaN throughout. An item that cannot be read has the key UNKNOWN, and NaN for its vector.
+    """
+
+    name: ClassVar[str]
+    categories: ClassVar[tuple[()]] = ()
+    block: ClassVar[int]
+    """How many items are encoded between two reports of progress."""
+    encoder: Encoder
+    pinned: dict[float, Array] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
+    """The vectors of some keys, as a model file holds them. Another processor may round them differently."""
+
+    @property
+    def width(self) -> int:
+        return 1 + self.encoder.width
+
+    def item(self, cell: Any) -> Any:
+        """What the cell stands for, or None for a gap."""
+        raise NotImplementedError
+
+    def content(self, item: Any) -> bytes:
+        """What tells the item from all others."""
+        raise NotImplementedError
+
+    def notes(self, column: Column) -> tuple[str, ...]:
+        return ()
+
+    def read(self, column: Column) -> Array:
+        cells, positions = column.distinct
+        return self.values(cells)[positions]
+
+    def encode(self, cells: Sequence[Any]) -> Array:
+        """The vectors of any items, such as the names of the classes."""
+        return self.values(cells)[:, 1:]
+
+    def values(self, cells: Sequence[Any]) -> Array:
+        items = {row: item for row, item in enumerate(map(self.item, cells)) if item is not None}
+        digests = {row: hashlib.sha256(self.content(item)).digest() for row, item in items.items()}
+        vectors = self._vectors({digests[row]: item for row, item in items.items()})
+        values = np.full((len(cells), self.width), np.nan)
+        for row, digest in digests.items():
+            key = key_of(digest)
+            values[row, 1:] = self.pinned.get(key, vectors[digest])
+            values[row, 0] = UNKNOWN if np.isnan(values[row, 1]) else key
+        return values
+
+    def pin(self, values: Array) -> None:
+        """Give these rows' items just these values from now on, so that a taught row is known on any machine."""
+        self.pinned.update((row[0], row[1:].astype(STORED)) for row in values if row[0] < UNKNOWN)
+
+    def _vectors(self, items: dict[bytes, Any]) -> dict[bytes, Array]:
+        """Each item's vector by its digest, from the cache or else from the encoder."""
+        cache, encoder = open_cache(lasting=isinstance(self.encoder, Pretrained)), self.encoder.identity.encode()
+        vectors = cache.get([encoder + digest for digest in items])
+        missing = sorted(
+            (each for each in items if encoder + each not in vectors), key=lambda each: len(str(items[each]))
+        )
+        doing, is_long = f"Encoding {self.name}s", len(missing) > self.block
+        with PROGRESS.get()(doing, len(missing)) if is_long else nullcontext(lambda count: None) as advance:
+            for start in range(0, len(missing), self.block):
+                some = missing[start : start + self.block]
+                encoded = self.encoder.encode([items[digest] for digest in some]).astype(STORED)
+                new = {encoder + digest: vector for digest, vector in zip(some, encoded, strict=True)}
+                cache.put(new)
+                vectors |= new
+                advance(len(some))
+        return {digest: vectors[encoder + digest] for digest in items}
+
+
+def key_of(digest: bytes) -> float:
+    return UNKNOWN - 1 - int.from_bytes(digest[:6])

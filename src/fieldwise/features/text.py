@@ -1,0 +1,88 @@
+"""Columns of free text."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.cells import GAPS_AMONG_WORDS, is_gap, spelling
+from fieldwise.features.column import Column
+from fieldwise.features.encoders.ngrams import Ngrams
+from fieldwise.features.encoders.sentences import MINILM, SentenceEncoder
+from fieldwise.features.ids import is_called_id
+from fieldwise.features.items import Items
+
+NGRAMS = "ngrams"
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|(?<!\S)\W{{0,2}}[^\W\d_][^\s\d_/@{_UNSPACED}]*(?![^\s{_UNSPACED}])")
+_PERSONAL = re.compile(
+    r"(?i)^\W*((full|first|last|sur|given|family|user|customer|client|patient|passenger|contact|person)[\W_]?)?name\W*$"
+    r"|address|street|e-?mail$"
+)
+_NEW_SHARE = 0.25
+_LEAST_WORDS, _SENTENCE_WORDS = 1.5, 4.5
+_LOOKED_AT = 500
+
+
+@dataclass(frozen=True)
+class Text(Items):
+    name: ClassVar[str] = "text"
+    block: ClassVar[int] = 256
+
+    @staticmethod
+    def suits(column: Column) -> bool:
+        """Whether the cells have several words, are no names, and would often be new as categories."""
+        counts = column.counts
+        if column.categorical or sum(count == 1 for count in counts.values()) <= _NEW_SHARE * counts.total():
+            return False
+        return _mean_words(column) > _LEAST_WORDS and not _are_names(column)
+
+    @classmethod
+    def learn(cls, column: Column, labels: Array | None) -> "Text":
+        return cls(Ngrams())
+
+    def encoded_by(self, name: str | None) -> "Text":
+        """With this encoder. The default is a pretrained one, if the packages that run it are installed."""
+        name = name or os.environ.get("FIELDWISE_ENCODER")
+        if name == NGRAMS or not (name or all(map(find_spec, MINILM.needs[1:]))):
+            return replace(self, encoder=Ngrams())
+        return replace(self, encoder=MINILM if not name or name == MINILM.name else SentenceEncoder.find(name))
+
+    def item(self, cell: Any) -> str | None:
+        text = "" if is_gap(cell) else spelling(cell).encode(errors="replace").decode()
+        return text if text and text.casefold() not in GAPS_AMONG_WORDS else None
+
+    def content(self, item: str) -> bytes:
+        return item.encode()
+
+    def convert(self, column: Column) -> Any:
+        cells, positions = column.distinct
+        return pa.array(map(self.item, cells), pa.string()).take(positions)
+
+
+def are_sentences(column: Column) -> bool:
+    return _mean_words(column) >= _SENTENCE_WORDS
+
+
+def _words(column: Column) -> list[list[str]]:
+    cells = (cell for cell in column.distinct[0] if isinstance(cell, str))
+    return [_WORD.findall(cell[:1000]) for cell in islice(cells, _LOOKED_AT)] or [[]]
+
+
+def _mean_words(column: Column) -> float:
+    return float(np.mean(list(map(len, _words(column)))))
+
+
+def _are_names(column: Column) -> bool:
+    """Whether these are a few words each, under a heading such as `name` or nearly all with a capital."""
+    if are_sentences(column):
+        return False
+    words = [word for cell in _words(column) for word in cell]
+    capitals = np.mean([word != word.lower() for word in words])
+    return bool(_PERSONAL.search(column.name) or is_called_id(column) or capitals > 0.8)
