@@ -108,7 +108,7 @@ def test_what_is_no_feature_is_left_out_with_its_reason(frame):
     assert columns.left_out == {
         "line": "a row number or id",
         "patient_id": "a row number or id",
-        "note": "an id or free text",
+        "note": "free text that does not help on held-out labels",
         "when": "a timestamp",
         "day": "a timestamp",
         "remark": "empty in the labelled rows",

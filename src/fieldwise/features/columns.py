@@ -135,7 +135,7 @@ class Columns:
         The left-out columns that are named in `blank` take their places again, with nothing in them.
         """
         columns = dict.fromkeys(blank, np.full(len(values), np.nan))
-        for name, categories, cells in zip(self.names, self.categories, values.T, strict=True):
+        for name, categories, cells in zip(self.names, self.categories, values.T[self.firsts], strict=True):
             columns[name] = cells if categories is None else self._spelled(name, categories, cells)
         ordered = {name: columns[name] for name in self.given if name in columns}
         if self.library is None:

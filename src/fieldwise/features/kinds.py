@@ -82,7 +82,7 @@ def _unhelpful_texts(
     """They are judged by their n-grams, so that no encoder is fetched for a column that is then left out."""
     texts = [column for column in columns if isinstance(kinds[column.name], Text) and column.name not in stated]
     if not texts or len(columns) == 1 or labels is None:
-        return []
+        return texts if len(texts) < len(columns) else []
     rows, doubtful = screened_rows(len(labels)), {column.name for column in texts}
     plain = [column for column in columns if column.name not in doubtful and kinds[column.name].width == 1]
     others = np.column_stack([np.empty((len(rows), 0)), *(kinds[each.name].read(each)[rows] for each in plain)])
