@@ -42,6 +42,12 @@ def score(task: Task, fresh: Tracker, extras: list[str]) -> dict[str, float]:
     scores["in_alarm"] = tracker.history_.alarm.mean()
     if "answers" in extras:
         scores["with_answers"] = _answered(deepcopy(fresh), task)
+    if "new-class" in extras and len(set(task.y)) > 2:
+        names, counts = np.unique(task.truth, return_counts=True)
+        others = task.y != names[np.argsort(counts)[len(names) // 2]]
+        without = Tracker(random_state=task.seed).fit(task.X[others], task.y[others])
+        scores["class_missing"] = np.mean(deepcopy(without).track(task.field) == task.truth)
+        scores["class_taught"] = _answered(without, task)
     if "order" in extras:
         ordered = Tracker(transitions="learn", random_state=task.seed).fit(task.X, task.y)
         scores["with_order"] = np.mean(ordered.track(task.field) == task.truth)
@@ -67,7 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of Parquet data sets")
     parser.add_argument("--streams", nargs="+", default=["listed"], choices=["listed", "natural", "made"])
-    parser.add_argument("--with", dest="extras", nargs="+", default=[], choices=["answers", "order"])
+    parser.add_argument("--with", dest="extras", nargs="+", default=[], choices=["answers", "new-class", "order"])
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     seeds = range(args.seeds)

@@ -10,7 +10,7 @@ import pandas as pd
 from tasks import Task, cut
 
 ROWS = 2000
-MADE = ("steady", "runs", "gradual", "sudden", "classes")
+MADE = ("steady", "runs", "gradual", "sudden", "classes", "shares")
 
 
 def natural_streams(data: Path, seed: int) -> Iterator[Task]:
@@ -27,7 +27,7 @@ def natural_streams(data: Path, seed: int) -> Iterator[Task]:
 
 
 def made_streams(data: Path, seed: int) -> Iterator[Task]:
-    """Each large data set with no drift, with classes in runs, and with three drifts of its number columns."""
+    """Each large data set with no drift, with classes in runs or in other shares, and with three drifts."""
     for path in sorted(data.glob("*.parquet")):
         task = cut("same", {"data": path.stem, "rows": 300}, data, seed, field_rows=ROWS * 3 // 4)
         if len(task.truth) >= 600:
@@ -42,6 +42,9 @@ def _made(task: Task, kind: str, rng: np.random.Generator) -> Task:
     if kind == "runs":
         spells = rng.random((codes.max() + 1, 3))
         return _rows(task, np.argsort(spells[codes, rng.integers(3, size=len(codes))], kind="stable"))
+    if kind == "shares":
+        kept = rng.permutation(0.1 ** np.linspace(0, 1, codes.max() + 1))
+        return _rows(task, np.flatnonzero(rng.random(len(codes)) < kept[codes]))
     numbers = task.field.select_dtypes("number").astype(float)
     gain, offset = rng.normal(size=(2, numbers.shape[1]))
     own = rng.normal(size=(codes.max() + 1, numbers.shape[1]))[codes]

@@ -160,15 +160,29 @@ def test_a_silent_pipe_is_a_time_for_answers_and_a_second_look(monkeypatch):
 def test_answers_name_a_row_or_carry_it():
     track()
     first, second = (row["tag"] for row in rows("out/second_look.csv")[:2])
-    write("answers.csv", ["Tag;KIND\n", f"{first};ÖWL \n", "0001;yew\n", "9999;1\n", "0002;\n"])
+    write("answers.csv", ["Tag;KIND\n", f"{first};ÖWL \n", "0001;n/a\n", "9999;1\n", "0002;\n"])
     result = track(more="--answers answers.csv")
-    assert "line 3: 'yew' is not one of the classes" in result.stderr
+    assert "line 3: 'n/a' may mean no label" in result.stderr
     assert "such as for '9999'" in result.stdout
     assert rows("out/second_look.csv")[0]["tag"] == second
     write("answers.csv", [line.partition(",")[2] for line in (HEADER, LINES[int(second)])])
     assert "Answers taken: 2" in track(more="--answers answers.csv").stdout
     assert second not in [row["tag"] for row in rows("out/second_look.csv")]
     assert_as_if_unbroken()
+
+
+def test_a_correction_names_a_new_class_until_its_line_is_mended():
+    odd = [f"{600 + n:04},yew,{-9 + n / 100},-9,9,clay\n" for n in range(20)]
+    write("stream.csv", [HEADER, *LINES, *odd[:5]])
+    write("answers.csv", "tag,kind\n0601,yew\n")
+    assert "line 2: 'yew' is a new class" in track(more="--answers answers.csv").stderr
+    write("stream.csv", [HEADER, *LINES, *odd[:15]])
+    assert "yew 2%" in track(more="--answers answers.csv").stdout
+    assert [(row["decision"], row["rejected"]) for row in rows("out/decisions.csv")[605:]] == [("yew", "false")] * 10
+    write("answers.csv", "tag,kind\n0601,öwl\n")
+    write("stream.csv", [HEADER, *LINES, *odd])
+    track(more="--answers answers.csv")
+    assert {row["decision"] for row in rows("out/decisions.csv")[615:]} == {"öwl"}
 
 
 def test_a_bad_cell_stops_the_stream_and_mending_it_resumes():

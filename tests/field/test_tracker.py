@@ -153,8 +153,58 @@ def test_an_answer_carries_to_like_rows_and_can_be_changed(tracker):
     corner = np.array([2.0, 2, -4, 5]) + 0.1 * np.random.default_rng(0).normal(size=(40, 4))
     for name in ("oak", "elm"):
         assert set(tracker.teach(corner[:3], [name, name, None]).predict(corner)) == {name}
-    with pytest.raises(InputError, match="'yew' is not one of the classes"):
-        tracker.teach(corner[:1], ["yew"])
+
+
+def with_beech(seed=2):
+    """A steady stream in which every fourth row is of a class that has no label, and sorts among the others."""
+    beech = np.arange(len(CODES)) % 4 == 0
+    return np.where(beech[:, None], draw(CODES, seed, 0) - 4, draw(CODES, seed)), np.where(beech, "beech", NAMES[CODES])
+
+
+@pytest.mark.parametrize("options", [{}, {"transitions": "learn", "priors": [1, 1, 1], "costs": {("ash", "elm"): 3}}])
+def test_one_answer_adds_a_class_that_outlasts_other_answers_and_a_file(options, tmp_path):
+    tracker, (stream, truth) = Tracker(**options).fit(X, Y), with_beech()
+    tracker.track(stream[:210])
+    tracker.teach(stream[:1], ["beech"]).teach(X, Y).teach(X + 0.01, Y).save(tmp_path / "state")
+    again = Tracker.load(tmp_path / "state")
+    assert again.classes_.tolist() == ["ash", "beech", "elm", "oak"]
+    decided = tracker.track(stream[210:], priors=np.ones((990, 3)), details=True)
+    parts = [again.track(part, priors=np.ones((len(part), 3))) for part in np.array_split(stream[210:], 7)]
+    assert_array_equal(np.concatenate(parts), decided.decision)
+    assert np.mean(decided.decision == truth[210:]) > 0.96
+    assert decided.rejected[truth[210:] == "beech"].mean() < 0.05
+    assert_allclose(tracker.forecast().shares, 0.25, atol=0.05)
+    assert tracker.alarm_ is None
+
+
+def test_a_new_class_goes_when_its_answer_is_corrected(tracker):
+    tracker.track(DRIFTING[:70])
+    assert tracker.teach(DRIFTING[:1], ["Oka"]).predict(DRIFTING[:1]) == ["Oka"]
+    tracker.track(DRIFTING[70:140])
+    assert tracker.teach(DRIFTING[:1], ["oak"]).classes_.tolist() == NAMES.tolist()
+    assert tracker.shares_.sum() == pytest.approx(1)
+
+
+def test_a_new_class_is_kept_when_a_column_dies_or_it_fills_the_stream(tracker):
+    stream, truth = with_beech()
+    tracker.teach(stream[:1], ["beech"])
+    stream[:, 0] = np.nan
+    assert np.mean(tracker.track(stream)[400:] == truth[400:]) > 0.85
+    assert np.mean(tracker.track(stream[::4]) == "beech") > 0.9
+    assert (tracker.dropped_, tracker.alarm_) == (("x0",), None)
+
+
+def test_new_shares_are_estimated_and_used_while_they_last(tmp_path):
+    tracker = Tracker().fit(draw(np.arange(300) % 3, 0, apart=1.5), NAMES[np.arange(300) % 3])
+    for seed, shares in enumerate([[0.8, 0.15, 0.05], [0.05, 0.15, 0.8]]):
+        codes = np.random.default_rng(seed).choice(3, 1130, p=shares)
+        stream = draw(codes, seed + 5, apart=1.5)
+        frozen = FieldClassifier().fit(draw(np.arange(300) % 3, 0, apart=1.5), NAMES[np.arange(300) % 3])
+        gain = accuracy(tracker.track(stream)[600:], codes[600:]) - accuracy(frozen.predict(stream[600:]), codes[600:])
+        assert gain > 0.05
+        assert_allclose(tracker.shares_, shares, atol=0.13)
+    tracker.save(tmp_path / "state")
+    assert_array_equal(Tracker.load(tmp_path / "state").predict_proba(stream), tracker.predict_proba(stream))
 
 
 def test_an_answer_does_not_erase_those_of_identical_rows():

@@ -39,13 +39,13 @@ def estimate_shares(proba: Array, held_out: Array, members: Array, misfit: float
     likeliest = likeliest_shares(unbiased, assumed, 0.5 * n_classes * (1 + n_field / len(held_out)))
     # Equal counts were chosen by whoever labelled the rows, so they say less about the field than counts that fell.
     prior_odds = -1.0 if np.ptp(assumed) < 1e-9 else -2.5
-    changed = float(expit(prior_odds + _evidence_of_change(proba, held_out, members, 1 + 4 * max(misfit, 0) ** 2)))
+    changed = float(expit(prior_odds + evidence_of_change(proba, held_out, members, 1 + 4 * max(misfit, 0) ** 2)))
     as_they_were = _TO_LABELLED * assumed + (1 - _TO_LABELLED) * proba.mean(axis=0)
     as_found = normalise(unbiased * likeliest / assumed).mean(axis=0)
     return ShareEstimate(changed * as_found + (1 - changed) * as_they_were, changed)
 
 
-def _evidence_of_change(proba: Array, held_out: Array, members: Array, inflation: float) -> float:
+def evidence_of_change(proba: Array, held_out: Array, members: Array, inflation: float) -> float:
     """The log Bayes factor, from how far the field's mean probabilities lie from those of the held-out rows."""
     (n_rows, n_classes), assumed = members.shape, normalise(members.sum(axis=0))
     means, scatter = within_classes(held_out, members, 0.2)

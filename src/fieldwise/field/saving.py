@@ -39,8 +39,10 @@ from fieldwise.tracking.chain import Chain
 from fieldwise.tracking.drift import Drift
 from fieldwise.tracking.history import Alarm, History
 from fieldwise.tracking.memory import Memory
+from fieldwise.tracking.new_classes import NewClasses
 from fieldwise.tracking.reference import Reference
 from fieldwise.tracking.rejects import Rejects
+from fieldwise.tracking.shares import Shares
 from fieldwise.tracking.stream import Stream
 
 Path = str | os.PathLike[str]
@@ -82,6 +84,8 @@ BINDING = Binding(
         "moments": Moments,
         "memory": Memory,
         "chain": Chain,
+        "shares": Shares,
+        "new-classes": NewClasses,
         "rejects": Rejects,
         "history": History,
         "alarm": Alarm,

@@ -8,16 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import class_codes, read_labels
 from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import in_memory
-from fieldwise.errors import InputError
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.context import read_row_priors, read_transitions
 from fieldwise.field.frames import table_like
 from fieldwise.field.saving import load_stream, save_stream
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
+from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.pool import Frozen
+from fieldwise.teaching.answers import as_classes, read_answers
 from fieldwise.tracking.chain import Chain
 from fieldwise.tracking.drift import READINGS
 from fieldwise.tracking.history import HISTORY, Alarm
@@ -44,6 +43,7 @@ class Tracker(FieldEstimator):
     ----------
     classes_, costs_, columns_, held_out_accuracy_ : as for `FieldClassifier`.
     rows_ : the number of rows tracked.
+    shares_ : the estimated class shares of the last 400 rows.
     readings_ : the weight that each account of the stream has now.
     dropped_ : the columns that have gone empty or stuck, and are not used now.
     alarm_ : None while the tracker has hold. Otherwise why not, and whether it fell back on the frozen model.
@@ -82,27 +82,24 @@ class Tracker(FieldEstimator):
     def track(self, X: Any, priors: Any = None, *, details: bool = False) -> Any:
         """Decide the next rows of the stream, and learn from them. With `details`, return the table of `decide`.
 
-        `priors` are each row's own, as `fieldwise.field.context.with_priors` takes them.
+        `priors` are each row's own, as `fieldwise.field.context.with_priors` takes them, for the classes of `fit`.
         """
         values = self._read(X)
-        by_row = None if priors is None else read_row_priors(priors, self.classes_, len(values))
+        by_row = None if priors is None else read_row_priors(priors, self._labelled_classes, len(values))
         decisions = self._stream.track(values, by_row, self._policy)
         return table_like(X, decisions) if details else decisions["decision"]
 
     def teach(self, X: Any, y: Any) -> Self:
-        """Give the true classes of some rows, however late. A gap is skipped. Past decisions stay as they are."""
+        """Give the true classes of some rows, however late. A label may name a new class; a gap is skipped.
+
+        Past decisions stay as they are.
+        """
         values = self._read(X)
-        auto = isinstance(self.unlabelled, str) and self.unlabelled == "auto"
-        labels, known = read_labels(in_memory(y), None if auto else self.unlabelled, len(values))
-        codes = class_codes(labels, self.classes_)
-        if (codes < 0).any():
-            raise InputError(
-                f"{labels[codes < 0][0].item()!r} is not one of the classes. A tracker cannot add one: fit a new "
-                "tracker with these rows among the labelled ones."
-            )
+        labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
         if known.any():
-            self._stream.teach(values[known], codes, self._policy)
-        return self
+            policy = Policy(self._labelled_classes, self._costs)
+            self._stream.teach(values[known], as_classes(labels, self.classes_), policy)
+        return self._follow(self._stream, self._costs, self.note_)
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's class probabilities as things stand, whatever rows come with it."""
@@ -157,6 +154,10 @@ class Tracker(FieldEstimator):
         return self._stream.rows
 
     @property
+    def shares_(self) -> Array:
+        return self._stream.recent.mean(axis=0)
+
+    @property
     def readings_(self) -> dict[str, float]:
         return dict(zip(READINGS, self._stream.weights.tolist(), strict=True))
 
@@ -181,7 +182,11 @@ class Tracker(FieldEstimator):
         """joblib may hand over read-only arrays, and the stream writes to its own."""
         super().__setstate__(deepcopy(state))
 
+    @property
+    def _labelled_classes(self) -> Array:
+        return self._stream.whole.training.classes
+
     def _follow(self, stream: Stream, costs: Array, note: Any) -> Self:
-        self._publish(stream.whole, stream.whole.training.classes, costs)
+        self._publish(stream.whole, stream.classes, costs)
         self._stream, self.note_ = stream, note
         return self

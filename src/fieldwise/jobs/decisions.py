@@ -11,14 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import category_key
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.jobs import Listener
 from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import DECISIONS, RECORD, SECOND_LOOK, refuse_other_content, refuse_overwrite, writing_files
 from fieldwise.tables.features import count_gaps
-from fieldwise.tables.labelled import DOUBTFUL, respell
+from fieldwise.tables.labelled import may_be_class, respell
 from fieldwise.tables.names import name_key
 
 COLUMNS = ("decision", "confidence", "rejected", "reason")
@@ -101,7 +100,7 @@ def mark(decided: Array, labels: Array, classes: Array) -> Array:
     if known.any():
         names, typed = [str(name) for name in classes], pa.array(labels[known]).dictionary_encode()
         meant = np.array(respell(typed.dictionary.to_pylist(), names), dtype=object)
-        usable = np.array([name in names or category_key(name) not in DOUBTFUL | {"-1"} for name in meant])
+        usable = np.array([may_be_class(name, names) for name in meant])
         right = meant[typed.indices] == decided[known].astype(str)
         marks[known] = np.where(usable[typed.indices], right, np.nan)
     return marks

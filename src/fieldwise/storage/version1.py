@@ -54,6 +54,8 @@ def _tracker(content: dict[str, Any]) -> Record:
         soft_labels=old["lessons"],
         max_error=policy["max_error"],
         flattening=0.45,
+        new_shares=None,
+        new_classes=None,
     )
     inputs = _inputs(old, settings, None if old["frozen"]["experts"] else "", None, None)
     predictor = Record("stream-predictor", _frozen_parts(old) | {"stream": stream})

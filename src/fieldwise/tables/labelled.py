@@ -162,6 +162,11 @@ def respell(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
     return [spelled[label_key(text)] for text in labels]
 
 
+def may_be_class(label: str, classes: Sequence[str]) -> bool:
+    """A label such as `NA` or -1 is no label, unless it is one of the classes."""
+    return label in classes or category_key(label) not in DOUBTFUL | {"-1"}
+
+
 def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> None:
     """Ask about a label that is not one of `classes`, and may be a way of saying "no label"."""
     settled = {category_key(name) for name in classes}

@@ -7,7 +7,7 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel
 from fieldwise.core.keys import occurrences, row_keys
-from fieldwise.core.neighbours import keep_nearest
+from fieldwise.core.neighbours import keep_nearest, nearest
 
 WINDOW, MOST_TAUGHT = 400, 200
 NEIGHBOURS = 5
@@ -40,6 +40,13 @@ class Memory:
     def fade(self, kept: float) -> None:
         """Trust the guesses so far less. Answers keep their strength."""
         self.strengths[: self.window] *= kept
+
+    def squared_gaps(self, placed: Array) -> Array:
+        """The squared distance from each placed row to the nearest answer."""
+        return nearest(placed, self.placed[self.window :][self.strengths[self.window :] > 0], 1)[1][:, 0]
+
+    def forget(self, values: Array) -> None:
+        self.strengths[np.isin(row_keys(self.values), row_keys(values))] = 0
 
     def teach(self, values: Array, placed: Array, truth: Array) -> None:
         """An answer takes the place of the guess at the same row, and of an earlier answer to it.

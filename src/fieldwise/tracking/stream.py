@@ -4,14 +4,15 @@ A row is decided from the rows before it and never from those after, and updates
 makes no difference how a stream is cut into chunks, or where it is saved and resumed.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from fieldwise.adaptation.shift import usable_columns
-from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.arrays import Array, normalise, one_hot, widened
 from fieldwise.core.compiled import map_blocks
+from fieldwise.core.labels import class_codes
 from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.forecasting.novelty import MOST_GROWTH
 from fieldwise.forecasting.policy import Policy
@@ -21,14 +22,16 @@ from fieldwise.tracking.chain import Chain, under_priors
 from fieldwise.tracking.drift import AS_IT_IS, READINGS, STEP, Drift, Readings, indicators_of
 from fieldwise.tracking.history import FAR, LOST, OVERRULED, UNSURE, History, running_forecast, uncertainty_at
 from fieldwise.tracking.memory import WINDOW, Memory
+from fieldwise.tracking.new_classes import NewClasses
 from fieldwise.tracking.reference import Reference
 from fieldwise.tracking.rejects import Rejects
+from fieldwise.tracking.shares import Shares
 
 Decisions = dict[str, Array]
 
 _FAR, _LOST = np.log(3), np.log(7)  # times the usual distance from a labelled row
 _RECOVERED = 0.8  # an alarm ends below this much of what started it, so that it does not flicker
-_STEPS_A_COLUMN_CHECK = 4
+_STEPS_A_COLUMN_CHECK = _STEPS_A_SHARE_ESTIMATE = 4
 _LEAST_DISPUTES, _MOST_DISPUTES = 10, 40
 _ORDER_KEPT = 0.97
 _BLOCK = 128
@@ -58,6 +61,9 @@ class Stream:
     disputes: Array = field(default_factory=lambda: np.empty(0))
     """For the tracker's latest known errors, one where the frozen model was right."""
     overruled_until: int = 0
+    new_shares: Shares | None = None
+    """None if `priors` or the chain already say what to expect."""
+    new_classes: NewClasses | None = None
 
     def __post_init__(self) -> None:
         """The memory's compiled loop checks no bounds, so sizes from a file are checked here."""
@@ -70,7 +76,9 @@ class Stream:
         memory = Memory.empty(n_columns, reference.axes.shape[1], n_classes)
         window = np.zeros((WINDOW, n_classes)), np.zeros(WINDOW, bool)
         step = np.zeros((STEP, len(READINGS), 3)), np.zeros((STEP, n_classes))
-        return cls(frozen, reference, Drift.none(reference), memory, chain, Rejects.empty(n_columns), *window, *step)
+        parts = Drift.none(reference), memory, chain, Rejects.empty(n_columns)
+        shares = Shares.start(WINDOW, n_classes) if chain is None and frozen.training.priors is None else None
+        return cls(frozen, reference, *parts, *window, *step, new_shares=shares)
 
     def track(self, values: Array, priors: Array | None, policy: Policy) -> Decisions:
         """Decide these next rows, and learn from them."""
@@ -87,7 +95,9 @@ class Stream:
 
         def block(rows: slice) -> tuple[Array, Array]:
             proba, distance, _ = readings.read(values[rows], points := self.frozen.encoding.points(values[rows]))
-            return self._shown(self._beliefs(proba, points)), self._novelty(distance)
+            placed, gaps = self._located(points)
+            shown = self._shown(self._beliefs(proba, placed, gaps))
+            return self._claimed(self._reshared(shown), self._novelty(distance), placed, gaps)[:2]
 
         readings = self._readings
         proba, novelty = zip(*map_blocks(block, len(values), _BLOCK), (self.shown[:0], np.empty(0)), strict=True)
@@ -97,15 +107,20 @@ class Stream:
         proba, novelty = self.look(values)
         return policy.decide(proba, self._threshold(policy), novelty)
 
-    def teach(self, values: Array, codes: Array, policy: Policy) -> None:
-        """Take in answers, and fall back if they show that tracking causes most of the errors."""
-        points, truth = self.frozen.encoding.points(values), one_hot(codes, len(self.shares))
-        if not self._falls_back:
-            self._dispute(self._readings.read(values, points)[0], truth, policy)
-        self.memory.teach(values, self._place(points), truth)
-        self.drift = self.drift.taught(points, truth)
+    def teach(self, values: Array, labels: Array, policy: Policy) -> None:
+        """Take in answers, which may name new classes. The `policy` is that for the labelled classes alone."""
+        points, codes = self.frozen.encoding.points(values), class_codes(labels, self.whole.training.classes)
+        if (is_new := codes < 0).any() or self.new_classes is not None:
+            self._name_classes(NewClasses(values, self._place(points), labels), is_new)
+        if (known := ~is_new).any():
+            self._learn(values[known], points[known], one_hot(codes[known], len(self.shares)), policy)
         self.rejects.remove(values)
         self._refresh()
+
+    @property
+    def classes(self) -> Array:
+        labelled = self.whole.training.classes
+        return labelled if self.new_classes is None else np.union1d(labelled, self.new_classes.classes)
 
     @property
     def frozen(self) -> Frozen:
@@ -124,11 +139,26 @@ class Stream:
     @property
     def recent(self) -> Array:
         """The probabilities of the window's rows or, before there are any, of held-out labelled rows."""
-        return self.shown[: self.rows] if self.rows else self._weighed(self.frozen.held_out)
+        return self.shown[: self.rows] if self.rows else self._widened(self._weighed(self.frozen.held_out))
 
     @property
     def uncertainty(self) -> Uncertainty:
         return uncertainty_at(self._excess, len(self.frozen.checked))
+
+    def _learn(self, values: Array, points: Array, truth: Array, policy: Policy) -> None:
+        """Fall back if the answers show that tracking causes most of the errors."""
+        if not self._falls_back:
+            self._dispute(self._readings.read(values, points)[0], truth, policy)
+        self.memory.teach(values, self._place(points), truth)
+        self.drift = self.drift.taught(points, truth)
+
+    def _name_classes(self, given: NewClasses, is_new: Array) -> None:
+        """A class comes with its first answer, and goes if all of its answers are corrected."""
+        before, named = self.classes, (self.new_classes or given).taught(given, is_new)
+        self.new_classes = named if len(named.labels) else None
+        self.memory.forget(given.values[is_new])
+        if not np.array_equal(before, self.classes):
+            self.shown = normalise(self.shown @ (before[:, None] == self.classes))
 
     def _threshold(self, policy: Policy) -> float:
         """A limit that has just been changed takes effect at once."""
@@ -143,6 +173,10 @@ class Stream:
             self.reference = Reference.learn(whole.restricted(usable))
             self.drift = Drift.none(self.reference)
             self.memory.placed = self.reference.place(self.frozen.encoding.points(self.memory.values))
+            if named := self.new_classes:
+                self.new_classes = replace(
+                    named, placed=self.reference.place(self.frozen.encoding.points(named.values))
+                )
             self._refresh()
 
     def _advance(self, values: Array, priors: Array | None, policy: Policy) -> Decisions:
@@ -151,33 +185,33 @@ class Stream:
         slots, in_step = (slice(self.rows % size, self.rows % size + len(values)) for size in (window, step))
         points = self.frozen.encoding.points(values)
         proba, distance, excess = self._readings.read(values, points)
-        beliefs = self._beliefs(proba, points, slots.start, float(not self._falls_back))
-        shown = self._shown(beliefs)
-        if priors is not None:
-            shown = under_priors(shown, self.shares, priors)
-        if self.chain is not None:
-            shown = self.chain.follow(shown, self.shares)
+        placed, gaps = self._located(points)
+        beliefs = self._beliefs(proba, placed, gaps, slots.start, float(not self._falls_back))
+        shown = self._in_context(self._shown(beliefs), priors)
+        shown, novelty, labelled = self._claimed(shown, self._novelty(distance), placed, gaps)
         self.threshold, self.max_error = self._threshold(policy), policy.max_error
-        decisions = policy.decide(shown, self.threshold, self._novelty(distance))
+        decisions = policy.decide(shown, self.threshold, novelty)
         self.memory.values[slots], self.shown[slots], self.rejected[slots] = values, shown, decisions["rejected"]
         self.indicators[in_step] = indicators_of(proba, excess)
-        self.soft_labels[in_step] = self.drift.soft_labels(self._weighed(proba), beliefs)
+        self.soft_labels[in_step] = self.drift.soft_labels(self._weighed(proba), beliefs) * labelled
+        if self.new_shares is not None:
+            self.new_shares.plain[slots] = proba[0] * labelled
         if len(rejected := np.flatnonzero(decisions["rejected"])):
             self.rejects.add(self.rows + 1 + rejected, values[rejected])
         self.rows += len(values)
         if not self.rows % step:
-            self._finish_step(self.memory.values[slots.stop - step : slots.stop], policy)
+            self._finish_step(slice(slots.stop - step, slots.stop), policy)
         return decisions
 
-    def _finish_step(self, values: Array, policy: Policy) -> None:
-        points, numbers = self.frozen.encoding.points(values), self.frozen.encoding.numbers
-        # A gap stands at the labelled rows' median, which would pass for a drift back to them.
-        gaps = np.isnan(values[:, numbers])
-        np.copyto(points[:, : len(numbers)], self.drift.columns.means[:, : len(numbers)], where=gaps)
+    def _finish_step(self, slots: slice, policy: Policy) -> None:
         before = self.weights
-        self.drift = self.drift.after(points, self.soft_labels, self.indicators, self.reference.axes)
+        self._follow_drift(self.memory.values[slots])
         if self.chain is not None:
             self.chain.relearn(self.shares, _ORDER_KEPT)
+        if self.new_shares is not None:
+            if self.rows // len(self.soft_labels) % _STEPS_A_SHARE_ESTIMATE == 2:
+                self.new_shares.estimate(self.reference.test)
+            self.new_shares.check(slots, self.drift.excess[0])
 
         confidence = policy.confidence(self.recent)
         self.threshold = policy.threshold(confidence)
@@ -188,6 +222,15 @@ class Stream:
         # Guesses made under a reading that has lost its credit would otherwise live on in their neighbours.
         self.memory.fade(0.0 if self._falls_back else 1 - abs(before[0] - self.weights[0]))
         self._refresh()
+
+    def _follow_drift(self, values: Array) -> None:
+        """A row that a new class has claimed has no soft label, and says nothing of how the others have moved."""
+        points, numbers = self.frozen.encoding.points(values), self.frozen.encoding.numbers
+        # A gap stands at the labelled rows' median, which would pass for a drift back to them.
+        gaps = np.isnan(values[:, numbers])
+        np.copyto(points[:, : len(numbers)], self.drift.columns.means[:, : len(numbers)], where=gaps)
+        if (own := self.soft_labels.any(axis=1)).any():
+            self.drift = self.drift.after(points[own], self.soft_labels[own], self.indicators[own], self.reference.axes)
 
     def _trouble(self) -> str | None:
         def over(reason: str, found: float, limit: float) -> bool:
@@ -238,9 +281,36 @@ class Stream:
     def _place(self, points: Array) -> Array:
         return self.reference.place(self._readings.steadied(points))
 
-    def _beliefs(self, proba: Array, points: Array, first_slot: int = 0, strength: float = 0.0) -> Array:
-        placed, mixed = self._place(points), self._weighed(np.einsum("r,rik->ik", self.weights, proba))
-        return self.memory.consult(placed, self.reference.squared_gaps(placed), mixed, first_slot, strength)
+    def _located(self, points: Array) -> tuple[Array, Array]:
+        placed = self._place(points)
+        return placed, self.reference.squared_gaps(placed)
+
+    def _beliefs(self, proba: Array, placed: Array, gaps: Array, first_slot: int = 0, strength: float = 0.0) -> Array:
+        mixed = self._weighed(np.einsum("r,rik->ik", self.weights, proba))
+        return self.memory.consult(placed, gaps, mixed, first_slot, strength)
+
+    def _reshared(self, proba: Array) -> Array:
+        return proba if self.new_shares is None or self._falls_back else self.new_shares.weigh(proba)
+
+    def _in_context(self, proba: Array, priors: Array | None) -> Array:
+        """Under the rows' own priors or else the stream's shares, and given the rows before."""
+        found = self._reshared(proba)
+        if priors is not None:
+            found = np.where(np.isnan(priors[:, :1]), found, under_priors(proba, self.shares, priors))
+        return found if self.chain is None else self.chain.follow(found, self.shares)
+
+    def _claimed(self, proba: Array, novelty: Array, placed: Array, gaps: Array) -> tuple[Array, Array, Array | bool]:
+        """Probabilities and novelty once new classes have had their say, and which rows they leave to the others."""
+        if self.new_classes is None:
+            return proba, novelty, True
+        claims = self.new_classes.claims(placed, np.minimum(gaps, self.memory.squared_gaps(placed)))
+        left = np.maximum(1 - claims.sum(axis=1, keepdims=True), 0)
+        proba = self._widened(left * proba)
+        proba[:, np.searchsorted(self.classes, self.new_classes.classes)] = claims
+        return proba, novelty * np.minimum(2 * left[:, 0], 1), left > 0.5
+
+    def _widened(self, proba: Array) -> Array:
+        return widened(proba, np.searchsorted(self.classes, self.whole.training.classes), len(self.classes))
 
     def _shown(self, beliefs: Array) -> Array:
         """Far from the labelled rows a model is surer than it should be, so its probabilities are flattened."""

@@ -16,7 +16,7 @@ from fieldwise.jobs.field import FieldFile
 from fieldwise.jobs.matching import compare_cells, id_keys, positions_of
 from fieldwise.jobs.sheet import Sheet
 from fieldwise.jobs.track.batches import ID, ROW
-from fieldwise.tables.labelled import respell
+from fieldwise.tables.labelled import may_be_class, respell
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,23 @@ class Corrections:
             if key not in found and correction.features is not None and not is_ahead:
                 found[key] = correction.features
         if found:
-            labels = {key: self.waiting.pop(key).label for key in found}
-            tracker.teach(pa.concat_tables(found.values()), list(labels.values()))
-            taught.update(labels)
+            corrections = {key: self.waiting.pop(key) for key in found}
+            if not self._teach(tracker, pa.concat_tables(found.values()), list(corrections.values())):
+                return 0
+            taught.update({key: correction.label for key, correction in corrections.items()})
         return len(found)
+
+    def _teach(self, tracker: Tracker, rows: pa.Table, corrections: list[Correction]) -> bool:
+        """A new class may be a slip of the pen, so its first line is named."""
+        before = tracker.classes_.tolist()
+        try:
+            tracker.teach(rows, [correction.label for correction in corrections])
+        except InputError as error:
+            self.warn(f"The answers were not taken: {error}")
+            return False
+        for label, line in {each.label: each.line for each in corrections[::-1] if each.label not in before}.items():
+            self.warn(f"{self._sheet.table.where(line)}: {label!r} is a new class. If that is a slip, mend the line.")
+        return True
 
     def _held_rows(self, rows: pa.Table) -> dict[str, pa.Table]:
         """The one row that each line names, unless the line's own cells show that it means another."""
@@ -93,8 +106,8 @@ class Corrections:
         latest = {key: line for line, key in enumerate(self._keys(names, values))}
         labels, self._sheet, self.waiting = respell(sheet.labels.tolist(), classes), sheet, {}
         for key, line in latest.items():
-            if labels[line] not in classes:
-                self.warn(f"{table.where(line)}: {labels[line]!r} is not one of the classes, and is skipped.")
+            if self.stream.unlabelled is None and not may_be_class(labels[line], classes):
+                self.warn(f"{table.where(line)}: {labels[line]!r} may mean no label, and is skipped.")
             elif taught.get(key) != labels[line]:
                 cells = None if features is None else features.slice(line, 1)
                 self.waiting[key] = Correction(line, names[line], labels[line], cells)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fieldwise.errors import InputError
@@ -82,7 +83,7 @@ def _began_with(tracker: Tracker, labelled: LabelledTable) -> bool:
 def _source(options: TrackOptions, labelled: LabelledTable, tracker: Tracker, listener: Listener) -> StreamFile:
     repeats = Repeats(tracker.columns_, tracker.columns_.read(read_features(labelled.table, tracker.columns_)))
     file = FieldFile.of(options.stream, tracker.columns_, options, repeats)
-    return StreamFile(file, tracker.classes_, options.row_priors, listener.note)
+    return StreamFile(file, np.unique(labelled.labels), options.row_priors, listener.note)
 
 
 def _tracker(
@@ -214,12 +215,19 @@ def _meanwhile(stream: TrackedStream, turn: threading.Lock) -> Iterator[None]:
         thread.join()
 
 
+def _commonest(tracker: Tracker, most: int = 6) -> str:
+    shares = tracker.shares_
+    named = [f"{tracker.classes_[code]} {shares[code]:.0%}" for code in np.argsort(-shares, kind="stable")[:most]]
+    return ", ".join(named) + (f" and {len(shares) - most} rarer classes" if len(shares) > most else "")
+
+
 def _summary(stream: TrackedStream) -> str:
     tracker, tally, forecast = stream.tracker, stream.tally, stream.tracker.forecast()
     low, high = forecast.interval
     lines = [
         str(tally),
         f"Forecast for the last {forecast.rows} rows: {forecast.accuracy:.1%} ({low:.1%} to {high:.1%}).",
+        f"Their estimated shares: {_commonest(tracker)}.",
         *tally.scores("the stream"),
     ]
     if len(again := tracker.second_look()):
