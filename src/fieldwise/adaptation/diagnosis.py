@@ -1,5 +1,6 @@
 """What moved between the labelled rows and the field, and what was done about it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,6 +9,8 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.features.category import UNKNOWN
 from fieldwise.features.columns import Columns
+from fieldwise.frozen.pool import Frozen
+from fieldwise.frozen.trained import is_trained
 
 Moved = Literal["nothing", "shares", "population", "classes"]
 
@@ -103,10 +106,18 @@ class Diagnosis:
         return "\n".join([self.summary, *map(str, self.steps)])
 
 
-def refit_step(dropped: tuple[str, ...]) -> Step:
-    names = ", ".join(dropped[:5]) + (f" and {len(dropped) - 5} more" if len(dropped) > 5 else "")
-    reason = f"The field hardly has {names}, and filling in would pass a guess off as a measurement."
-    return Step("refit without the lost columns", True, reason)
+def frozen_steps(frozen: Frozen) -> Iterator[Step]:
+    """What was done about the frozen model itself."""
+    if dropped := frozen.dropped:
+        names = ", ".join(dropped[:5]) + (f" and {len(dropped) - 5} more" if len(dropped) > 5 else "")
+        if is_trained(frozen.training.estimator):
+            yield Step("hold the lost columns at typical values", True, f"The field hardly has {names}.")
+        else:
+            reason = f"The field hardly has {names}, and filling in would pass a guess off as a measurement."
+            yield Step("refit without the lost columns", True, reason)
+    if frozen.memorised:
+        reason = "It does so well on them that it seems to have been trained on them. Other rows would tell more."
+        yield Step("judge your model by the labelled rows", False, reason)
 
 
 def column_changes(columns: Columns, labelled: Array, field: Array) -> tuple[ColumnChange, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.adaptation.adapt import Adaptation, likeliest
 from fieldwise.adaptation.correction import Correction
-from fieldwise.adaptation.diagnosis import Diagnosis, column_changes, refit_step
+from fieldwise.adaptation.diagnosis import Diagnosis, column_changes, frozen_steps
 from fieldwise.adaptation.mixture import ClassMixture
 from fieldwise.adaptation.rule import Rule
 from fieldwise.adaptation.shift import ENOUGH_ROWS, usable_columns
@@ -159,7 +159,7 @@ class Model(Caching):
         return Diagnosis(
             moved=likeliest(self._latest.explanations),
             explanations={str(name): weight for name, weight in self._latest.explanations.items()},
-            steps=(refit_step(dropped), *adaptation.steps) if dropped else adaptation.steps,
+            steps=(*frozen_steps(self.frozen), *adaptation.steps),
             columns=column_changes(training.columns, training.rows.values[:5000], adaptation.field),
             dropped=dropped,
             labelled_shares=self.widened(training.rows.shares),

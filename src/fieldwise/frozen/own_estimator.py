@@ -1,30 +1,27 @@
 """The user's own classifier in place of the built-in experts."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fieldwise.core.arrays import Array, one_hot
+from fieldwise.core.arrays import Array
 from fieldwise.core.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.left_out import EMPTY
+from fieldwise.frozen.classifier_scores import FLOOR, LARGEST, blaming, classifier_scores
 from fieldwise.frozen.effects import Inputs
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.training import Training
 
-_FLOOR = 1e-3
-_LARGEST = 1e30  # scikit-learn's trees refuse what float32 cannot hold
 _NEEDED = ("fit", "predict", "get_params")
 
 
@@ -79,7 +76,7 @@ class OwnEstimator:
         own = cls(model, pipeline_input, inputs, effects.min(axis=0), present, rows.n_classes)
         if len(present) == 1:
             return own
-        with _blaming(model, f"learn from {len(rows):,} of the labelled rows"):
+        with blaming(model, f"learn from {len(rows):,} of the labelled rows"):
             if np.ptp(rows.weights) > 0 and has_fit_parameter(model, "sample_weight"):
                 model.fit(own._table(rows.values, effects), codes, sample_weight=rows.weights)
             else:
@@ -89,28 +86,21 @@ class OwnEstimator:
         return own
 
     def scores(self, values: Array) -> Array:
-        scores = np.full((len(values), self.n_classes), np.log(_FLOOR))
+        scores = np.full((len(values), self.n_classes), np.log(FLOOR))
         if len(self.present) == 1 or not len(values):
             scores[:, self.present] = 0
             return scores
         effects = self.inputs(values)[:, self.inputs.encoding.width :] if self.inputs.effects else values[:, :0]
-        with _blaming(self.model, "decide held-out or new rows"):
-            scores[:, self.present] = np.fmax(self._scores(self._table(values, effects)), -_LARGEST)
+        with blaming(self.model, "decide held-out or new rows"):
+            table = self._table(values, effects)
+            scores[:, self.present] = classifier_scores(self.model, table, np.arange(len(self.present)))
         return scores
 
     def _table(self, values: Array, effects: Array) -> Any:
-        values = np.clip(values, -_LARGEST, _LARGEST)
+        values = np.clip(values, -LARGEST, LARGEST)
         if self.pipeline_input is not None:
             return self.pipeline_input(values)
         return np.hstack([self.inputs.encoding.filled(values), np.maximum(effects - self.least_effects, 0)])
-
-    def _scores(self, table: Any) -> Array:
-        if hasattr(self.model, "predict_proba"):
-            return np.log(np.nan_to_num(self.model.predict_proba(table)) + _FLOOR)
-        if hasattr(self.model, "decision_function") and "ovo" not in map(str, self.model.get_params().values()):
-            margins = self.model.decision_function(table)
-            return log_softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins, axis=1)
-        return np.log(one_hot(np.ravel(self.model.predict(table)), len(self.present)) + 0.1)
 
 
 def check_estimator(estimator: Any) -> None:
@@ -172,14 +162,3 @@ def _selected(selection: Any, given: tuple[str, ...]) -> tuple[set[str], bool]:
     if keys.dtype.kind in "iu":
         return {given[key] for key in keys if -len(given) <= key < len(given)}, True
     return set(keys.tolist()), False
-
-
-@contextmanager
-def _blaming(model: Any, task: str) -> Iterator[None]:
-    """Say whose error it is, since the user never called their estimator on these rows."""
-    try:
-        yield
-    except ValueError as error:
-        cause = str(error).strip().partition("\n")[0]
-        remedy = " Give its encoder a handle_unknown setting." * ("unknown categories" in cause)
-        raise InputError(f"Your {type(model).__name__} could not {task}: {cause.rstrip('.')}.{remedy}") from error

@@ -1,6 +1,6 @@
 """The frozen model: what the labels alone can teach."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,9 @@ from fieldwise.frozen.boosting import Boosted, Fold, affordable
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects
 from fieldwise.frozen.experts import DEFAULT_WEIGHTS, fit_experts
 from fieldwise.frozen.labelled import Labelled
+from fieldwise.frozen.memorised import equally_hard, is_too_good
 from fieldwise.frozen.own_estimator import OwnEstimator
+from fieldwise.frozen.trained import TrainedModel, is_trained
 from fieldwise.frozen.training import Training
 
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
@@ -44,11 +46,34 @@ class Frozen(Caching):
     def fit(cls, training: Training, usable: Array | None = None) -> "Frozen":
         rows, usable = training.rows, np.ones(training.columns.width, bool) if usable is None else usable
         encoding = Encoding.learn(rows.values, training.columns.is_text, usable)
+        if is_trained(training.estimator):
+            return cls._around_trained(training, usable, encoding)
         inputs = Inputs(encoding, learn_effects(rows, encoding))
         checks = _CrossValidation(training, inputs)
         experts = train(training, rows, inputs) + checks.boost()
         held_out = softmax(np.tensordot(checks.weights, checks.scores, 1), axis=1)
         return cls(training, usable, encoding, inputs.effects, experts, checks.weights, checks.held_rows, held_out)
+
+    @classmethod
+    def _around_trained(cls, training: Training, usable: Array, encoding: Encoding) -> "Frozen":
+        """The labelled rows calibrate the user's model or, if it knows them by heart, synthetic rows do."""
+        (model,) = train(training, training.rows, Inputs(encoding, ()))
+        built_in = cls.fit(replace(training, estimator=None, rows=training.rows.take(slice(_PLENTY - 1))), usable)
+        rows, held_out = built_in.checked, built_in.held_out
+        scores = model.scores(rows.values)
+        wrong, held_out_wrong = (table.argmax(axis=1) != rows.codes for table in (scores, held_out))
+        if is_too_good(wrong, held_out_wrong, built_in._error_from_one_fold):
+            points = encoding.points(rows.values)
+            scores = model.scores(equally_hard(rows, points, held_out, built_in.proba, training.seed))
+        weights = _pool(scores[None], rows, np.ones(1))[0]
+        return cls(training, usable, encoding, (), (model,), weights, built_in.held_rows, softmax(weights * scores, 1))
+
+    def _error_from_one_fold(self) -> float:
+        rows, errors = self.training.rows, []
+        for fold in np.unique(rows.folds):
+            learned = replace(self, experts=train(self.training, rows.take(rows.folds == fold), self.inputs))
+            errors.append((learned.proba(rows.values).argmax(axis=1) != rows.codes)[rows.folds != fold])
+        return float(np.concatenate(errors).mean())
 
     def restricted(self, usable: Array) -> "Frozen":
         """This model, refitted if it uses a column that is not `usable`."""
@@ -81,12 +106,21 @@ class Frozen(Caching):
         """The class shares that its probabilities assume."""
         return self.training.rows.shares
 
+    @cached_property
+    def memorised(self) -> bool:
+        """Whether this is a trained model that seems to have seen the labelled rows. `held_out` is then simulated."""
+        trained = is_trained(self.training.estimator)
+        return trained and not np.allclose(self.proba(self.checked.values), self.held_out, atol=1e-3)
+
     @property
     def dropped(self) -> tuple[str, ...]:
         return self.training.columns.names_of(~self.usable)
 
 
 def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Any, ...]:
+    if is_trained(training.estimator):
+        used = inputs.encoding.used
+        return (TrainedModel.wrap(training.estimator, training.columns, training.classes, rows.values, used),)
     if training.estimator is not None:
         return (OwnEstimator.fit(training, rows, inputs),)
     return fit_experts(inputs.to_learn_from(rows), rows.members, training.seed, plenty=len(training.rows) >= _PLENTY)
@@ -156,7 +190,7 @@ class _CrossValidation:
 
 
 def _table(experts: tuple[Any, ...], inputs: Inputs, values: Array) -> Array:
-    return values if isinstance(experts[0], OwnEstimator) else inputs(values)
+    return values if isinstance(experts[0], OwnEstimator | TrainedModel) else inputs(values)
 
 
 def _pool(scores: Array, rows: Labelled, defaults: Array) -> tuple[Array, float]:

@@ -12,6 +12,7 @@ from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes
 from fieldwise.core.rows import read_seed
 from fieldwise.features.columns import Columns, as_table
 from fieldwise.frozen.labelled import Labelled
+from fieldwise.frozen.trained import columns_for, is_trained
 
 FIELD_SAMPLE = 2000
 
@@ -54,6 +55,8 @@ class Training:
         labelled = in_memory(table) if len(counted) == len(known) else take_rows(table, counted, sizes)
         codes = class_codes(labels, classes)
         columns = Columns.learn(labelled, codes, kinds, encoder)
+        if is_trained(estimator):
+            columns = columns_for(estimator, columns, labelled, codes, kinds)
         others = others[sample_positions(len(others), FIELD_SAMPLE, seed)]
         field = columns.read(take_rows(table, others, sizes)) if len(others) else None
         rows = Labelled.gather(columns.read(labelled), codes, weights[counted], group_of, len(classes), seed)
