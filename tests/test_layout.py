@@ -15,6 +15,7 @@ LAYERS = [
     {"tables"},
     {"planning", "signals"},
     {"field"},
+    {"sources"},
     {"teaching", "tracking"},
     {"adaptation"},
     {"forecasting"},

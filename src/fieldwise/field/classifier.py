@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fieldwise.adaptation.diagnosis import Diagnosis
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, widened
 from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.labels import class_codes
 from fieldwise.core.options import read_costs
@@ -85,9 +85,15 @@ class FieldClassifier(FieldEstimator):
         return self._become(model if field is None else model.adapted(field), costs)
 
     def adapt(self, X: Any) -> Self:
-        """Learn from unlabelled rows of a field. Each call starts again from the labels, and keeps the answers."""
+        """Learn from unlabelled rows of a field. An earlier batch that was given answers stays, as a source."""
         field = self._sample(X, FIELD_SAMPLE)[1]
         return self._become(self._model.adapted(field), self._costs)
+
+    def remember(self, earlier: "FieldClassifier") -> Self:
+        """Take over the batches and answers of an earlier model, which may have been fitted on other labelled rows."""
+        self._require_fitted()
+        earlier._require_fitted()
+        return self._become(self._model.remembering(earlier._model), self._costs)
 
     def teach(self, X: Any, y: Any, ids: Any = None) -> Self:
         """Add labels for field rows, keeping the earlier ones. A label may name a new class; a gap is skipped.
@@ -205,9 +211,10 @@ class FieldClassifier(FieldEstimator):
         return positions[chosen], gain
 
     def _become(self, model: Model, costs: Array) -> Self:
-        self._publish(model.frozen, model.classes, costs)
-        codes = class_codes(model.training.classes, model.classes)[model.frozen.checked.codes]
-        self._model, self.held_out_ = model, (codes, model.widened(model.frozen.held_out))
+        frozen, first = model.from_labels, class_codes(model.training.classes, model.classes)
+        self._publish(frozen, model.classes, costs)
+        self._model = model
+        self.held_out_ = first[frozen.checked.codes], widened(frozen.held_out, first, len(model.classes))
         return self
 
     def _for(self, X: Any) -> Self:

@@ -1,7 +1,7 @@
 """All that a classifier has learned, from labels, from the field and from answers. Each step gives a new model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,11 +16,15 @@ from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.derived import Caching
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.labels import class_codes
+from fieldwise.features.conversion import convert_values
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.pool import Frozen
+from fieldwise.frozen.trained import is_trained
 from fieldwise.frozen.training import Training
+from fieldwise.sources.history import Batch, bounded, shares_rows
+from fieldwise.sources.pooling import pooled
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.questions import choose, interest
 from fieldwise.teaching.sample import FieldSample
@@ -40,6 +44,8 @@ class Model(Caching):
     teaching: Teaching | None = None
     novelty: Novelty | None = None
     sample: FieldSample | None = None
+    batches: tuple[Batch, ...] = ()
+    """The earlier ones, from the first. `frozen` has learned from them too, and `answers` are for the latest field."""
 
     @classmethod
     def fit(cls, training: Training) -> "Model":
@@ -47,11 +53,19 @@ class Model(Caching):
         return cls(frozen, frozen, Answers.none(len(frozen.usable), training.classes)).completed()
 
     def adapted(self, field: Array) -> "Model":
-        """Start again from the labels, with this random sample of a field. Earlier answers are kept."""
+        """Adapt to this random sample of a field. If it is a new batch, the last one joins the earlier ones."""
+        batches, answers = self._carried_to(field)
         usable = usable_columns(self.training.rows.values, field, self.training.columns.is_text)
-        frozen = self.whole.restricted(usable)
+        frozen = Frozen.fit(pooled(self.training, batches), usable) if batches else self.whole.restricted(usable)
         adaptation = Adaptation.learn(frozen, field, usable)
-        return Model(self.whole, frozen, self.answers, adaptation).completed().taught(self.answers)
+        return Model(self.whole, frozen, answers, adaptation, batches=batches).completed().taught(answers)
+
+    def remembering(self, earlier: "Model") -> "Model":
+        """With the batches and answers of a model that may have had other labelled rows."""
+        convert = partial(convert_values, old=earlier.training.columns, new=self.training.columns)
+        theirs = tuple(batch.converted(convert, self.classes) for batch in earlier._all_batches)
+        model = replace(self, batches=bounded(theirs + self.batches))
+        return model if self.adaptation is None else model.adapted(self.adaptation.field)
 
     def taught(self, answers: Answers) -> "Model":
         """With exactly these answers."""
@@ -83,11 +97,8 @@ class Model(Caching):
 
     def suited_to(self, sample: Array) -> "Model":
         """This model, if these rows could be from its field. If not, one adapted to them, which is kept for reuse."""
-        if self.adaptation is not None:
-            known, points = (self.frozen.encoding.points(rows) for rows in (self.adaptation.field[:1000], sample))
-            limit = _ANOTHER_FIELD if len(sample) >= ENOUGH_ROWS else _ANOTHER_SMALL_FIELD
-            if ClassMixture(known, np.ones((len(known), 1))).compare(points).misfit < limit:
-                return self
+        if self.adaptation is not None and self._alike(self.adaptation.field, sample):
+            return self
         last = vars(self).get("_last_suited")
         if last is None or not np.array_equal(last.adaptation.field, sample, equal_nan=True):
             last = vars(self)["_last_suited"] = self.adapted(sample)
@@ -136,9 +147,15 @@ class Model(Caching):
     def training(self) -> Training:
         return self.whole.training
 
+    @property
+    def from_labels(self) -> Frozen:
+        """The frozen model that has learned from the labelled rows alone, as they were given."""
+        return self.frozen if self.frozen.training is self.training else self.whole
+
     @cached_property
     def classes(self) -> Array:
-        return np.union1d(self.training.classes, self.answers.labels) if len(self.answers) else self.training.classes
+        learned = self.frozen.training.classes
+        return np.union1d(learned, self.answers.labels) if len(self.answers) else learned
 
     @cached_property
     def rule(self) -> Rule:
@@ -155,22 +172,49 @@ class Model(Caching):
     def diagnosis(self) -> Diagnosis:
         assert self.adaptation is not None
         training, adaptation, dropped = self.training, self.adaptation, self.frozen.dropped
-        points = self.points(adaptation.field)
+        points, first = self.points(adaptation.field), class_codes(training.classes, self.classes)
         return Diagnosis(
             moved=likeliest(self._latest.explanations),
             explanations={str(name): weight for name, weight in self._latest.explanations.items()},
             steps=(*frozen_steps(self.frozen), *adaptation.steps),
             columns=column_changes(training.columns, training.rows.values[:5000], adaptation.field),
             dropped=dropped,
-            labelled_shares=self.widened(training.rows.shares),
+            labelled_shares=widened(training.rows.shares, first, len(self.classes)),
             field_shares=self.typical_proba.mean(axis=0),
             unfamiliar=float(np.mean(self._novelty(points) > 1)),
             new_class_shares=self._novelty.new_clusters(points),
         )
 
+    def _alike(self, known: Array, sample: Array) -> bool:
+        """Whether the sample could be from the same field as the known rows."""
+        known, points = (self.whole.encoding.points(rows) for rows in (known[:1000], sample))
+        limit = _ANOTHER_FIELD if len(sample) >= ENOUGH_ROWS else _ANOTHER_SMALL_FIELD
+        return ClassMixture(known, np.ones((len(known), 1))).compare(points).misfit < limit
+
+    def _carried_to(self, field: Array) -> tuple[tuple[Batch, ...], Answers]:
+        """The batches that differ from this field, and the answers that belong to it."""
+        if not self.batches and not len(self.answers):
+            return (), self.answers
+        batches, here = [], [self.answers.take(slice(0))]
+        for batch in self._all_batches:
+            again = shares_rows(batch.seen, field) and self._alike(batch.values, field)
+            ours = np.isin(batch.answers.keys, row_keys(field)) & ~batch.has_twins
+            ours |= again or not batch.has_style or is_trained(self.training.estimator)
+            here.append(batch.answers.take(ours))
+            if not ours.all():
+                batches.append(replace(batch, answers=batch.answers.take(~ours)))
+        return bounded(tuple(batches)), Answers.joined(here)
+
+    @cached_property
+    def _all_batches(self) -> tuple[Batch, ...]:
+        """With the latest field, if it was given answers."""
+        if self.adaptation is None or not len(self.answers):
+            return self.batches
+        return (*self.batches, Batch.of(self.answers, self.adaptation.field, self.proba, self.classes))
+
     @cached_property
     def _labelled_codes(self) -> Array:
-        return class_codes(self.training.classes, self.classes)
+        return class_codes(self.frozen.training.classes, self.classes)
 
     @cached_property
     def _novelty(self) -> Novelty:

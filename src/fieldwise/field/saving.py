@@ -32,6 +32,7 @@ from fieldwise.frozen.forest import Forest
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen, train
 from fieldwise.frozen.training import Training
+from fieldwise.sources.history import Batch
 from fieldwise.storage import Binding, Record, load, save
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.teach import Teaching
@@ -58,6 +59,7 @@ BINDING = Binding(
         "labelled": Labelled,
         "training": Training,
         "answers": Answers,
+        "batch": Batch,
         "frozen": Frozen,
         "encoding": Encoding,
         "effects": Effects,
@@ -95,10 +97,15 @@ BINDING = Binding(
 
 
 def save_model(path: Path, model: Model, settings: Settings) -> None:
-    adaptation = model.adaptation
-    inputs = _inputs(model.training, settings, field=adaptation and adaptation.field, answers=model.answers)
+    adaptation, learned = model.adaptation, model.frozen.training
+    field, sources = (
+        adaptation and adaptation.field,
+        {"classes": learned.classes, "labelled": learned.rows, "priors": learned.priors},
+    )
+    inputs = _inputs(model.training, settings, field=field, answers=model.answers, batches=model.batches)
     predictor = _frozen_parts(model.whole, model.frozen) | {"novelty": model.novelty, "teaching": model.teaching}
     predictor |= {"embedding": adaptation and adaptation.embedding, "adaptation": adaptation}
+    predictor["sources"] = None if learned is model.training else Record("sources", sources)
     save(path, BINDING.record(Record("model", {"inputs": inputs, "predictor": Record("predictor", predictor)})))
 
 
@@ -108,13 +115,16 @@ def load_model(path: Path, estimator: Any) -> tuple[Model, Settings]:
         context = {"field": inputs["field"], "encoding": frozen.encoding}
         context["embedding"] = BINDING.build(predictor["embedding"])
         parts = {name: BINDING.build(predictor[name], **context) for name in ("adaptation", "teaching", "novelty")}
-        return Model(whole, frozen, BINDING.build(inputs["answers"]), **parts).completed()
+        answers, batches = BINDING.build(inputs["answers"]), tuple(BINDING.build(inputs["batches"]))
+        if parts["teaching"] and len(parts["teaching"].certain) != len(answers):
+            raise ValueError("The teaching is for other answers.")
+        return Model(whole, frozen, answers, **parts, batches=batches).completed()
 
     return _load(path, "model", estimator, build)
 
 
 def save_stream(path: Path, stream: Stream, settings: Settings, note: Any) -> None:
-    inputs = _inputs(stream.whole.training, settings, field=None, answers=None)
+    inputs = _inputs(stream.whole.training, settings, field=None, answers=None, batches=())
     predictor = Record("stream-predictor", _frozen_parts(stream.whole, stream.frozen) | {"stream": stream})
     save(path, BINDING.record(Record("tracker", {"inputs": inputs, "predictor": predictor, "note": note})))
 
@@ -151,6 +161,9 @@ def _load(
         for known in filter(None, [inputs["training"]["labelled"], inputs["answers"]]):
             training.columns.pin(known["values"])
         whole = _frozen(predictor["frozen"], training)
+        if sources := predictor.fields.get("sources"):
+            rows = BINDING.build(sources["labelled"])
+            training = replace(training, classes=sources["classes"], rows=rows, priors=sources["priors"])
         frozen = _frozen(predictor["refitted"], training) if predictor["refitted"] else whole
         return build(file, whole, frozen), inputs["settings"]
 

@@ -35,11 +35,17 @@ def _is(value: Any, kinds: str, sizes: dict[bool, dict[str, int]]) -> bool:
         if shape:
             axes = shape.removesuffix("]").split(", ")
             if isinstance(value, np.ndarray) and value.dtype.kind in _CELLS[cells] and value.ndim == len(axes):
-                pairs = zip(axes, value.shape, strict=True)
-                return all(sizes[axis.istitle()].setdefault(axis, size) == size for axis, size in pairs)
+                return all(_agrees(axis, size, sizes) for axis, size in zip(axes, value.shape, strict=True))
         elif isinstance(value, Record) and value.name == kind:
             check(value, sizes[True])
             return True
         elif isinstance(value, _SCALARS.get(kind, ())):
             return True
     return False
+
+
+def _agrees(axis: str, size: int, sizes: dict[bool, dict[str, int]]) -> bool:
+    name = axis.removeprefix("new ")
+    if name != axis:
+        sizes[name.istitle()][name] = size
+    return sizes[name.istitle()].setdefault(name, size) == size

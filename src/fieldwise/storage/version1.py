@@ -21,7 +21,7 @@ def _model(content: dict[str, Any]) -> Record:
     answers = _as("answers", known["answers"], ids=(ids := np.zeros(len(known["answers"]["labels"]), np.uint32)))
     adaptation, lessons = known["adaptation"], known["lessons"]
     inputs = _inputs(known, content["settings"], content["estimator"], adaptation and adaptation["field"], answers)
-    predictor = _frozen_parts(known) | {"novelty": None, "embedding": None, "adaptation": None, "teaching": None}
+    predictor = _frozen_parts(known) | dict.fromkeys(["sources", "novelty", "embedding", "adaptation", "teaching"])
     if adaptation:
         space, uncertainty = adaptation["space"], _uncertainty(adaptation["doubt"])
         encoding, lift, rule = _encoding(space["encoding"]), 0.3 * space["radius"], _rule(adaptation["rule"])
@@ -74,7 +74,7 @@ def _inputs(old: Record, settings: dict[str, Any], estimator: str | None, field:
     columns = _as("columns", ground["columns"], "given library names left_out categorical", kinds=kinds, notes=())
     training = _as("training", ground, "classes priors seed", columns=columns, labelled=labelled)
     given = {"settings": settings, "estimator": estimator, "training": training, "field": field, "answers": answers}
-    return Record("inputs", given)
+    return Record("inputs", given | {"batches": ()})
 
 
 def _kind(categories: Any) -> Record:

@@ -1,7 +1,8 @@
 """The labels that the user has given to field rows."""
 
 import zlib
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +29,10 @@ class Answers:
     def none(cls, n_columns: int, classes: Array) -> "Answers":
         return cls(np.empty((0, n_columns)), classes[:0], np.empty(0, np.uint32))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -42,12 +47,9 @@ class Answers:
         by_id = np.isin(self.keys + self.ids, (given.keys + given.ids)[given.ids > 0])
         lone = given.take(~twins)
         by_values = np.isin(self.keys, lone.keys[lone.ids == 0]) | np.isin(self.keys, lone.keys) & (self.ids == 0)
-        kept = self.take(~by_id & ~by_values)
-        return Answers(
-            np.vstack([kept.values, given.values]), np.r_[kept.labels, given.labels], np.r_[kept.ids, given.ids]
-        )
+        return Answers.joined([self.take(~by_id & ~by_values), given])
 
-    def take(self, rows: Array) -> "Answers":
+    def take(self, rows: Array | slice) -> "Answers":
         return Answers(self.values[rows], self.labels[rows], self.ids[rows])
 
     def in_order(self) -> "Answers":

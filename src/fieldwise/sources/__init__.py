@@ -1,0 +1,1 @@
+"""Learn from several sites and from earlier batches, each a source with a style of its own."""

@@ -1,0 +1,71 @@
+"""The earlier batches that were given answers, kept in bounded space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldwise.adaptation.shift import ENOUGH_ROWS
+from fieldwise.core.arrays import Array
+from fieldwise.core.keys import row_keys
+from fieldwise.teaching.answers import Answers, as_classes
+
+MOST_BATCHES, MOST_ANSWERS = 24, 5000
+SAMPLED_ROWS = 300  # of one batch
+_ALL_SAMPLED_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class Batch:
+    answers: Answers
+    values: Array
+    """A random sample of its rows."""
+    decisions: Array
+    confidence: Array
+    """What was decided for each once the answers were in, and how surely."""
+    seen: Array
+    """The keys of more of its rows, by which it is known again."""
+
+    @classmethod
+    def of(cls, answers: Answers, field: Array, proba: Callable[[Array], Array], classes: Array) -> "Batch":
+        values = field[:SAMPLED_ROWS]
+        found, seen = proba(values), np.union1d(row_keys(field), answers.keys)
+        return cls(answers, values, classes[found.argmax(axis=1)], found.max(axis=1), seen)
+
+    @property
+    def has_twins(self) -> Array:
+        """For each answer, whether other rows are likely to have its values."""
+        return self.answers.may_have_twins(self.answers.keys, self.values)
+
+    @property
+    def has_style(self) -> bool:
+        """Whether it has enough rows besides the answered ones to be a source of its own."""
+        return bool(np.sum(~np.isin(row_keys(self.values), self.answers.keys)) >= ENOUGH_ROWS)
+
+    def shortened(self, n_rows: int) -> "Batch":
+        rows = slice(n_rows)
+        return replace(self, values=self.values[rows], decisions=self.decisions[rows], confidence=self.confidence[rows])
+
+    def converted(self, convert: Callable[[Array], Array], classes: Array) -> "Batch":
+        """For a model with other labelled rows, whose values `convert` gives."""
+        answers = Answers(convert(self.answers.values), as_classes(self.answers.labels, classes), self.answers.ids)
+        values, decisions = convert(self.values), as_classes(self.decisions, classes)
+        return Batch(
+            answers, values, decisions, self.confidence, np.union1d(self.seen, np.r_[answers.keys, row_keys(values)])
+        )
+
+
+def bounded(batches: tuple[Batch, ...]) -> tuple[Batch, ...]:
+    """The latest batches, each with as many sampled rows as there is room for. A row's latest answer alone stands."""
+    kept: list[Batch] = []
+    for batch in batches[::-1][:MOST_BATCHES]:
+        later = np.concatenate([np.empty(0, np.uint64), *(each.answers.keys for each in kept)])
+        if len(later) >= MOST_ANSWERS:
+            break
+        stands = ~np.isin(batch.answers.keys, later) | batch.has_twins
+        kept.append(replace(batch, answers=batch.answers.take(stands)))
+    return tuple(batch.shortened(_ALL_SAMPLED_ROWS // len(kept)) for batch in kept[::-1])
+
+
+def shares_rows(keys: Array, field: Array) -> bool:
+    return bool(np.isin(row_keys(field), keys).any())
