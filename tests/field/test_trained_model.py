@@ -48,7 +48,9 @@ def test_a_tracker_follows_a_drift_with_it(own, crop_frame):
     assert np.mean(tracker.track(stream) == truth) > own.score(stream, truth) + 0.1
 
 
-@pytest.mark.parametrize("classifier", [RandomForestClassifier(20, random_state=0), DecisionTreeClassifier(random_state=0)])
+@pytest.mark.parametrize(
+    "classifier", [RandomForestClassifier(20, random_state=0), DecisionTreeClassifier(random_state=0)]
+)
 @pytest.mark.parametrize("seen", [True, False])
 def test_the_forecast_is_not_hopeful_whether_or_not_it_has_seen_the_labelled_rows(crop_frame, classifier, seen):
     (X, y), (field, truth) = crop_frame(300, spread=2.5), crop_frame(1000, seed=1, spread=2.5)

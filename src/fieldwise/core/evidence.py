@@ -88,3 +88,14 @@ def _confusion(noise: Any, n_classes: int) -> Array:
         f"label_noise must be a chance below {1 - 1 / n_classes:.3g}, or a {n_classes} by {n_classes} matrix "
         "with true classes as rows and no zero on its diagonal."
     )
+
+
+def design_effect(residuals: Array, groups: Array) -> float:
+    """How many rows tell as much as one independent row, from how alike the residuals within a group are."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    sizes, sums = np.bincount(groups), np.zeros((groups.max() + 1, residuals.shape[1]))
+    np.add.at(sums, groups, residuals)
+    if len(sizes) == 1 or not residuals.any():
+        return 1.0
+    effect = (sums**2).sum() / (residuals**2).sum() / (1 - sizes @ sizes / len(groups) ** 2)
+    return float(np.clip(effect, 1, sizes @ sizes / len(groups)))

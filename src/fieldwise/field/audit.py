@@ -152,6 +152,14 @@ def read_audit(labels: Any, chances: Any, n_rows: int, classes: Array, unlabelle
     return truth, _read_chances(chances, n_rows) if (truth >= 0).any() else None
 
 
+def read_drawn(audit: Any, n_rows: int) -> Array:
+    """Each taught row's chance of having been drawn by lot. True stands for equal ones, and zero for a chosen row."""
+    chances = np.nan_to_num(np.asarray(audit, dtype=np.float64))
+    if chances.shape not in ((), (n_rows,)) or ((chances < 0) | (chances > 1)).any():
+        raise InputError(f"audit must be True, or give each of the {n_rows} rows its chance of being drawn, up to 1.")
+    return np.broadcast_to(chances, n_rows)
+
+
 def _read_chances(chances: Any, n_rows: int) -> Array | None:
     """An audit's chances, one a row. A draw is in random order, so its chances cannot be placed without its rows."""
     if chances is None:

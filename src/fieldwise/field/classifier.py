@@ -2,6 +2,7 @@
 
 import os
 from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +15,16 @@ from fieldwise.core.options import read_costs
 from fieldwise.core.partitions import in_memory, is_partitioned, map_rows, partition_sizes, sample_positions, take_rows
 from fieldwise.core.settings import require_count
 from fieldwise.features.columns import as_table
-from fieldwise.field.audit import draw_audit, read_audit
+from fieldwise.field.audit import draw_audit, read_audit, read_drawn
 from fieldwise.field.base import FieldEstimator
+from fieldwise.field.caps import cap_options, read_caps, with_caps
 from fieldwise.field.frames import index_of, table_like
 from fieldwise.field.model import Model
 from fieldwise.field.saving import load_model, save_model
 from fieldwise.forecasting.audit import audited_forecast
+from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.teaching.answers import Answers, as_classes, hash_ids, read_answers
 from fieldwise.teaching.questions import shortlist
@@ -28,6 +32,7 @@ from fieldwise.teaching.questions import shortlist
 _FORECAST_SAMPLE = 20_000
 
 
+@dataclass(eq=False, repr=False)
 class FieldClassifier(FieldEstimator):
     """A classifier that adapts to unlabelled rows from the field, and forecasts its errors there.
 
@@ -47,6 +52,9 @@ class FieldClassifier(FieldEstimator):
         The cost of a review. `decide` rejects a row whose decision is expected to cost more.
     max_error : float, optional
         `decide` rejects the least confident rows until the others are forecast to err at most this often.
+    max_miss, max_false_alarms : mapping from class to rate, optional
+        Decisions lean as far as it takes to miss at most that share of the class, or to take at most that share of the
+        other rows for it, with 90% confidence.
     kinds : mapping, optional
         The kind of some columns, by name, in place of what their cells suggest: "number", "category", "duration",
         "timestamp", "text" or "image".
@@ -60,6 +68,7 @@ class FieldClassifier(FieldEstimator):
     ----------
     classes_ : the sorted classes, with any that `teach` has added.
     costs_ : the cost matrix in that order.
+    caps_ : for each cap, whether it is `assured` in the field, on what basis, and what it costs.
     columns_ : the feature columns, and why any others were left out.
     diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
     held_out_ : the class positions of labelled rows, and their probabilities from cross-validation.
@@ -75,31 +84,37 @@ class FieldClassifier(FieldEstimator):
     True
     """
 
+    _: KW_ONLY
+    max_miss: Any = None
+    max_false_alarms: Any = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from the labelled rows, then adapt to any rows that have no label.
 
         Rows that share one of `groups`, such as a patient or a device, are never validated against each other.
         """
         training, field, costs = self._training(X, y, sample_weight, groups)
-        model = Model.fit(training)
-        return self._become(model if field is None else model.adapted(field), costs)
+        caps, model = read_caps(self.max_miss, self.max_false_alarms, training.classes), Model.fit(training)
+        return self._become(model if field is None else model.adapted(field), costs, caps)
 
     def adapt(self, X: Any) -> Self:
         """Learn from unlabelled rows of a field. An earlier batch that was given answers stays, as a source."""
         field = self._sample(X, FIELD_SAMPLE)[1]
-        return self._become(self._model.adapted(field), self._costs)
+        return self._become(self._model.adapted(field), self._costs, self.caps_)
 
     def remember(self, earlier: "FieldClassifier") -> Self:
         """Take over the batches and answers of an earlier model, which may have been fitted on other labelled rows."""
         self._require_fitted()
         earlier._require_fitted()
-        return self._become(self._model.remembering(earlier._model), self._costs)
+        return self._become(self._model.remembering(earlier._model), self._costs, self.caps_)
 
-    def teach(self, X: Any, y: Any, ids: Any = None) -> Self:
+    def teach(self, X: Any, y: Any, ids: Any = None, *, audit: Any = False) -> Self:
         """Add labels for field rows, keeping the earlier ones. A label may name a new class; a gap is skipped.
 
         An answer for a row that already has one corrects it. Among rows with the same values, `ids` or else a frame's
         index tell which row is meant; with neither, every answer counts.
+
+        Rows that were drawn by lot can assure a cap. Say so with `audit`: True, or each row's chance of being drawn.
         """
         values, model = self._read(X), self._model
         labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
@@ -110,7 +125,8 @@ class FieldClassifier(FieldEstimator):
         model = model if model.adaptation else model.adapted(self._sample(X, FIELD_SAMPLE)[1])
         assert model.adaptation is not None
         answers = model.answers.adding(given, model.adaptation.field, named=ids is not None)
-        return self._become(model.taught(answers), self._costs)
+        audited = model.audit.adding(given.keys, read_drawn(audit, len(values))[known])
+        return self._become(replace(model.taught(answers), audit=audited), self._costs, self.caps_)
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's class probabilities, whatever rows come with it. A Dask table gives a lazy Dask array."""
@@ -185,7 +201,19 @@ class FieldClassifier(FieldEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `fieldwise.load`. The file holds the labelled and taught rows and a field sample."""
         self._require_fitted()
-        save_model(path, self._model, self._settings(self._model.training))
+        save_model(path, self._model, self._settings(self._model.training) | cap_options(self.caps_))
+
+    def set_params(self, **params: Any) -> Self:
+        """A fitted model follows new caps at once."""
+        if self.__sklearn_is_fitted__() and params.keys() & {"max_miss", "max_false_alarms"}:
+            misses, alarms = (params.get(name, getattr(self, name)) for name in ("max_miss", "max_false_alarms"))
+            self._become(replace(self._model, caps=()), self._costs, read_caps(misses, alarms, self.classes_))
+        return super().set_params(**params)
+
+    @property
+    def caps_(self) -> tuple[Cap, ...]:
+        self._require_fitted()
+        return self._model.caps
 
     @property
     def diagnosis_(self) -> Diagnosis:
@@ -210,10 +238,15 @@ class FieldClassifier(FieldEstimator):
         chosen, gain = model.questions(values, weights, n)
         return positions[chosen], gain
 
-    def _become(self, model: Model, costs: Array) -> Self:
+    @property
+    def _policy(self) -> Policy:
+        return replace(super()._policy, caps=self._model.caps)
+
+    def _become(self, model: Model, costs: Array, caps: tuple[Cap, ...] = ()) -> Self:
+        """The thresholds of any `caps` are set anew."""
         frozen, first = model.from_labels, class_codes(model.training.classes, model.classes)
         self._publish(frozen, model.classes, costs)
-        self._model = model
+        self._model = with_caps(model, caps, self.costs_) if caps else model
         self.held_out_ = first[frozen.checked.codes], widened(frozen.held_out, first, len(model.classes))
         return self
 

@@ -17,6 +17,7 @@ from fieldwise.core.derived import Caching
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.labels import class_codes
 from fieldwise.features.conversion import convert_values
+from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
@@ -46,6 +47,8 @@ class Model(Caching):
     sample: FieldSample | None = None
     batches: tuple[Batch, ...] = ()
     """The earlier ones, from the first. `frozen` has learned from them too, and `answers` are for the latest field."""
+    caps: tuple[Cap, ...] = ()
+    audit: Audited = NO_AUDIT
 
     @classmethod
     def fit(cls, training: Training) -> "Model":

@@ -23,6 +23,7 @@ from fieldwise.features.encoders.sentences import SentenceEncoder
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.kinds import KINDS
 from fieldwise.field.model import Model
+from fieldwise.forecasting.caps import Audited, Cap
 from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.frozen.boosting import Boosted
@@ -80,6 +81,8 @@ BINDING = Binding(
         "uncertainty": Uncertainty,
         "step": Step,
         "teaching": Teaching,
+        "cap": Cap,
+        "audited": Audited,
         "stream": Stream,
         "reference": Reference,
         "drift": Drift,
@@ -106,6 +109,7 @@ def save_model(path: Path, model: Model, settings: Settings) -> None:
     predictor = _frozen_parts(model.whole, model.frozen) | {"novelty": model.novelty, "teaching": model.teaching}
     predictor |= {"embedding": adaptation and adaptation.embedding, "adaptation": adaptation}
     predictor["sources"] = None if learned is model.training else Record("sources", sources)
+    predictor |= {"caps": model.caps, "audit": model.audit}
     save(path, BINDING.record(Record("model", {"inputs": inputs, "predictor": Record("predictor", predictor)})))
 
 
@@ -115,6 +119,7 @@ def load_model(path: Path, estimator: Any) -> tuple[Model, Settings]:
         context = {"field": inputs["field"], "encoding": frozen.encoding}
         context["embedding"] = BINDING.build(predictor["embedding"])
         parts = {name: BINDING.build(predictor[name], **context) for name in ("adaptation", "teaching", "novelty")}
+        parts |= {name: BINDING.build(predictor[name]) for name in ("caps", "audit")}
         answers, batches = BINDING.build(inputs["answers"]), tuple(BINDING.build(inputs["batches"]))
         if parts["teaching"] and len(parts["teaching"].certain) != len(answers):
             raise ValueError("The teaching is for other answers.")

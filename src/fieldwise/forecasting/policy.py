@@ -7,21 +7,29 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.settings import require_number
+from fieldwise.forecasting.caps import Cap
 
 _REASONS = np.array(
-    ["", "too uncertain for the error limit", "an error would cost more than a review", "unlike any labelled row"],
+    [
+        "",
+        "too uncertain for the error limit",
+        "an error would cost more than a review",
+        "the caps disagree on it",
+        "unlike any labelled row",
+    ],
     dtype=object,
 )
 
 
 @dataclass(frozen=True)
 class Policy:
-    """Bayes' decision of least expected cost, with Chow's rule for rejects."""
+    """Bayes' decision of least expected cost among those that the caps allow, with Chow's rule for rejects."""
 
     classes: Array
     costs: Array
     reject_cost: float | None = None
     max_error: float | None = None
+    caps: tuple[Cap, ...] = ()
 
     def __post_init__(self) -> None:
         require_number("max_error", self.max_error, 0, 1, optional=True)
@@ -29,6 +37,8 @@ class Policy:
 
     def choose(self, proba: Array) -> Array:
         """The position of each row's cheapest decision."""
+        if self.caps:
+            return np.where(self._allowed(proba)[0], proba @ self.costs, np.inf).argmin(axis=1)
         return proba.argmax(axis=1) if self._errors_cost_one else (proba @ self.costs).argmin(axis=1)
 
     def confidence(self, proba: Array, chosen: Array | None = None) -> Array:
@@ -51,13 +61,24 @@ class Policy:
         chosen = self.choose(proba) if chosen is None else chosen
         confidence = self.confidence(proba, chosen)
         costly = self.reject_cost is not None and np.einsum("ij,ji->i", proba, self.costs[:, chosen]) > self.reject_cost
-        why = np.where(novelty > 1, 3, np.where(costly, 2, confidence < threshold))
+        disputed = bool(self.caps) and self._allowed(proba)[1]
+        why = np.where(novelty > 1, 4, np.where(disputed, 3, np.where(costly, 2, confidence < threshold)))
         return {
             "decision": self.classes[chosen],
             "confidence": confidence,
             "rejected": why > 0,
             "reason": _REASONS[why],
         }
+
+    def _allowed(self, proba: Array) -> tuple[Array, Array]:
+        """The decisions open to each row, and whether none suits every cap. A cap on misses then has its way."""
+        claimed, barred, names = np.zeros(proba.shape, bool), np.zeros(proba.shape, bool), self.classes.tolist()
+        for cap in self.caps:
+            code = names.index(cap.name)
+            (claimed if cap.kind == "miss" else barred)[:, code] |= cap.favours(proba, code)
+        claims, none_left = claimed.sum(axis=1), barred.all(axis=1)
+        allowed = np.where(claims[:, None] > 0, claimed, ~barred | barred.all(axis=1, keepdims=True))
+        return allowed, (claims > 1) | (claimed & barred).any(axis=1) | none_left
 
     @cached_property
     def _errors_cost_one(self) -> bool:

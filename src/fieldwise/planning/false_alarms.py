@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from fieldwise.core.arrays import Array
+from fieldwise.forecasting.threshold import false_alarm_threshold, rows_for_threshold
 from fieldwise.planning.answers import Estimate
 from fieldwise.planning.futures import Futures
 from fieldwise.planning.pilot import Pilot
-from fieldwise.planning.threshold import false_alarm_threshold, rows_for_threshold
 from fieldwise.theory.ensemble import apportion
 
 

@@ -9,6 +9,7 @@ from scipy.special import expit, ndtr, ndtri, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.cells import as_cells
+from fieldwise.core.evidence import design_effect
 from fieldwise.core.geometry import squared_distances
 from fieldwise.core.labels import class_codes, read_classes, read_labels
 from fieldwise.core.partitions import take_rows
@@ -72,7 +73,7 @@ class Pilot:
             points.shape[1],
             _directions(residuals[:_DESCRIBED_ROWS]),
             None if groups is None else int(groups.max() + 1),
-            1.0 if groups is None else _redundancy(residuals, groups[order]),
+            1.0 if groups is None else design_effect(residuals, groups[order]),
         )
 
     @property
@@ -148,13 +149,3 @@ def _directions(residuals: Array) -> float:
     lengths = products.diagonal()
     between = ((products**2).sum() - lengths @ lengths) / max(len(products) * (len(products) - 1), 1)
     return float(np.clip(lengths.mean() ** 2 / (between + 1e-300), 1, residuals.shape[1]))
-
-
-def _redundancy(residuals: Array, groups: Array) -> float:
-    """The design effect, from how alike two rows of one group are beyond their class."""
-    sizes, sums = np.bincount(groups), np.zeros((groups.max() + 1, residuals.shape[1]))
-    np.add.at(sums, groups, residuals)
-    if len(sizes) == 1 or not residuals.any():
-        return 1.0
-    effect = (sums**2).sum() / (residuals**2).sum() / (1 - sizes @ sizes / len(groups) ** 2)
-    return float(np.clip(effect, 1, sizes @ sizes / len(groups)))

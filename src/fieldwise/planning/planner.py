@@ -11,13 +11,13 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.forecasting.threshold import check_fractions, rows_for_threshold
 from fieldwise.planning.answers import Estimate, FalseAlarmCap, LabelsNeeded, Outlook, Pair, Profile, span
 from fieldwise.planning.false_alarms import pilot_threshold, rates_by_future, richest_mix
 from fieldwise.planning.futures import Futures
 from fieldwise.planning.gaussian import error_at, linear_rule_columns, separation_at
 from fieldwise.planning.pilot import Pilot
 from fieldwise.planning.profile import profile
-from fieldwise.planning.threshold import check_fractions, rows_for_threshold
 from fieldwise.theory import Overlap, Problem, overlap
 from fieldwise.theory.ensemble import apportion
 from fieldwise.theory.problem import read_shares

@@ -1,0 +1,134 @@
+"""A cap on how often one class is missed or falsely raised, and the Neyman-Pearson threshold that holds it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import nctdtrit, ndtri
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.keys import positions_among
+from fieldwise.forecasting.forecast import LEVEL
+from fieldwise.forecasting.threshold import false_alarm_threshold, rows_for_threshold
+
+Kind = Literal["miss", "false alarms"]
+Basis = Literal["audit", "labelled", "moved", "batches", "memorised"]
+
+_DOUBTS = {
+    "moved": "the field differs from the labelled rows",
+    "batches": "the model has learned from other batches",
+    "memorised": "your model seems to have been trained on the labelled rows",
+}
+_TIE = 1e-9  # of log odds, so that rounding cannot part a row from a threshold that its twin has set
+
+
+@dataclass(frozen=True)
+class Cap:
+    """At most `rate` of the class `name` is decided as another or, for false alarms, of the other rows as it."""
+
+    name: Any
+    kind: Kind
+    rate: float
+    threshold: float = np.inf
+    """A row whose `error_odds` are no higher is decided in the cap's favour."""
+    basis: Basis = "labelled"
+    """The threshold rests on `audit` or `labelled` rows. Otherwise it is a guess, and this says why."""
+    rows: int = 0
+    """How many independent rows, of those that the cap is about, stand behind it. For a guess, the audited ones."""
+    uncapped: float = 0.0
+    """The rate that is forecast with no cap."""
+    changed: float = 0.0
+    accuracy_lost: float = 0.0
+    """The share of decisions that it changes, and the accuracy that this is forecast to cost."""
+
+    @property
+    def assured(self) -> bool:
+        """Whether it holds in the field with 90% confidence."""
+        return self.basis in ("audit", "labelled")
+
+    @property
+    def rows_needed(self) -> int:
+        """The fewest rows that assure it with no model of their scores."""
+        return rows_for_threshold(self.rate, LEVEL)
+
+    def covers(self, n_classes: int, code: int) -> Array:
+        """The mask of the classes whose rows the cap is about. `code` is the position of its own."""
+        return (np.arange(n_classes) == code) == (self.kind == "miss")
+
+    def error_odds(self, proba: Array, code: int) -> Array:
+        """The log odds that each row is none of those."""
+        covered = self.covers(proba.shape[1], code)
+        return np.log(proba @ ~covered + 1e-300) - np.log(proba @ covered + 1e-300)
+
+    def favours(self, proba: Array, code: int) -> Array:
+        return self.error_odds(proba, code) <= self.threshold + _TIE
+
+    @property
+    def claim(self) -> str:
+        rate = f"{100 * self.rate:.4g}%"
+        if self.kind == "miss":
+            return f"at most {rate} of “{self.name}” is missed"
+        return f"at most {rate} of the other rows are taken for “{self.name}”"
+
+    def __str__(self) -> str:
+        rows = f"“{self.name}”" if self.kind == "miss" else "the other classes"
+        counted = f"{self.rows:,} {'audit' if self.basis == 'audit' else 'labelled'} row{'s' * (self.rows != 1)}"
+        if self.basis == "audit":
+            return f"With {LEVEL:.0%} confidence, {self.claim}, by {counted} of {rows}."
+        if self.basis == "labelled":
+            few = ", and that so few show the spread of its scores" * (self.rows < self.rows_needed)
+            assumes = f"That assumes that the field's are like them{few}."
+            return f"With {LEVEL:.0%} confidence, {self.claim}, by {counted} of {rows}. {assumes}"
+        so_far = f", and there are {self.rows:,}" if self.rows else ""
+        return (
+            f"It is not assured that {self.claim}, since {_DOUBTS[self.basis]}. "
+            f"That takes {self.rows_needed:,} audit rows of {rows} or more{so_far}."
+        )
+
+
+def independent_rows(weights: Array) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
+def bound(scores: Array, weights: Array, rate: float, independent: float, field_rows: float) -> float:
+    """The score that at most `rate` of `field_rows` new rows exceed, with 90% confidence.
+
+    The new rows have their own luck, which counts as if the `independent` rows were fewer. From too few rows for an
+    order statistic, it is the tolerance bound of a normal distribution, as in Tong, Xia, Wang and Feng (2020).
+    """
+    if independent < 2:
+        return np.inf
+    size, needed = 1 / (1 / independent + 1 / field_rows), rows_for_threshold(rate, LEVEL)
+    if round(independent) >= needed:
+        size = max(round(size), needed)
+        ranked = np.quantile(scores, (np.arange(size) + 0.5) / size, weights=weights, method="inverted_cdf")
+        return false_alarm_threshold(ranked, rate, LEVEL)
+    mean = np.average(scores, weights=weights)
+    spread = np.sqrt(np.average((scores - mean) ** 2, weights=weights) * independent / (independent - 1))
+    factor = nctdtrit(independent - 1, ndtri(1 - rate) * np.sqrt(independent), LEVEL) / np.sqrt(independent)
+    return float(max(mean + factor * spread, scores.max()))
+
+
+@dataclass(frozen=True)
+class Audited:
+    """Which answers were drawn by lot from the present field: their rows' keys, and how much each counts."""
+
+    keys: Array
+    weights: Array
+
+    def adding(self, keys: Array, chances: Array) -> "Audited":
+        """One more draw, which counts by its number of rows. A row whose chance is zero or NaN is no part of it."""
+        drawn = chances > 0
+        if not drawn.any():
+            return self
+        kept, weights = ~np.isin(self.keys, keys[drawn]), 1 / chances[drawn]
+        return Audited(np.r_[self.keys[kept], keys[drawn]], np.r_[self.weights[kept], weights / weights.mean()])
+
+    def weights_of(self, keys: Array) -> Array:
+        weights, drawn = np.zeros(len(keys)), np.isin(keys, self.keys)
+        weights[drawn] = self.weights[positions_among(keys[drawn], self.keys)]
+        return weights
+
+
+NO_AUDIT = Audited(np.empty(0, np.uint64), np.empty(0))
