@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -48,6 +49,11 @@ def close_scratch(scratch: Path, target: Path, allowed: int) -> None:
         os.fsync(written.fileno())
     if target.exists():
         scratch.chmod(target.stat().st_mode & allowed)
+
+
+def file_digest(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
 
 
 def leftovers(path: Path) -> Iterator[Path]:

@@ -195,7 +195,7 @@ def test_every_kind_is_saved_with_its_model(tmp_path):
     X = pd.concat([pd.DataFrame(cells | {"soil": "clay"})] * 6).assign(soil=["Clay"] * 6 + ["clay"] * 6)
     model = FieldClassifier(kinds={"day": "timestamp", "note": "text"}).fit(X, [0, 1] * 6)
     model.save(tmp_path / "model")
-    assert {kind.name for kind in model.columns_.kinds} == set(KINDS)
+    assert {kind.name for kind in model.columns_.kinds} == set(KINDS) - {"image"}
     assert load(tmp_path / "model").columns_ == model.columns_
 
 

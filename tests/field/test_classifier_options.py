@@ -8,7 +8,6 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -230,8 +229,7 @@ def test_class_weights_go_by_the_names_of_the_classes(crop_frame, names):
         ("svm", "must be a scikit-learn classifier"),
         (LinearRegression(), "must be a scikit-learn classifier"),
         (LogisticRegression(class_weight={"rice": 2}), "names 'rice', which is no class"),
-        (by_columns((CountVectorizer(), "note")), "reads the column 'note', which is left out as an id or free text"),
-        (by_columns((one_hot(), [-1])), "reads the column 'note'"),
+        (by_columns((one_hot(), [-1])), "reads the column 'note', which is left out as an id or free text"),
         (make_pipeline(StandardScaler(), SVC()), "Your Pipeline could not learn .* could not convert string"),
         (by_columns((OneHotEncoder(sparse_output=False), ["soil"])), "Give its encoder a handle_unknown"),
     ],

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -104,7 +103,7 @@ def test_what_cannot_work_is_refused_by_name(own, crop_frame):
         FieldClassifier(FrozenEstimator(own)).fit(X.drop(columns="damp"), y)
     with pytest.raises(InputError, match="Fit it before you freeze it"):
         FieldClassifier(FrozenEstimator(LogisticRegression())).fit(X, y)
-    X["note"] = [f"the field {i} was sown with {crop} in the spring of that year" for i, crop in enumerate(y)]
-    reader = make_pipeline(make_column_transformer((CountVectorizer(), "note")), LogisticRegression()).fit(X, y)
+    X["note"] = [f"plot-{i}" for i in range(len(y))]
+    reader = make_pipeline(make_column_transformer((OneHotEncoder(), ["note"])), LogisticRegression()).fit(X, y)
     with pytest.raises(InputError, match="give its scores to `check`"):
         FieldClassifier(FrozenEstimator(reader)).fit(X, y)

@@ -9,14 +9,17 @@ from typer.core import TyperGroup
 
 from fieldwise import __version__
 from fieldwise.cli import classify, papers, scores
+from fieldwise.cli.terminal import Reminders
 from fieldwise.errors import InputError
+from fieldwise.features.listening import listening
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         """Run a command. What the user can mend ends in one line and exit code 2."""
         try:
-            return super().invoke(ctx)
+            with listening(Reminders()):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # the reader of our output has seen enough, and Typer ends quietly
         except OSError as error:

@@ -26,16 +26,18 @@ def demo(
 
 def run(
     labelled: shared.Labelled,
-    label: shared.Label,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     field: Annotated[
         Path | None,
         typer.Argument(metavar="FIELD", help="The rows to decide. Without it, the rows of LABELLED with no label."),
     ] = None,
+    label: shared.OptionalLabel = None,
     id: shared.Id = None,
     ignore: shared.Ignore = None,
     category: shared.Category = None,
     use: shared.Use = None,
+    text: shared.Text = None,
+    encoder: shared.Encoder = None,
     encoding: shared.Encoding = None,
     groups: shared.Groups = None,
     unlabelled: shared.Unlabelled = None,
@@ -85,6 +87,9 @@ def predict(
     ] = None,
     encoding: shared.Encoding = None,
     scheduler: shared.Scheduler = None,
+    encoder: Annotated[
+        list[str] | None, typer.Option(metavar="DIR", help="A copy of the model's pretrained encoder, to use offline.")
+    ] = None,
 ) -> None:
     """Decide rows with a saved model.
 
@@ -92,18 +97,21 @@ def predict(
     """
     from fieldwise.jobs.predict import predict as job
 
-    typer.echo(job(model, field, out, Terminal(), id, label, encoding, scheduler), err=str(out) == "-")
+    summary = job(model, field, out, Terminal(), id, label, encoding, scheduler, shared.encoders(encoder))
+    typer.echo(summary, err=str(out) == "-")
 
 
 def track(
     labelled: shared.Labelled,
     stream: Annotated[Path, typer.Argument(metavar="STREAM", help="The rows in time order, or - for standard input.")],
-    label: shared.Label,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the decisions and the tracker's state.")],
+    label: shared.OptionalLabel = None,
     id: shared.Id = None,
     ignore: shared.Ignore = None,
     category: shared.Category = None,
     use: shared.Use = None,
+    text: shared.Text = None,
+    encoder: shared.Encoder = None,
     encoding: shared.Encoding = None,
     unlabelled: shared.Unlabelled = None,
     answers: Annotated[
@@ -136,7 +144,7 @@ def track(
 
 def plan(
     labelled: Annotated[Path, typer.Argument(metavar="PILOT", help="A file with some 30 labelled rows a class.")],
-    label: shared.Label,
+    label: shared.OptionalLabel = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The picture to write, .png or .svg.")] = Path("plan.png"),
     labels: Annotated[
         int | None, typer.Option(metavar="N", help="The labels there will be in all. By default 10 times the pilot.")
@@ -161,6 +169,8 @@ def plan(
     ignore: shared.Ignore = None,
     category: shared.Category = None,
     use: shared.Use = None,
+    text: shared.Text = None,
+    encoder: shared.Encoder = None,
     encoding: shared.Encoding = None,
     unlabelled: shared.Unlabelled = None,
     seed: shared.Seed = 0,

@@ -8,9 +8,16 @@ import typer
 from fieldwise.errors import InputError
 
 Labelled = Annotated[
-    Path, typer.Argument(metavar="LABELLED", help="A CSV, Excel, JSON Lines or Parquet file with labels.")
+    Path,
+    typer.Argument(
+        metavar="LABELLED",
+        help="A CSV, Excel, JSON Lines or Parquet file with labels, or images in a subfolder for each class.",
+    ),
 ]
 Label = Annotated[str, typer.Option("--label", metavar="COL", help="The column that holds the classes.")]
+OptionalLabel = Annotated[
+    str | None, typer.Option(metavar="COL", help="The column that holds the classes. A folder of images needs none.")
+]
 Id = Annotated[str | None, typer.Option(metavar="COL", help="A column that names each row in the output. No feature.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COL", help="A column that is no feature. May be repeated.")]
 Category = Annotated[
@@ -18,6 +25,16 @@ Category = Annotated[
 ]
 Use = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A feature, though it looks like an id or a time. Repeatable.")
+]
+Text = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column of free text to learn from in any case. Repeatable.")
+]
+Encoder = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME",
+        help="For text or images: a Hugging Face name, a folder, or ngrams. For both, give text=NAME and image=NAME.",
+    ),
 ]
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The encoding of text files that are not UTF-8, such as cp1251.")
@@ -48,7 +65,16 @@ _BY_CLASS = {"priors": "--prior", "mix": "--mix", "target_miss": "--target-miss"
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments as its job takes them. Those that were not given are left to the job's defaults."""
     values = {name: value for name, value in arguments.items() if value not in (None, [])}
+    values |= {"encoder": encoders(values["encoder"])} if "encoder" in values else {}
     return values | {name: _by_class(option, values[name]) for name, option in _BY_CLASS.items() if name in values}
+
+
+def encoders(names: list[str] | None) -> dict[str, str] | str | None:
+    """A lone name, or one for text and one for images."""
+    by_kind = dict(name.split("=", 1) for name in names or [] if name.startswith(("text=", "image=")))
+    if names and len(names) > max(len(by_kind), 1):
+        raise InputError("Give --encoder once, or as --encoder text=NAME --encoder image=NAME.")
+    return by_kind or (names[0] if names else None)
 
 
 def _by_class(option: str, pairs: list[str]) -> dict[str, float]:

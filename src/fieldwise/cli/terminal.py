@@ -4,23 +4,23 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from fieldwise.jobs import Listener
 
 LOG_SECONDS = 5.0
+_MOST_REMINDERS = 100
+_bars: list[Any] = []  # work within other work gets a line of the same display
 
 
 class Terminal(Listener):
     @contextmanager
     def progress(self, doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         """A terminal shows a bar, and a log a line now and then."""
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
-
-        clock = TimeRemainingColumn() if total else TimeElapsedColumn()
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), clock
-        bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-        task, done, shown, is_log = bar.add_task(doing, total=total), 0, time.monotonic(), not sys.stderr.isatty()
+        is_log, done, shown = not sys.stderr.isatty(), 0, time.monotonic()
+        is_inner = bool(_bars)
+        _bars.append(bar := _bars[0] if is_inner else _new_bar(total))
+        task = bar.add_task(doing, total=total)
 
         def advance(count: int) -> None:
             nonlocal done, shown
@@ -31,11 +31,38 @@ class Terminal(Listener):
                 self.note(so_far)
                 shown = time.monotonic()
 
-        with nullcontext() if is_log else bar:
-            yield advance
+        try:
+            with nullcontext() if is_log or is_inner else bar:
+                yield advance
+        finally:
+            _bars.pop().remove_task(task)
 
     def note(self, line: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
     def output(self, text: str) -> None:
         print(text, end="", flush=True)
+
+
+class Reminders(Terminal):
+    """Hears from the reading of rows, which may meet the same broken image many times. Each is named once."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def progress(self, doing: str, total: int | None = None) -> Any:
+        return Terminal().progress(doing, total)
+
+    def note(self, line: str) -> None:
+        if line not in self._told and len(self._told) < _MOST_REMINDERS:
+            self._told.add(line)
+            super().note(line)
+
+
+def _new_bar(total: int | None) -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+    clock = TimeRemainingColumn() if total else TimeElapsedColumn()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), clock
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)

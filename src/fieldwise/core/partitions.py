@@ -68,7 +68,7 @@ def partition_sizes(table: Any) -> list[int]:
     """The number of rows in each partition. A Dask frame is read to find out."""
     if is_partitioned(table) and _is_array(table) and not np.isnan(table.shape[0]):
         return list(table.chunks[0])
-    return map_partitions(len, table)
+    return map_partitions(lambda part: part.shape[0] if hasattr(part, "tocsr") else len(part), table)
 
 
 def sample_positions(n_rows: int, size: int, seed: int) -> Array:
@@ -82,7 +82,7 @@ def take_rows(table: Any, positions: Array, sizes: list[int] | None = None) -> A
         frame = nw.from_native(plain_table(table), eager_only=True, allow_series=True, pass_through=True)
         if isinstance(frame, nw.DataFrame | nw.Series):
             return frame[positions].to_native()
-        return table[positions] if isinstance(table, np.ndarray) else [table[row] for row in positions]
+        return table[positions] if hasattr(table, "ndim") else [table[row] for row in positions]
     import dask
 
     edges = np.cumsum([0, *(sizes or partition_sizes(table))])

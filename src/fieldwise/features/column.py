@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse, islice
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,6 +50,11 @@ class Column:
             if not is_gap(cell) and (key := category_key(cell)) not in GAPS_AMONG_WORDS:
                 counts[key] += count
         return counts
+
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths start."""
+        return Path()
 
     @property
     def is_text(self) -> bool:
@@ -95,6 +102,14 @@ class Column:
                 advice += ", and a point for decimals." if "," in text else ", or decimals with a comma."
             raise self.error(row, f"should hold numbers, but has {text}. {advice}")
         return numbers
+
+    def first_cells(self, n: int | None) -> list[Any]:
+        """The first `n` cells that are no gap, as they came. None of a column that has a type for numbers."""
+        if isinstance(self.cells, pa.Array):
+            cells = [] if pa.types.is_primitive(self.cells.type) else self.cells.drop_null()[:n].to_pylist()
+        else:
+            cells = self.cells if self.cells.dtype.kind in "OSU" else []
+        return list(islice(filterfalse(is_gap, cells), n))
 
     def cells_at(self, rows: Array) -> list[Any]:
         cells, positions = self.distinct

@@ -5,8 +5,8 @@ A text or an image takes several values.
 
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise, starmap
 from typing import Any
@@ -14,17 +14,24 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import issparse
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_cells, column_cells, plain_table, stored_index
 from fieldwise.errors import InputError
+from fieldwise.features.category import UNKNOWN
 from fieldwise.features.column import Column
+from fieldwise.features.encoder_choice import with_copies, with_encoders
+from fieldwise.features.encoders.ngrams import Ngrams
 from fieldwise.features.items import Items
 from fieldwise.features.kinds import Kind, learn_kinds
 from fieldwise.features.number import Number
+from fieldwise.features.raw_text import RawText
+from fieldwise.features.sparse_rows import SparseRows
 from fieldwise.features.text import Text
 from fieldwise.limits import MAX_COLUMNS
 
+_PART_VALUES = 2**24
 _INFINITE = 1e300  # beyond this sums overflow, and the largest float is a common mark for "no value"
 
 
@@ -48,31 +55,46 @@ class Columns:
 
     @classmethod
     def learn(
-        cls, X: Any, labels: Array | None = None, kinds: Mapping[Any, str] | None = None, encoder: Any = None
+        cls,
+        X: Any,
+        labels: Array | None = None,
+        kinds: Mapping[Any, str] | None = None,
+        encoder: Any = None,
+        raw_texts: Callable[[list[Column], dict[str, Any]], dict[str, bool]] | None = None,
     ) -> "Columns":
-        """Give each column a kind, or leave it out. `labels` are the rows' class codes, and `kinds` overrule."""
+        """Give each column a kind, or leave it out. `labels` are the rows' class codes, and `kinds` overrule.
+
+        For a pipeline of the user's own, `raw_texts` finds the text columns that it reads.
+        """
         table = as_table(X)
+        if issparse(table) and (rows := SparseRows.of(table, exactly=bool(kinds))):
+            return cls(("x",), None, ("x",), (rows,), {})  # type: ignore[arg-type]
+        table = table.toarray() if issparse(table) else table
         given = _names(table)
         if len(given) > MAX_COLUMNS:
             raise InputError(f"There are {len(given):,} columns; the limit is {MAX_COLUMNS:,}.")
-        if not isinstance(kinds, Mapping | None):
-            raise InputError("`kinds` must map columns to their kinds, as in {'postcode': 'category'}.")
-        stated = {str(name): kind for name, kind in (kinds or {}).items()}
-        if absent := [name for name in stated if name not in given]:
-            raise InputError(f"`kinds` names the column {absent[0]!r}, which these rows lack.")
+        stated = _stated(kinds, given)
         framed, numbers = isinstance(table, nw.DataFrame), None if stated else _all_numbers(table)
         columns = _columns(table if numbers is None else numbers, given, np.arange(len(table)) if framed else None)
         index = stored_index(X.schema) if isinstance(X, pa.Table) else ()
         columns = [replace(column, is_index=True) if column.name in index else column for column in columns]
-        learned, left_out = learn_kinds(columns, labels, stated)
+        raw = raw_texts(columns, stated) if raw_texts else {}
+        learned, left_out = learn_kinds(columns, labels, stated | dict.fromkeys(raw, Text.name), plain=bool(raw_texts))
         if not learned:
             reasons = "; ".join(f"{name!r} is {reason}" for name, reason in left_out.items())
             raise InputError(f"No column can serve as a feature{': ' if reasons else ''}{reasons}.")
-        learned |= {name: kind.encoded_by(encoder) for name, kind in learned.items() if isinstance(kind, Text)}
+        learned |= {name: RawText(Ngrams(), as_list) for name, as_list in raw.items() if name in learned}
+        learned = with_encoders(learned, encoder)
         library = nw.get_native_namespace(table).__name__ if framed else None
         categorical = tuple(column.name for column in columns if column.categorical and column.name in learned)
         notes = [note for column in columns if column.name in learned for note in learned[column.name].notes(column)]
         return cls(given, library, tuple(learned), tuple(learned.values()), left_out, categorical, tuple(notes))
+
+    @property
+    def n_given(self) -> int:
+        """The number of the input's columns."""
+        first: Any = self.kinds[0]
+        return first.encoder.n_columns if isinstance(first, SparseRows) else len(self.given)
 
     @property
     def categories(self) -> tuple[tuple[Any, ...] | None, ...]:
@@ -107,6 +129,19 @@ class Columns:
         is_text[self.firsts] = [categories is not None for categories in self.categories]
         return is_text
 
+    @property
+    def is_list(self) -> bool:
+        return isinstance(first := self.kinds[0], RawText) and first.as_list
+
+    def with_keys(self, used: Array) -> Array:
+        """These positions, and those of the keys whose vectors are among them."""
+        keys = [vector.start - 1 for vector in self.vectors.values() if np.isin(np.r_[vector], used).any()]
+        return np.union1d(used, keys).astype(np.intp)
+
+    def without_vectors(self, values: Array) -> Array:
+        """Enough to tell rows apart, and the same on any processor."""
+        return np.delete(values, np.r_[tuple(self.vectors.values())], axis=1) if self.vectors else values
+
     def kind_of(self, name: str) -> Any:
         return self.kinds[self.names.index(name)]
 
@@ -119,9 +154,38 @@ class Columns:
         for name in self.vectors:
             self.kind_of(name).pin(values[:, self.spans[name]])
 
+    def with_copy(self, folder: Any) -> "Columns":
+        """With this copy of their pretrained encoder. There may be a copy for "text" and one for "image"."""
+        return replace(self, kinds=tuple(with_copies(dict(zip(self.names, self.kinds, strict=True)), folder).values()))
+
+    def keep_texts(self, holder: Any) -> None:
+        """Hold the raw texts of just those rows whose values are somewhere in this model."""
+        for name in self.vectors:
+            if isinstance(kind := self.kind_of(name), RawText):
+                kind.keep(key for values in _values_in(holder, self.width) for key in values[:, self.spans[name].start])
+
+    def unreadable(self, values: Array) -> Array:
+        """The mask of the rows with an image that cannot be read."""
+        return (values[:, [vector.start - 1 for vector in self.vectors.values()]] == UNKNOWN).any(axis=1)
+
+    def in_parts(self, X: Any) -> Iterator[Any]:
+        """`X` whole or, where its values would take far more memory than it does, in runs of rows."""
+        if not (self.vectors or issparse(X)):
+            yield X
+            return
+        table, step = as_table(X), max(1, _PART_VALUES // self.width)
+        yield from (table[start : start + step] for start in range(0, table.shape[0], step))
+
     def read(self, X: Any, reader: str = "FieldClassifier") -> Array:
         """The feature columns of `X`. A frame's are matched by name, and an array's by position."""
-        table = self._select(as_table(X), reader)
+        table = as_table(X)
+        if not (isinstance(table, nw.DataFrame) and self.library) and table.shape[1] != self.n_given:
+            raise InputError(
+                f"X has {table.shape[1]} features, but {reader} is expecting {self.n_given} features as input."
+            )
+        if isinstance(rows := self.kind_of(self.names[0]), SparseRows):
+            return rows.read_matrix(table.to_numpy() if isinstance(table, nw.DataFrame) else table)
+        table = self._select(table.toarray() if issparse(table) else table)
         values = _all_numbers(table) if set(map(type, self.kinds)) == {Number} else None
         if values is None:
             columns = zip(self.kinds, _columns(table, self.names), strict=True)
@@ -134,8 +198,12 @@ class Columns:
 
         The left-out columns that are named in `blank` take their places again, with nothing in them.
         """
+        if self.is_list:
+            return self.kind_of(self.names[0]).spelled(values[:, 0])
         columns = dict.fromkeys(blank, np.full(len(values), np.nan))
         for name, categories, cells in zip(self.names, self.categories, values.T[self.firsts], strict=True):
+            if name in self.vectors:
+                categories, cells = tuple(self.kind_of(name).spelled(cells)), np.arange(len(cells))
             columns[name] = cells if categories is None else self._spelled(name, categories, cells)
         ordered = {name: columns[name] for name in self.given if name in columns}
         if self.library is None:
@@ -157,15 +225,8 @@ class Columns:
             every = every.cast(nw.Categorical)
         return nw.maybe_reset_index(every[positions]).to_native()
 
-    def _select(self, table: Any, reader: str) -> Any:
-        if isinstance(table, nw.DataFrame) and self.library is not None:
-            present = _names(table)
-        elif table.shape[1] == len(self.given):
-            present = self.given
-        else:
-            raise InputError(
-                f"X has {table.shape[1]} features, but {reader} is expecting {len(self.given)} features as input."
-            )
+    def _select(self, table: Any) -> Any:
+        present = _names(table) if isinstance(table, nw.DataFrame) and self.library else self.given
         if present == self.names:
             return table
         position = {name: j for j, name in enumerate(present)}
@@ -176,7 +237,10 @@ class Columns:
 
 
 def as_table(X: Any) -> Any:
-    """`X` as a narwhals frame or a two-dimensional array, with at least one row."""
+    """`X` as a narwhals frame or a two-dimensional array, dense or sparse, with at least one row.
+
+    A plain list of texts or images is one column.
+    """
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
     if plain:
         return X
@@ -191,14 +255,32 @@ def as_table(X: Any) -> Any:
         table = as_cells(X) if len(X) else np.empty((0, 1))
     if not isinstance(table, nw.DataFrame) and len(getattr(table, "shape", ())) == 1:
         cells = as_cells(table)
-        table = cells[:, None] if any(isinstance(cell, str | bytes | os.PathLike) for cell in cells) else table
+        table = cells[:, None] if any(isinstance(cell, str | bytes | os.PathLike | dict) for cell in cells) else table
     if not isinstance(table, nw.DataFrame):
         from sklearn.utils.validation import check_array  # reading a file should not cost this import
 
-        table = check_array(table, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
-    if not len(table):
+        table = check_array(table, "csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+    if not table.shape[0]:
         raise InputError("There are no rows: found 0 sample(s), while a minimum of 1 is required.")
     return table
+
+
+def _stated(kinds: Any, given: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(kinds, Mapping | None):
+        raise InputError("`kinds` must map columns to their kinds, as in {'postcode': 'category'}.")
+    stated = {str(name): kind for name, kind in (kinds or {}).items()}
+    if absent := [name for name in stated if name not in given]:
+        raise InputError(f"`kinds` names the column {absent[0]!r}, which these rows lack.")
+    return stated
+
+
+def _values_in(part: Any, width: int) -> Iterator[Array]:
+    """Every matrix of this width among a dataclass's fields, however deep."""
+    if isinstance(part, np.ndarray):
+        yield from [part] * (part.shape[1:] == (width,))
+    elif isinstance(part, list | tuple) or is_dataclass(part):
+        for each in part if isinstance(part, list | tuple) else [getattr(part, field.name) for field in fields(part)]:
+            yield from _values_in(each, width)
 
 
 def _names(table: Any) -> tuple[str, ...]:

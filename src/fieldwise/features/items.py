@@ -1,9 +1,9 @@
 """What columns of texts and of images share: each cell is an item, which is read as a key and then a vector."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from operator import length_hint
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from fieldwise.features.column import Column
 from fieldwise.features.encoders import Encoder
 from fieldwise.features.encoders.cache import STORED, open_cache
 from fieldwise.features.encoders.pretrained import Pretrained
-from fieldwise.features.progress import PROGRESS
+from fieldwise.features.listening import LISTENER
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Items:
         """What the cell stands for, or None for a gap."""
         raise NotImplementedError
 
-    def content(self, item: Any) -> bytes:
-        """What tells the item from all others."""
+    def digest(self, item: Any) -> bytes:
+        """The item's SHA-256."""
         raise NotImplementedError
 
     def notes(self, column: Column) -> tuple[str, ...]:
@@ -57,7 +57,7 @@ class Items:
 
     def values(self, cells: Sequence[Any]) -> Array:
         items = {row: item for row, item in enumerate(map(self.item, cells)) if item is not None}
-        digests = {row: hashlib.sha256(self.content(item)).digest() for row, item in items.items()}
+        digests = {row: self.digest(item) for row, item in items.items()}
         vectors = self._vectors({digests[row]: item for row, item in items.items()})
         values = np.full((len(cells), self.width), np.nan)
         for row, digest in digests.items():
@@ -72,21 +72,21 @@ class Items:
 
     def _vectors(self, items: dict[bytes, Any]) -> dict[bytes, Array]:
         """Each item's vector by its digest, from the cache or else from the encoder."""
-        cache, encoder = open_cache(lasting=isinstance(self.encoder, Pretrained)), self.encoder.identity.encode()
-        vectors = cache.get([encoder + digest for digest in items])
-        missing = sorted(
-            (each for each in items if encoder + each not in vectors), key=lambda each: len(str(items[each]))
-        )
-        doing, is_long = f"Encoding {self.name}s", len(missing) > self.block
-        with PROGRESS.get()(doing, len(missing)) if is_long else nullcontext(lambda count: None) as advance:
+        cache = open_cache(lasting=isinstance(self.encoder, Pretrained))
+        vectors = cache.get(self.encoder.identity, items)
+        missing = [digest for digest in items if digest not in vectors]
+        missing.sort(key=lambda digest: length_hint(items[digest]))  # texts of one length share a batch
+        progress = LISTENER.get().progress(f"Encoding {self.name}s", len(missing))
+        with progress if len(missing) > self.block else nullcontext(lambda count: None) as advance:
             for start in range(0, len(missing), self.block):
                 some = missing[start : start + self.block]
                 encoded = self.encoder.encode([items[digest] for digest in some]).astype(STORED)
-                new = {encoder + digest: vector for digest, vector in zip(some, encoded, strict=True)}
-                cache.put(new)
-                vectors |= new
+                vectors.update(zip(some, encoded, strict=True))
+                cache.put(
+                    self.encoder.identity, {each: vectors[each] for each in some if not np.isnan(vectors[each][0])}
+                )
                 advance(len(some))
-        return {digest: vectors[encoder + digest] for digest in items}
+        return vectors
 
 
 def key_of(digest: bytes) -> float:

@@ -10,7 +10,9 @@ from fieldwise.errors import InputError
 from fieldwise.features.category import Category
 from fieldwise.features.column import Column
 from fieldwise.features.duration import Duration
-from fieldwise.features.left_out import EMPTY, UNHELPFUL, why_left_out
+from fieldwise.features.image import Image, why_no_images
+from fieldwise.features.items import Items
+from fieldwise.features.left_out import EMPTY, UNHELPFUL, UNREAD, why_left_out
 from fieldwise.features.number import Number
 from fieldwise.features.screening import helpful, screened_rows
 from fieldwise.features.text import Text, are_sentences
@@ -46,47 +48,49 @@ class Kind(Protocol):
         """A file's column as an array that `read` takes, and whose meaning no longer depends on the file."""
 
 
-KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Number, Timestamp, Duration, Text, Category)}
+KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Image, Number, Timestamp, Duration, Text, Category)}
 """A column is of the first kind that suits it."""
 
 
 def learn_kinds(
-    columns: Sequence[Column], labels: Array | None, stated: Mapping[str, str | None]
+    columns: Sequence[Column], labels: Array | None, stated: Mapping[str, str | None], plain: bool = False
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """Each feature's kind, and why each other column is left out.
 
     A column that is `stated` is a feature unless it is empty: of that kind, or with None of the kind that suits it.
+    With `plain`, any other text or images are a feature only if there is none beside them.
     """
     if unknown := [name for name in stated.values() if name is not None and name not in KINDS]:
         raise InputError(f"{unknown[0]!r} is no kind of column. The kinds are {', '.join(map(repr, KINDS))}.")
     kinds, left_out = {}, {}
     for column in columns:
         kind = KINDS.get(stated.get(column.name) or "") or next(each for each in KINDS.values() if each.suits(column))
-        reason = why_left_out(column, kind.name, labels)
+        reason = why_no_images(column, len(columns) == 1) if kind is Image else why_left_out(column, kind.name, labels)
         if reason == EMPTY or (reason and column.name not in stated):
             left_out[column.name] = reason
         else:
             kinds[column.name] = kind.learn(column, labels)
-    for column in _unhelpful_texts([column for column in columns if column.name in kinds], kinds, labels, stated):
-        if why_left_out(column, Category.name, labels):
-            del kinds[column.name]
-            left_out[column.name] = UNHELPFUL
-        else:
+    features = [column for column in columns if column.name in kinds]
+    optional = [column for column in features if isinstance(kinds[column.name], Items) and column.name not in stated]
+    spare = optional if plain or labels is None else _unhelpful_texts(optional, features, kinds, labels)
+    for column in spare if len(spare) < len(features) else []:
+        if isinstance(kinds.pop(column.name), Text) and not why_left_out(column, Category.name, labels):
             kinds[column.name] = Category.learn(column, labels)
-    return kinds, left_out
+        else:
+            left_out[column.name] = UNREAD if plain else UNHELPFUL
+    return {column.name: kinds[column.name] for column in features if column.name in kinds}, left_out
 
 
 def _unhelpful_texts(
-    columns: list[Column], kinds: Mapping[str, Kind], labels: Array | None, stated: Mapping[str, str | None]
+    optional: list[Column], columns: list[Column], kinds: Mapping[str, Kind], labels: Array
 ) -> list[Column]:
     """They are judged by their n-grams, so that no encoder is fetched for a column that is then left out."""
-    texts = [column for column in columns if isinstance(kinds[column.name], Text) and column.name not in stated]
-    if not texts or len(columns) == 1 or labels is None:
-        return texts if len(texts) < len(columns) else []
-    rows, doubtful = screened_rows(len(labels)), {column.name for column in texts}
-    plain = [column for column in columns if column.name not in doubtful and kinds[column.name].width == 1]
+    texts = [column for column in optional if isinstance(kinds[column.name], Text)]
+    if not texts or len(columns) == 1:
+        return []
+    rows = screened_rows(len(labels))
+    plain = [column for column in columns if kinds[column.name].width == 1]
     others = np.column_stack([np.empty((len(rows), 0)), *(kinds[each.name].read(each)[rows] for each in plain)])
     vectors = [Text.learn(column, labels).encode(column.cells_at(rows)) for column in texts]
     verdicts = helpful(vectors, others, labels[rows], list(map(are_sentences, texts)))
-    unhelpful = [column for column, helps in zip(texts, verdicts, strict=True) if not helps]
-    return unhelpful if len(unhelpful) < len(columns) else []
+    return [column for column, helps in zip(texts, verdicts, strict=True) if not helps]

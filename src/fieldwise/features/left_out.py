@@ -10,6 +10,7 @@ from fieldwise.features.ids import counts_rows, is_repeated_id, is_stored_index,
 
 EMPTY = "empty in the labelled rows"
 UNHELPFUL = "free text that does not help on held-out labels"
+UNREAD = "text or images that your pipeline does not name"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _MOMENT = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"

@@ -1,5 +1,6 @@
 """Columns of free text."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, replace
@@ -58,8 +59,8 @@ class Text(Items):
         text = "" if is_gap(cell) else spelling(cell).encode(errors="replace").decode()
         return text if text and text.casefold() not in GAPS_AMONG_WORDS else None
 
-    def content(self, item: str) -> bytes:
-        return item.encode()
+    def digest(self, item: str) -> bytes:
+        return hashlib.sha256(item.encode()).digest()
 
     def convert(self, column: Column) -> Any:
         cells, positions = column.distinct

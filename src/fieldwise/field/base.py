@@ -1,5 +1,6 @@
 """What the classifier and the tracker share: their options, and how they take in labelled rows."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
@@ -15,6 +16,8 @@ from fieldwise.core.evidence import labelled_accuracy
 from fieldwise.core.labels import class_codes
 from fieldwise.core.options import read_costs
 from fieldwise.core.partitions import in_memory
+from fieldwise.features.encoder_choice import encoder_setting
+from fieldwise.features.image import UNREADABLE
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.own_estimator import check_estimator
 from fieldwise.frozen.pool import Frozen
@@ -40,7 +43,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -60,7 +63,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
         self.classes_, self.columns_, self._costs = classes, columns, costs
         self.costs_ = costs.max() * (1 - np.eye(len(classes)))
         self.costs_[np.ix_(first, first)] = costs
-        self.held_out_accuracy_, self.n_features_in_ = frozen.accuracy, len(columns.given)
+        self.held_out_accuracy_, self.n_features_in_ = frozen.accuracy, columns.n_given
         self.__dict__.pop("feature_names_in_", None)
         if columns.library is not None:
             self.feature_names_in_ = np.array(columns.given, dtype=object)
@@ -75,7 +78,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
             "reject_cost": self.reject_cost,
             "max_error": self.max_error,
             "kinds": None if self.kinds is None else dict(self.kinds),
-            "encoder": self.encoder and str(self.encoder),
+            "encoder": encoder_setting(self.encoder),
             "unlabelled": None if is_gap(self.unlabelled) else self.unlabelled,
             "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
         }
@@ -89,6 +92,24 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
     def _read(self, X: Any) -> Array:
         self._require_fitted()
         return self.columns_.read(in_memory(X), type(self).__name__)
+
+    def _by_parts(self, function: Callable[[Array], Array], X: Any) -> Array:
+        """Apply a function of values that gives one result a row, with only so many vectors in memory."""
+        self._require_fitted()
+        return np.concatenate([function(self._read(part)) for part in self.columns_.in_parts(in_memory(X))])
+
+    def _decided(self, decide: Callable[[Array], dict[str, Array]], X: Any) -> dict[str, Array]:
+        """The same for a table of decisions."""
+        self._require_fitted()
+        values = map(self._read, self.columns_.in_parts(in_memory(X)))
+        first, *others = (self._rejecting_unreadable(decide(some), some) for some in values)
+        return {name: np.concatenate([each[name] for each in (first, *others)]) for name in first} if others else first
+
+    def _rejecting_unreadable(self, decisions: dict[str, Array], values: Array) -> dict[str, Array]:
+        if not self.columns_.vectors or not (broken := self.columns_.unreadable(values)).any():
+            return decisions
+        marks: dict[str, Any] = {"confidence": 0.0, "rejected": True, "reason": UNREADABLE}
+        return decisions | {name: np.where(broken, mark, decisions[name]) for name, mark in marks.items()}
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():  # scikit-learn's own check takes as long as deciding a row

@@ -3,6 +3,7 @@
 import os
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -131,7 +132,7 @@ class FieldClassifier(FieldEstimator):
     def predict_proba(self, X: Any) -> Any:
         """Each row's class probabilities, whatever rows come with it. A Dask table gives a lazy Dask array."""
         now = self._for(X)
-        return map_rows(lambda part: now._model.proba(now._read(part)), X, np.empty((0, len(self.classes_))))
+        return map_rows(lambda part: now._by_parts(now._model.proba, part), X, np.empty((0, len(self.classes_))))
 
     def predict(self, X: Any) -> Any:
         """Each row's likeliest class or, given `costs`, its cheapest decision."""
@@ -140,7 +141,7 @@ class FieldClassifier(FieldEstimator):
         def decisions(values: Array) -> Array:
             return now.classes_[policy.choose(now._model.proba(values))]
 
-        return map_rows(lambda part: map_rows_in_blocks(decisions, now._read(part)), X, now.classes_)
+        return map_rows(lambda part: now._by_parts(partial(map_rows_in_blocks, decisions), part), X, now.classes_)
 
     def decide(self, X: Any) -> Any:
         """Each row's `decision`, `confidence`, whether it is `rejected`, and the `reason` for that.
@@ -149,7 +150,7 @@ class FieldClassifier(FieldEstimator):
         """
         now = self._for(X)
         if not is_partitioned(X):
-            return table_like(X, self._model.decide(self._read(X), self._policy))
+            return table_like(X, self._decided(partial(self._model.decide, policy=self._policy), X))
         like = now.decide(take_rows(X, np.arange(1)))
         if isinstance(like, np.ndarray):
             return map_rows(now.decide, X, like)
@@ -227,7 +228,7 @@ class FieldClassifier(FieldEstimator):
         positions, values, n_rows = self._sample(X, FIELD_SAMPLE)
         model, weights = self._model.suited_to(values), np.ones(len(values))
         if n_rows > len(values):
-            figures = in_memory(map_rows(lambda part: model.interest(self._read(part)), X, np.empty((0, 3))))
+            figures = in_memory(map_rows(lambda part: self._by_parts(model.interest, part), X, np.empty((0, 3))))
             others = np.setdiff1d(shortlist(figures, n), positions)
             if len(others):
                 positions, weights = (
@@ -235,8 +236,10 @@ class FieldClassifier(FieldEstimator):
                     np.r_[weights, np.full(len(others), len(values) / n_rows)],
                 )
                 values = np.vstack([values, self._read(take_rows(_table(X), others))])
-        chosen, gain = model.questions(values, weights, n)
-        return positions[chosen], gain
+        if not len(readable := np.flatnonzero(~self.columns_.unreadable(values))):
+            return readable, 0.0
+        chosen, gain = model.questions(values[readable], weights[readable], n)
+        return positions[readable[chosen]], gain
 
     @property
     def _policy(self) -> Policy:
@@ -248,6 +251,7 @@ class FieldClassifier(FieldEstimator):
         self._publish(frozen, model.classes, costs)
         self._model = with_caps(model, caps, self.costs_) if caps else model
         self.held_out_ = first[frozen.checked.codes], widened(frozen.held_out, first, len(model.classes))
+        self.columns_.keep_texts(model)
         return self
 
     def _for(self, X: Any) -> Self:
@@ -263,9 +267,12 @@ class FieldClassifier(FieldEstimator):
         return positions, self._read(take_rows(table, positions, sizes)), sum(sizes)
 
 
-def load(path: str | os.PathLike[str], estimator: Any = None) -> FieldClassifier:
-    """Open a model that `save` wrote. If it was made with your own `estimator`, pass that again: it is refitted."""
-    model, settings = load_model(path, estimator)
+def load(path: str | os.PathLike[str], estimator: Any = None, encoder: Any = None) -> FieldClassifier:
+    """Open a model that `save` wrote. If it was made with your own `estimator`, pass that again: it is refitted.
+
+    `encoder` is a folder with a copy of its pretrained encoder, where that cannot be had from its first place.
+    """
+    model, settings = load_model(path, estimator, encoder)
     return FieldClassifier(estimator, **settings)._become(model, read_costs(settings["costs"], model.training.classes))
 
 

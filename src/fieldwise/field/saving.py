@@ -18,10 +18,8 @@ from fieldwise.core.geometry import LowRankWhitening
 from fieldwise.core.moments import Moments
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
-from fieldwise.features.encoders.ngrams import Ngrams
-from fieldwise.features.encoders.sentences import SentenceEncoder
 from fieldwise.features.encoding import Encoding
-from fieldwise.features.kinds import KINDS
+from fieldwise.features.records import KIND_RECORDS
 from fieldwise.field.model import Model
 from fieldwise.forecasting.caps import Audited, Cap
 from fieldwise.forecasting.forecast import Uncertainty
@@ -54,9 +52,7 @@ Opened = TypeVar("Opened")
 BINDING = Binding(
     {
         "columns": Columns,
-        **{"free-text" if name == "text" else name: kind for name, kind in KINDS.items()},
-        "ngrams": Ngrams,
-        "sentence-encoder": SentenceEncoder,
+        **KIND_RECORDS,
         "labelled": Labelled,
         "training": Training,
         "answers": Answers,
@@ -113,7 +109,7 @@ def save_model(path: Path, model: Model, settings: Settings) -> None:
     save(path, BINDING.record(Record("model", {"inputs": inputs, "predictor": Record("predictor", predictor)})))
 
 
-def load_model(path: Path, estimator: Any) -> tuple[Model, Settings]:
+def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, Settings]:
     def build(file: Record, whole: Frozen, frozen: Frozen) -> Model:
         inputs, predictor = file["inputs"], file["predictor"]
         context = {"field": inputs["field"], "encoding": frozen.encoding}
@@ -125,7 +121,7 @@ def load_model(path: Path, estimator: Any) -> tuple[Model, Settings]:
             raise ValueError("The teaching is for other answers.")
         return Model(whole, frozen, answers, **parts, batches=batches).completed()
 
-    return _load(path, "model", estimator, build)
+    return _load(path, "model", estimator, encoder, build)
 
 
 def save_stream(path: Path, stream: Stream, settings: Settings, note: Any) -> None:
@@ -134,14 +130,14 @@ def save_stream(path: Path, stream: Stream, settings: Settings, note: Any) -> No
     save(path, BINDING.record(Record("tracker", {"inputs": inputs, "predictor": predictor, "note": note})))
 
 
-def load_stream(path: Path, estimator: Any) -> tuple[tuple[Stream, Any], Settings]:
+def load_stream(path: Path, estimator: Any, encoder: Any = None) -> tuple[tuple[Stream, Any], Settings]:
     def build(file: Record, whole: Frozen, frozen: Frozen) -> tuple[Stream, Any]:
         stream = BINDING.build(file["predictor"]["stream"], whole=whole, frozen=frozen)
         if stream.reference is None:
             stream.reference = Reference.learn(frozen).facing(stream.memory.values, stream.memory.placed)
         return stream, file["note"]
 
-    return _load(path, "tracker", estimator, build)
+    return _load(path, "tracker", estimator, encoder, build)
 
 
 def _inputs(training: Training, settings: Settings, **more: Any) -> Record:
@@ -157,12 +153,13 @@ def _frozen_parts(whole: Frozen, frozen: Frozen) -> dict[str, Any]:
 
 
 def _load(
-    path: Path, kind: str, estimator: Any, build: Callable[[Record, Frozen, Frozen], Opened]
+    path: Path, kind: str, estimator: Any, encoder: Any, build: Callable[[Record, Frozen, Frozen], Opened]
 ) -> tuple[Opened, Settings]:
     def opened(file: Record) -> tuple[Opened, Settings]:
         inputs, predictor = file["inputs"], file["predictor"]
         _check_estimator(path, inputs["estimator"], estimator)
         training = BINDING.build(inputs["training"], estimator=estimator)
+        training = replace(training, columns=training.columns.with_copy(encoder)) if encoder else training
         for known in filter(None, [inputs["training"]["labelled"], inputs["answers"]]):
             training.columns.pin(known["values"])
         whole = _frozen(predictor["frozen"], training)

@@ -86,7 +86,8 @@ class Tracker(FieldEstimator):
         """
         values = self._read(X)
         by_row = None if priors is None else read_row_priors(priors, self._labelled_classes, len(values))
-        decisions = self._stream.track(values, by_row, self._policy)
+        decisions = self._rejecting_unreadable(self._stream.track(values, by_row, self._policy), values)
+        self.columns_.keep_texts(self._stream)
         return table_like(X, decisions) if details else decisions["decision"]
 
     def teach(self, X: Any, y: Any) -> Self:
@@ -103,8 +104,7 @@ class Tracker(FieldEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's class probabilities as things stand, whatever rows come with it."""
-        values = self._read(X)
-        return self._stream.look(values)[0]
+        return self._by_parts(lambda values: self._stream.look(values)[0], X)
 
     def predict(self, X: Any) -> Array:
         """Each row's likeliest class or, given `costs`, its cheapest decision. This learns nothing."""
@@ -113,8 +113,7 @@ class Tracker(FieldEstimator):
 
     def decide(self, X: Any) -> Any:
         """Each row's `decision`, `confidence`, whether it is `rejected`, and the `reason`. This learns nothing."""
-        values = self._read(X)
-        return table_like(X, self._stream.decide(values, self._policy))
+        return table_like(X, self._decided(lambda values: self._stream.decide(values, self._policy), X))
 
     def second_look(self) -> Any:
         """Decide the last 500 rejected rows again, with all that has been learned since. This learns nothing.
@@ -123,7 +122,7 @@ class Tracker(FieldEstimator):
         been taught are left out.
         """
         policy, (rows, values) = self._policy, self._stream.rejects.held()
-        return table_like(None, {"row": rows} | self._stream.decide(values, policy))
+        return table_like(None, {"row": rows} | self._rejecting_unreadable(self._stream.decide(values, policy), values))
 
     def forecast(self) -> Forecast:
         """How good the decisions on the last 400 rows are likely to have been. No labels are needed."""
@@ -143,9 +142,9 @@ class Tracker(FieldEstimator):
         save_stream(path, self._stream, settings, note)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], estimator: Any = None) -> Self:
-        """Carry on from what `save` wrote. If it was made with your own `estimator`, pass that again."""
-        (stream, note), settings = load_stream(path, estimator)
+    def load(cls, path: str | os.PathLike[str], estimator: Any = None, encoder: Any = None) -> Self:
+        """Carry on from what `save` wrote. `estimator` and `encoder` are as for `fieldwise.load`."""
+        (stream, note), settings = load_stream(path, estimator, encoder)
         costs = read_costs(settings["costs"], stream.whole.training.classes)
         return cls(estimator, **settings)._follow(stream, costs, note)
 
@@ -189,4 +188,5 @@ class Tracker(FieldEstimator):
     def _follow(self, stream: Stream, costs: Array, note: Any) -> Self:
         self._publish(stream.whole, stream.classes, costs)
         self._stream, self.note_ = stream, note
+        self.columns_.keep_texts(stream)
         return self

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -16,10 +14,10 @@ from fieldwise.core.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
 from fieldwise.features.encoding import Encoding
-from fieldwise.features.left_out import EMPTY
 from fieldwise.frozen.classifier_scores import FLOOR, LARGEST, blaming, classifier_scores
 from fieldwise.frozen.effects import Inputs
 from fieldwise.frozen.labelled import Labelled
+from fieldwise.frozen.pipeline_columns import expected_columns, takes_table
 from fieldwise.frozen.training import Training
 
 _NEEDED = ("fit", "predict", "get_params")
@@ -38,10 +36,10 @@ class PipelineInput:
     """The columns that are not in use, such as those that the field has lost, are each held at one value."""
 
     @classmethod
-    def arrange(cls, parts: list[Any], rows: Labelled, columns: Columns, encoding: Encoding) -> "PipelineInput":
-        idle = np.setdiff1d(np.arange(columns.width), encoding.used)
+    def arrange(cls, pipeline: Any, rows: Labelled, columns: Columns, encoding: Encoding) -> "PipelineInput":
+        idle = np.setdiff1d(np.arange(columns.width), columns.with_keys(encoding.used))
         constants = np.nan_to_num(np.fmax.reduce(rows.values[:, idle]))
-        return cls(columns, encoding, _expected_columns(parts, columns), idle, constants)
+        return cls(columns, encoding, expected_columns(pipeline, columns), idle, constants)
 
     def __call__(self, values: Array) -> Any:
         """A pipeline need not expect a gap where the labelled rows had none, so such a gap gets the median."""
@@ -69,9 +67,8 @@ class OwnEstimator:
     def fit(cls, training: Training, rows: Labelled, inputs: Inputs) -> "OwnEstimator":
         present, codes = np.unique(rows.codes, return_inverse=True)
         model = _prepared(training.estimator, training.classes, present, training.seed)
-        parts = [model, *model.get_params().values()]
-        piped = any(isinstance(part, Pipeline) for part in parts)
-        pipeline_input = PipelineInput.arrange(parts, rows, training.columns, inputs.encoding) if piped else None
+        piped = takes_table(model, training.columns)
+        pipeline_input = PipelineInput.arrange(model, rows, training.columns, inputs.encoding) if piped else None
         effects = inputs.to_learn_from(rows)[:, inputs.encoding.width :]
         own = cls(model, pipeline_input, inputs, effects.min(axis=0), present, rows.n_classes)
         if len(present) == 1:
@@ -126,39 +123,3 @@ def _prepared(estimator: Any, classes: Array, present: Array, seed: int) -> Any:
             by_code = dict(zip(codes, value.values(), strict=True))
             settings[key] = {position: by_code.get(code, 1.0) for position, code in enumerate(present)}
     return model.set_params(**settings)
-
-
-def _expected_columns(parts: list[Any], columns: Columns) -> tuple[str, ...]:
-    """The left-out columns that are empty, are dropped by name, or keep the positions of others right.
-
-    The model holds no other cell of a left-out column, so a transformer that would learn from one is refused.
-    """
-    expected = {name for name, reason in columns.left_out.items() if reason == EMPTY}
-    lost = set(columns.left_out) - expected
-    first = next((part for part in parts if isinstance(part, ColumnTransformer)), None)
-    for name, transformer, selection in first.transformers if first is not None and lost else []:
-        chosen, by_position = _selected(selection, columns.given)
-        if transformer != "drop" and (wanted := sorted(lost & chosen)):
-            raise InputError(
-                f"Your pipeline's step {name!r} reads the column {wanted[0]!r}, which is left out as "
-                f"{columns.left_out[wanted[0]]}. Name its kind in `kinds`, or take it out of the step."
-            )
-        expected |= lost if by_position else lost & chosen
-    return tuple(sorted(expected))
-
-
-def _selected(selection: Any, given: tuple[str, ...]) -> tuple[set[str], bool]:
-    """The columns that a transformer selects, unless a function does that, and whether it goes by position."""
-    if callable(selection):
-        return set(), False
-    if isinstance(selection, slice):
-        start, stop = selection.start, selection.stop
-        if isinstance(start, str) or isinstance(stop, str):
-            start, stop = given.index(start) if start in given else 0, given.index(stop) + 1 if stop in given else None
-        return set(given[start : stop : selection.step]), True
-    keys = np.atleast_1d(selection)
-    if keys.dtype.kind == "b":
-        keys = np.flatnonzero(keys)
-    if keys.dtype.kind in "iu":
-        return {given[key] for key in keys if -len(given) <= key < len(given)}, True
-    return set(keys.tolist()), False

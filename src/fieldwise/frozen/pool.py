@@ -77,7 +77,7 @@ class Frozen(Caching):
 
     def restricted(self, usable: Array) -> "Frozen":
         """This model, refitted if it uses a column that is not `usable`."""
-        lost = ~usable & np.isin(np.arange(len(usable)), self.encoding.used)
+        lost = ~usable & np.isin(np.arange(len(usable)), self.training.columns.with_keys(self.encoding.used))
         return Frozen.fit(self.training, ~lost) if lost.any() else self
 
     def proba(self, values: Array) -> Array:

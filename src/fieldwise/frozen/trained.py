@@ -50,7 +50,7 @@ class TrainedModel:
     @classmethod
     def wrap(cls, estimator: Any, columns: Columns, classes: Array, labelled: Array, used: Array) -> "TrainedModel":
         model, varied = unwrapped(estimator), np.fmax.reduce(labelled) > np.fmin.reduce(labelled)
-        lost = varied & ~np.isin(np.arange(len(varied)), used)
+        lost = varied & ~np.isin(np.arange(len(varied)), columns.with_keys(used))
         typical = typical_values(labelled, columns.is_text)
         trained = cls(model, columns, _class_positions(model, classes), len(classes), typical, lost)
         try:
@@ -87,8 +87,8 @@ def columns_for(estimator: Any, columns: Columns, labelled: Any, codes: Array, k
     if _reproduces(own, model, wider := Columns.learn(labelled, codes, numbers | dict(kinds or {})), some):
         return _with_its_categories(wider, model)
     raise InputError(
-        f"Your {type(model).__name__} depends on cells that cannot be handed back to it as they came, such as free "
-        "text, times or codes written as digits. Name a column of codes in `kinds`, or give its scores to `check`."
+        f"Your {type(model).__name__} depends on cells that cannot be handed back to it as they came, such as "
+        "ids, times or codes written as digits. Name a column of codes in `kinds`, or give its scores to `check`."
     )
 
 

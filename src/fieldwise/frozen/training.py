@@ -1,18 +1,23 @@
 """What `fit` was given. Every adaptation starts again from here."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.core.options import read_priors, read_weights
 from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
 from fieldwise.core.rows import read_seed
+from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns, as_table
 from fieldwise.frozen.labelled import Labelled
-from fieldwise.frozen.trained import columns_for, is_trained
+from fieldwise.frozen.pipeline_columns import is_piped, raw_texts
+from fieldwise.frozen.trained import columns_for, is_trained, unwrapped
+from fieldwise.limits import MAX_COLUMNS
 
 FIELD_SAMPLE = 2000
 
@@ -54,10 +59,30 @@ class Training:
 
         labelled = in_memory(table) if len(counted) == len(known) else take_rows(table, counted, sizes)
         codes = class_codes(labels, classes)
-        columns = Columns.learn(labelled, codes, kinds, encoder)
-        if is_trained(estimator):
-            columns = columns_for(estimator, columns, labelled, codes, kinds)
+        columns = _columns(labelled, codes, kinds, encoder, estimator)
         others = others[sample_positions(len(others), FIELD_SAMPLE, seed)]
         field = columns.read(take_rows(table, others, sizes)) if len(others) else None
-        rows = Labelled.gather(columns.read(labelled), codes, weights[counted], group_of, len(classes), seed)
+        values = columns.read(labelled)
+        weights = _without_unreadable(weights[counted], columns.unreadable(values), codes, classes)
+        rows = Labelled.gather(values, codes, weights, group_of, len(classes), seed)
         return cls(columns, classes, rows, shares, seed, estimator), field
+
+
+def _columns(labelled: Any, codes: Array, kinds: Any, encoder: Any, estimator: Any) -> Columns:
+    """The user's own estimator gets its columns as they came, as far as it can."""
+    if estimator is not None and issparse(labelled) and labelled.shape[1] <= MAX_COLUMNS:
+        labelled = labelled.toarray()
+    reads_tables = is_piped(estimator) or is_trained(estimator)
+    raw = partial(raw_texts, unwrapped(estimator)) if reads_tables else None
+    columns = Columns.learn(labelled, codes, kinds, encoder, raw)
+    checkable = is_trained(estimator) and not columns.is_list
+    return columns_for(estimator, columns, labelled, codes, kinds) if checkable else columns
+
+
+def _without_unreadable(weights: Array, unreadable: Array, codes: Array, classes: Array) -> Array:
+    """A row whose image cannot be read teaches nothing."""
+    if unreadable.any() and len(lost := np.setdiff1d(codes, codes[~unreadable])):
+        raise InputError(
+            f"No image of the class {str(classes[lost[0]])!r} can be read. Mend them, or remove the class."
+        )
+    return np.where(unreadable, 0.0, weights)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,8 @@ from fieldwise.field.repeats import Repeats
 from fieldwise.jobs.fingerprints import Span, column_tag, row_hashes
 from fieldwise.jobs.options import Options
 from fieldwise.tables.features import read_features
-from fieldwise.tables.labelled import typed_labels
+from fieldwise.tables.image_folders import is_image_folder
+from fieldwise.tables.labelled import sorted_by_class, typed_labels
 from fieldwise.tables.names import listed
 from fieldwise.tables.reading import read_chunks
 from fieldwise.tables.table import Table, join
@@ -61,10 +63,15 @@ class FieldFile:
     """Whether this is the labelled rows' own file, in which the field is the rows without a label."""
     repeats: Repeats | None = None
     """The rows that the model has learned from, whose copies here cannot score it."""
+    scored: bool = True
+    """False for images whose subfolders are no classes, but days or cameras."""
 
     @classmethod
-    def of(cls, source: Source, columns: Columns, options: Options, repeats: Repeats) -> "FieldFile":
-        return cls(source, columns, options.id, options.label, options.unlabelled, options.encoding, repeats=repeats)
+    def of(cls, source: Source, columns: Columns, options: Options, repeats: Repeats, classes: Array) -> "FieldFile":
+        scored = not is_image_folder(source) or sorted_by_class(Path(source), classes.tolist())
+        return cls(
+            source, columns, options.id, options.label, options.unlabelled, options.encoding, False, repeats, scored
+        )
 
     @cached_property
     def tag(self) -> str:
@@ -86,7 +93,7 @@ class FieldFile:
 
     def labels(self, table: Table) -> Array:
         """The labels that came with these rows, or None. They only ever score a run."""
-        if self.label is None or table.find(self.label) is None:
+        if self.label is None or not self.scored or table.find(self.label) is None:
             return np.full(len(table), None)
         return typed_labels(table, self.label, self.unlabelled)
 

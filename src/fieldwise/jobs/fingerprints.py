@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from fieldwise.core.arrays import Array
 from fieldwise.features.columns import Columns
+from fieldwise.tables.features import comparable
 from fieldwise.tables.names import name_key
 
 _DIGITS, _LETTERS = "0123456789abcdef", "bcdfghjkmnpqrstv"
@@ -22,7 +23,7 @@ def row_hashes(features: pa.Table) -> Array:
     """A hash of each row's exact values. The order of the columns and the file's format play no part."""
     total = np.zeros(len(features), np.uint64)
     for name, cells in zip(features.column_names, features.columns, strict=True):
-        total += _mixed(_cell_bits(cells) ^ np.uint64(_text_hash(name_key(name))))
+        total += _mixed(_cell_bits(comparable(cells)) ^ np.uint64(_text_hash(name_key(name))))
     return _mixed(total) >> np.uint64(64 - _HASH_BITS)
 
 

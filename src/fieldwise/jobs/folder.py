@@ -4,7 +4,6 @@ Each output is written to a scratch file. The record, which holds their digests,
 change counts as made: if a kill stops the files from moving in, the next command moves in the rest.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fieldwise.atomic import ANYONE, close_scratch, held_open, leftovers, open_scratch, replacing
+from fieldwise.atomic import ANYONE, close_scratch, file_digest, held_open, leftovers, open_scratch, replacing
 from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
 from fieldwise.jobs.privacy import allowed_permissions
@@ -205,8 +204,7 @@ def refuse_other_content(out: Path, what: str, is_ours: Callable[[bytes], bool])
 
 
 def digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return file_digest(file).hex()
 
 
 def _lock(record: Path) -> Path:

@@ -17,6 +17,7 @@ from fieldwise.jobs.fingerprints import OTHER_ROWS, Span
 from fieldwise.jobs.folder import KEPT, TO_LABEL, Folder, digest
 from fieldwise.jobs.matching import Matcher
 from fieldwise.jobs.sheet import Entry, Sheet
+from fieldwise.tables.features import unreadable_notes
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def read_field(field: FieldFile, files: Sequence[Path], folder: Folder, classes:
                 f"{folder.path / TO_LABEL} holds typed answers that are not kept yet ({len(unused)}). "
                 f"Add --answers {folder.path / TO_LABEL}, or choose another --out."
             )
-    notes += strange
+    notes += strange + unreadable_notes(survey.sample.table, survey.sample.features, field.columns)
     notes += [f"{name} has no answer in column {field.label!r}, so it added nothing." for name in blank]
     if foreign := sum(entry.drawn_from == OTHER_ROWS for entry in answers):
         notes.append(f"{foreign:,} audit rows were drawn before the field changed. They teach, but are no audit of it.")

@@ -21,6 +21,7 @@ from fieldwise.errors import InputError
 from fieldwise.jobs.field import FieldRows
 from fieldwise.jobs.fingerprints import read_fingerprint, row_check, row_hashes
 from fieldwise.jobs.sheet import Sheet
+from fieldwise.tables.features import is_images
 from fieldwise.tables.table import Table
 
 # Text that a spreadsheet may take for a date, a time or a long number, and write in another way.
@@ -170,7 +171,7 @@ def compare_cells(sheet: Sheet, lines: Array, features: pa.Table, by_id: Any = F
     distinct, repeat = np.unique(lines, return_inverse=True)
     table = sheet.table.take(distinct)
     for name, ours in zip(features.column_names, features.columns, strict=True):
-        if not (echo := sheet.echo(name)):
+        if not (echo := sheet.echo(name)) or is_images(ours):
             continue
         texts = table.text(echo)
         if pa.types.is_floating(ours.type):

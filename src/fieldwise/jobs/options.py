@@ -13,11 +13,13 @@ class Options:
     """What the jobs that start from labelled rows share."""
 
     labelled: Path
-    label: str
+    label: str = ""
     id: str | None = None
     ignore: Sequence[str] = ()
     category: Sequence[str] = ()
     use: Sequence[str] = ()
+    text: Sequence[str] = ()
+    encoder: Mapping[str, str] | str | None = None
     encoding: str | None = None
     groups: str | None = None
     unlabelled: str | None = None

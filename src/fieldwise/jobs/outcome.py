@@ -18,7 +18,7 @@ from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.sheet import Entry
 from fieldwise.report import Findings, Notes, next_steps
 from fieldwise.tables import LabelledTable
-from fieldwise.tables.features import gap_notes
+from fieldwise.tables.features import gap_notes, unreadable_notes
 from fieldwise.tables.names import listed
 
 FORECAST_KEYS = (
@@ -148,6 +148,7 @@ class Outcome:
         skipped = (
             [f"Rows of {self.options.labelled.name} that have no label were not used ({unused:,})."] if unused else []
         )
+        skipped += unreadable_notes(self.labelled.table, self.labelled.features, self.model.columns_)
         return skipped + self.known.notes + self._partial_audit + self.tally.notes
 
     @property

@@ -8,7 +8,7 @@ from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
 from fieldwise.jobs.folder import refuse_other_content, refuse_overwrite, writing_files
 from fieldwise.jobs.options import Options
-from fieldwise.jobs.training import read_training
+from fieldwise.jobs.training import completed, read_training
 from fieldwise.report.plan_picture import plan_figure
 
 _SIGNATURE = "Made by fieldwise plan"
@@ -22,9 +22,10 @@ def plan(options: Options, out: Path, listener: Listener, **questions: Any) -> s
     refuse_other_content(out, "a plan", lambda start: _SIGNATURE.encode() in start)
     if ("alarm" in questions) != ("max_false_alarms" in questions):
         raise InputError("Give --alarm and --max-false-alarms together.")
-    table = read_training(options)
+    table = read_training(completed(options))
     groups = table.groups(options.groups) if options.groups else None
     settings: dict[str, Any] = {"priors": options.priors, "unlabelled": None, "random_state": options.seed}
+    settings["encoder"] = options.encoder
     result = planning.plan(table.features, table.labels, groups=groups, kinds=table.kinds, **settings, **questions)
     left_out = table.left_out | result.model.columns_.left_out
     notes = [*table.notes, *(f"Left out {name!r}: {reason}." for name, reason in left_out.items())]

@@ -14,6 +14,7 @@ from fieldwise.jobs.decisions import decisions_file, write_decisions
 from fieldwise.jobs.field import FieldFile, strange_notes
 from fieldwise.tables import csv_text, csv_writer
 from fieldwise.tables.features import gap_notes
+from fieldwise.tables.image_folders import FILE, is_image_folder
 
 
 def predict(
@@ -25,16 +26,17 @@ def predict(
     label: str | None = None,
     encoding: str | None = None,
     scheduler: str | None = None,
+    encoder: Any = None,
 ) -> str:
     """Write the decisions to `out`, or to the listener if that is `-`. Return a summary."""
-    written = count()
+    written, id = count(), id or (FILE if is_image_folder(field) else None)
 
     def send(columns: Mapping[str, Any]) -> None:
         listener.output(csv_text(columns, header=not next(written)))
 
     with ExitStack() as stack:
         scratch = None if str(out) == "-" else stack.enter_context(decisions_file(out, [model, field], listener))
-        classifier = load(model)
+        classifier = load(model, encoder=encoder)
         repeats = Repeats.of(classifier) if label else None
         source = FieldFile(field, classifier.columns_, id, label, encoding=encoding, repeats=repeats)
         write = stack.enter_context(csv_writer(scratch)) if scratch else send

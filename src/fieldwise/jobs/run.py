@@ -17,19 +17,20 @@ from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect, decide_field
 from fieldwise.jobs.decisions import Tally, decide_rows, mark, write_decisions
 from fieldwise.jobs.field import FieldFile
-from fieldwise.jobs.folder import DECISIONS, KEPT, MODEL, REPORT, SUMMARY, TO_LABEL, Folder, claim, digest
+from fieldwise.jobs.folder import DECISIONS, KEPT, MODEL, REPORT, SUMMARY, TO_LABEL, Folder, claim
 from fieldwise.jobs.labelling import KnownField, choose_rows, forecasts, read_field
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.outcome import Outcome
 from fieldwise.jobs.sheet import sheet_columns
-from fieldwise.jobs.training import model_settings, read_training
+from fieldwise.jobs.training import completed, model_settings, read_training
 from fieldwise.report import write_report
 from fieldwise.tables import Table, csv_writer, write_csv
 from fieldwise.tables.names import name_key
-from fieldwise.tables.parquet import parquet_files
+from fieldwise.tables.reading import source_digests
 
 
 def run(options: RunOptions, listener: Listener) -> Outcome:
+    options = completed(options, options.field or options.labelled)
     with _own_folder(options, listener) as (folder, job):
         with listener.progress("Learning from the labelled rows"):
             labelled = read_training(options, ignored_may_be_absent=True)
@@ -62,7 +63,7 @@ def _own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folde
             raise InputError(f"`run` reads its files twice, so {path} cannot be a pipe. Save it to a file first.")
     if options.scheduler:
         connect(inputs[-1], options.scheduler).close()  # fails before any long work
-    digests = [digest(file) for path in inputs for file in parquet_files(path)]
+    digests = [each for path in inputs for each in source_digests(path)]
     job = hashlib.sha256(" ".join([*digests, name_key(options.label)]).encode()).hexdigest()
     outputs = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT)
     with claim(options.out, outputs, [*inputs, options.costs], listener) as folder:
@@ -77,7 +78,7 @@ def _own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folde
 
 
 def _field(options: RunOptions, label: str, model: FieldClassifier) -> FieldFile:
-    field = FieldFile.of(options.field or options.labelled, model.columns_, options, Repeats.of(model))
+    field = FieldFile.of(options.field or options.labelled, model.columns_, options, Repeats.of(model), model.classes_)
     return replace(field, label=label, shared=options.field is None)
 
 

@@ -46,16 +46,18 @@ class Pilot:
     """How many rows tell as much as one independent row. It is one unless rows come in groups."""
 
     @classmethod
-    def measure(cls, X: Any, y: Any, groups: Any, kinds: Any, unlabelled: Any, random_state: Any) -> "Pilot":
+    def measure(
+        cls, X: Any, y: Any, groups: Any, kinds: Any, unlabelled: Any, random_state: Any, encoder: Any = None
+    ) -> "Pilot":
         table = as_table(X)
-        labels, known = read_labels(y, unlabelled, len(table))
+        labels, known = read_labels(y, unlabelled, table.shape[0])
         classes = read_classes(labels)
         rows = take_rows(table, np.flatnonzero(known))
         if groups is not None:
-            if len(groups) != len(table):
-                raise InputError(f"There are {len(table):,} rows but {len(groups):,} groups. Give one group a row.")
+            if len(groups) != table.shape[0]:
+                raise InputError(f"There are {table.shape[0]:,} rows but {len(groups):,} groups. Give one group a row.")
             groups = np.unique(as_cells(groups)[known].astype(str), return_inverse=True)[1]
-        model = FieldClassifier(kinds=kinds, unlabelled=None, random_state=random_state).fit(
+        model = FieldClassifier(kinds=kinds, encoder=encoder, unlabelled=None, random_state=random_state).fit(
             rows, labels, groups=groups
         )
         codes, points = class_codes(labels, classes), model.embed(rows)

@@ -41,6 +41,7 @@ def plan(
     confidence: float = 0.9,
     groups: Any = None,
     kinds: Any = None,
+    encoder: Any = None,
     unlabelled: Any = "auto",
     random_state: Any = 0,
 ) -> "Plan":
@@ -55,7 +56,7 @@ def plan(
     target_error : an error to reach.
     alarm, max_false_alarms, confidence : a class, and a cap on the share of other rows that are decided as it.
     groups : a patient, plot or device for each row, if rows that share one are alike.
-    kinds : the kind of some columns, as for FieldClassifier.
+    kinds, encoder : the kind of some columns, and what encodes text or images, as for FieldClassifier.
 
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)
@@ -67,7 +68,7 @@ def plan(
     """
     if (alarm is None) != (max_false_alarms is None):
         raise InputError("A cap on false alarms needs both the alarm class and the cap.")
-    pilot = Pilot.measure(X, y, groups, kinds, unlabelled, random_state)
+    pilot = Pilot.measure(X, y, groups, kinds, unlabelled, random_state, encoder)
     classes = pilot.model.classes_
     shares = _positive(pilot.counts if priors is None else priors, classes, "priors")
     budget = CHECKED_GROWTH * int(pilot.counts.sum()) if labels is None else labels

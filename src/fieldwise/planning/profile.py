@@ -58,7 +58,8 @@ def _dependence(pilot: Pilot) -> str:
 
 def _dimension(pilot: Pilot) -> str:
     columns = pilot.model.columns_
-    flags = f", or {pilot.n_columns:,} with a flag for each category and gap" * (pilot.n_columns > len(columns.names))
+    how = "once encoded" if columns.vectors else "with a flag for each category and gap"
+    flags = f", or {pilot.n_columns:,} {how}" * (pilot.n_columns > len(columns.names))
     return (
         f"Feature columns: {len(columns.names):,}{flags}. "
         f"The smallest class has {pilot.counts.min() / pilot.n_columns:.2g} labels for each."

@@ -7,11 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.errors import InputError
-from fieldwise.features.category import Category
+from fieldwise.features.category import UNKNOWN, Category
 from fieldwise.features.columns import Columns
+from fieldwise.features.image import picture_digest, picture_of, unreadable_note
 from fieldwise.features.number import Number
 from fieldwise.tables.names import listed
 from fieldwise.tables.table import Table
+
+_NAMED = 10
 
 
 def read_features(table: Table, columns: Columns) -> pa.Table:
@@ -32,6 +35,31 @@ def as_given(table: Table, columns: Columns) -> dict[str, Any]:
     every: dict[str, Any] = kinds | dict(zip(columns.names, columns.kinds, strict=True))
     blank = {name: pa.nulls(len(table)) for name, why in columns.left_out.items() if why == "a timestamp"}
     return {name: blank[name] if name in blank else every[name].convert(table.column(name)) for name in columns.given}
+
+
+def comparable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of features as it tells rows apart: an image counts by its content, wherever its file lies."""
+    if not is_images(cells):
+        return cells
+    digests = [cell and picture_digest(picture_of(cell) or b"").hex() for cell in cells.to_pylist()]
+    return pa.chunked_array([digests], pa.string())
+
+
+def is_images(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_large_binary(cells.type))
+
+
+def unreadable_notes(table: Table, features: pa.Table, columns: Columns) -> list[str]:
+    """Sentences that name the first images which cannot be read. It is an error if none can."""
+    notes = []
+    for name in [name for name in columns.vectors if is_images(features[name])]:
+        keys = columns.kind_of(name).values(cells := features[name].to_pylist())[:, 0]
+        rows = np.flatnonzero(keys == UNKNOWN)
+        notes += [unreadable_note(picture_of(cells[row]), f"{table.where(row)}: the image") for row in rows[:_NAMED]]
+        notes += [f"Nor can {len(rows) - _NAMED:,} more images in {table.source}."] * (len(rows) > _NAMED)
+        if len(rows) == len(keys):
+            raise InputError(f"No image in {table.source} can be read. {notes[0]}")
+    return notes
 
 
 def count_gaps(table: Table, features: pa.Table) -> Counter[str]:

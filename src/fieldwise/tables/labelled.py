@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,12 @@ from fieldwise.core.cells import GAP_WORDS, category_key
 from fieldwise.errors import InputError
 from fieldwise.features.category import Category
 from fieldwise.features.kinds import learn_kinds
-from fieldwise.features.left_out import EMPTY
+from fieldwise.features.left_out import EMPTY, UNHELPFUL
 from fieldwise.features.notation import parse_number
+from fieldwise.features.text import Text
 from fieldwise.limits import MAX_CLASSES
 from fieldwise.tables.features import count_gaps, gap_notes
+from fieldwise.tables.image_folders import FILE, LABEL, image_files, is_image_folder
 from fieldwise.tables.names import UNNAMED, listed
 from fieldwise.tables.reading import gather, read_chunks
 from fieldwise.tables.table import Table
@@ -32,7 +35,7 @@ class LabelledTable:
     """The rows of a file that have a label."""
 
     features: pa.Table
-    """Numbers as float64 with NaN for gaps, and categories as text."""
+    """Numbers as float64 with NaN for gaps, categories and free text as text, and images as bytes."""
     labels: Array
     """Text as typed. The spellings of one class are merged into its commonest."""
     label: str
@@ -70,19 +73,21 @@ class LabelledTable:
 
 def read_labelled(
     source: Source,
-    label: str,
+    label: str = LABEL,
     *,
     ignore: Sequence[str] = (),
     roles: Mapping[str, str] | None = None,
     unlabelled: str | None = None,
     category: Sequence[str] = (),
     use: Sequence[str] = (),
+    text: Sequence[str] = (),
     encoding: str | None = None,
 ) -> LabelledTable:
     """Read the labelled rows of a file, however many others it has. Columns in `ignore` are no features.
 
     Nor are those in `roles`, which says what each is for, such as "the id". They need not be in this file.
     Those in `category` are categories whatever they hold, and those in `use` are never left out by a rule.
+    Those in `text` are free text, and are used whether or not they seem to help.
 
     An empty cell and NaN mean "no label", and so does `unlabelled`. If that is None, a label that may or may not be
     a class, such as `NA` or a lone -1, is an error that asks. Give a model these labels with `unlabelled=None`.
@@ -90,6 +95,10 @@ def read_labelled(
     sizes: list[int] = []
     table = gather(_labelled_rows(read_chunks(source, label=label, encoding=encoding), label, unlabelled, sizes))
     label = table.require(label)
+    if is_image_folder(source):
+        roles = {FILE: "the id", **(roles or {})}
+        if not len(table):
+            raise InputError(f"{table.source} has no subfolders. Put the labelled images in one for each class.")
     if not len(table):
         raise InputError(f"{table.source}: no row has a label in column {label!r}. Label a few rows of each class.")
     typed = typed_labels(table, label, unlabelled)
@@ -101,14 +110,18 @@ def read_labelled(
     left_out |= {found: role for name, role in (roles or {}).items() if (found := table.find(name))}
     set_aside = tuple(left_out)
     columns = {name: table.column(name) for name in table.names if name != label and name not in left_out}
-    stated = {table.require(name): kind for names, kind in [(use, None), (category, Category.name)] for name in names}
+    given = [(use, None), (category, Category.name), (text, Text.name)]
+    stated = {table.require(name): kind for names, kind in given for name in names}
     if taken := [name for name in stated if name not in columns]:
         role = left_out.get(taken[0], "the label")
-        raise InputError(f"The column {taken[0]!r} is {role}, so it cannot be given to --use or --category too.")
+        raise InputError(
+            f"The column {taken[0]!r} is {role}, so it cannot be given to --use, --category or --text too."
+        )
     codes = pa.array(labels).dictionary_encode().indices.to_numpy()
     kinds, useless = learn_kinds(list(columns.values()), codes, stated)
     left_out |= {name: reason for name, reason in useless.items() if reason != EMPTY or not name.startswith(UNNAMED)}
-    advice = ["To learn from a column that was left out, pass --use COL."] * bool(set(useless.values()) - {EMPTY})
+    option = "--text COL" if UNHELPFUL in useless.values() else "--use COL"
+    advice = [f"To learn from a column that was left out, pass {option}."] * bool(set(useless.values()) - {EMPTY})
     if not kinds:
         reasons = "".join(f"; {name!r} is {reason}" for name, reason in list(useless.items())[:5])
         raise InputError(" ".join([f"{table.source} has no column to learn from beside {label!r}{reasons}.", *advice]))
@@ -129,6 +142,12 @@ def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:
         for text in cells.dictionary.to_pylist()
     ]
     return np.array([*texts, None], dtype=object)[cells.indices.fill_null(len(texts))]
+
+
+def sorted_by_class(folder: Path, classes: Sequence[str]) -> bool:
+    """Whether most subfolders of a folder of images are named after these classes."""
+    names = {file.relative_to(folder).parts[0] for file in image_files(folder) if file.parent != folder}
+    return 2 * sum(name in classes for name in respell(list(names), classes)) > len(names)
 
 
 def label_key(text: str) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -13,12 +14,14 @@ import pyarrow as pa
 
 from fieldwise.core.cells import plain_table, stored_index
 from fieldwise.errors import InputError
+from fieldwise.features.image import SUFFIXES
 from fieldwise.features.notation import Notation
+from fieldwise.tables.folders import counting_order, files_below
 from fieldwise.tables.names import column_names
 from fieldwise.tables.table import Table
 from fieldwise.tables.text import signature
 
-BATCH_CELLS = 2**20
+BATCH_CELLS, BATCH_BYTES = 2**20, 2**26
 _SUFFIX = re.compile(r"(?i)\.(parquet|parq|pq)(\.(gzip|gz|snappy|zstd?))?$")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -34,15 +37,15 @@ def parquet_files(path: Path) -> list[Path]:
     """The file itself, or the folder's Parquet files in the order people count them: part 2 before part 10."""
     if not path.is_dir():
         return [path]
-    import pyarrow.dataset
-
     if (path / "_delta_log").is_dir():
         raise InputError(f"{path} is a Delta table, whose files may hold deleted rows. Export it as plain Parquet.")
-    found = pyarrow.dataset.dataset(path, pa.schema([]), "parquet", ignore_prefixes=["."]).files
-    files = [file for file in map(Path, found) if _holds_rows(file, Path(os.path.relpath(file, path)))]
-    if not files:
-        raise InputError(f"{path} is a folder with no Parquet file in it. Name a file.")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    if not (files := sorted(filter(partial(_holds_rows, path), files_below(path)), key=counting_order)):
+        raise InputError(f"{path} is a folder with no Parquet file and no image in it. Name a file.")
+    return files
+
+
+def has_parquet(folder: Path) -> bool:
+    return any(_holds_rows(folder, file) for file in files_below(folder) if not file.name.lower().endswith(SUFFIXES))
 
 
 def parquet_keys(path: Path) -> dict[Path, dict[str, str | None]]:
@@ -70,6 +73,7 @@ def parquet_chunks(path: Path, part: Part) -> Iterator[Table]:
         index = tuple(names[stored.index(name)] for name in stored_index(file.schema_arrow) if name in stored)
         done = sum(file.metadata.row_group(group).num_rows for group in range(part.groups.start if part.groups else 0))
         size = max(256, BATCH_CELLS // max(len(names), 1))
+        size = min(size, max(16, BATCH_BYTES // _row_bytes(file.metadata)))
         for batch in file.iter_batches(size, part.groups and list(part.groups), use_threads=False):
             columns = [
                 *plain_table(batch).select(stored).columns,
@@ -80,14 +84,20 @@ def parquet_chunks(path: Path, part: Part) -> Iterator[Table]:
             done += len(batch)
 
 
+def _row_bytes(metadata: Any) -> int:
+    """On average. With an image in each row, a batch holds few."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return int(1 + sum(group.total_byte_size for group in groups) // max(metadata.num_rows, 1))
+
+
 def _keys(inside: Path) -> dict[str, str]:
     pairs = (name.split("=", 1) for name in inside.parts[:-1] if "=" in name)
     return {unquote(key): unquote(text) for key, text in pairs}
 
 
-def _holds_rows(file: Path, inside: Path) -> bool:
+def _holds_rows(folder: Path, file: Path) -> bool:
     """Not a summary, an unfinished part or a note. A damaged part counts, so that it is refused."""
-    if any(name.startswith("_") and "=" not in name for name in inside.parts):
+    if any(name.startswith("_") and "=" not in name for name in file.relative_to(folder).parts):
         return False
     return bool(_SUFFIX.search(file.name)) or signature(file) == b"PAR1"
 

@@ -10,14 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fieldwise.atomic import file_digest
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
+from fieldwise.features.image import picture_digest
 from fieldwise.features.notation import Notation
 from fieldwise.limits import MAX_CELL_CHARACTERS
 from fieldwise.tables.delimited import delimited_chunks
 from fieldwise.tables.headers import below_headers, without_repeated_headers
+from fieldwise.tables.image_folders import image_chunks, image_files, is_image_folder
 from fieldwise.tables.json_lines import is_json_lines, json_chunks
-from fieldwise.tables.parquet import Part, parquet_chunks, parquet_keys
+from fieldwise.tables.parquet import Part, parquet_chunks, parquet_files, parquet_keys
 from fieldwise.tables.table import Table, join, text_cells
 from fieldwise.tables.text import Source, is_standard_input, read_text, signature, source_name, text_blocks
 from fieldwise.tables.workbook import workbook_table
@@ -95,7 +98,15 @@ def read_numbers(source: Source, *, rows: bool = False, encoding: str | None = N
 
 
 def is_parquet(source: Source) -> bool:
-    return signature(source) == b"PAR1" or (not is_standard_input(source) and Path(source).is_dir())
+    is_folder = not is_standard_input(source) and Path(source).is_dir()
+    return signature(source) == b"PAR1" or (is_folder and not is_image_folder(source))
+
+
+def source_digests(path: Path) -> list[str]:
+    """The SHA-256 of the file, or of each that a folder's rows come from. An image's name counts too."""
+    if is_image_folder(path):
+        return [f"{file.relative_to(path).as_posix()!a} {picture_digest(file).hex()}" for file in image_files(path)]
+    return [file_digest(file).hex() for file in parquet_files(path)]
 
 
 def tidy(chunk: Table) -> Table:
@@ -132,6 +143,8 @@ def _refuse_long_cell(chunk: Table, name: str, cells: pa.ChunkedArray) -> None:
 
 
 def _tidy_chunks(source: Source, expect: Sequence[str], label: str | None, encoding: str | None) -> Iterator[Table]:
+    if is_image_folder(source):
+        return image_chunks(Path(source), [name for name in expect if name != label], label)
     if is_parquet(source):
         files = parquet_keys(Path(source)).items()
         return (tidy(chunk) for file, keys in files for chunk in parquet_chunks(file, Part(None, keys)))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -124,6 +125,10 @@ class _FileColumn(Column):
     table: Table = field(kw_only=True)
     category_option: ClassVar[str] = "--category {!r}"
     groups_option: ClassVar[str] = "--groups"
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.table.source).parent
 
     @cached_property
     def parsed(self) -> tuple[Array, Array]:

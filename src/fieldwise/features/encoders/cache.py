@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -31,17 +31,19 @@ class Cache:
         self._db.executescript(f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {_TABLE}")
         self._most_bytes = most_bytes
 
-    def get(self, digests: Sequence[bytes]) -> dict[bytes, Array]:
+    def get(self, encoder: str, digests: Iterable[bytes]) -> dict[bytes, Array]:
         found = {}
         with self._lock, suppress(sqlite3.DatabaseError):
             for digest in digests:
-                if row := self._db.execute("SELECT vector FROM vectors WHERE name = ?", [_name(digest)]).fetchone():
-                    found[digest] = _ciphered(row[0], digest).view(STORED)
+                secret = encoder.encode() + digest
+                if row := self._db.execute("SELECT vector FROM vectors WHERE name = ?", [_name(secret)]).fetchone():
+                    found[digest] = _ciphered(row[0], secret).view(STORED)
         return found
 
-    def put(self, vectors: dict[bytes, Array]) -> None:
+    def put(self, encoder: str, vectors: dict[bytes, Array]) -> None:
         """A full disk or a damaged file costs time, but never a run."""
-        rows = [(_name(digest), _ciphered(vector.tobytes(), digest).tobytes()) for digest, vector in vectors.items()]
+        secrets = {encoder.encode() + digest: vector.tobytes() for digest, vector in vectors.items()}
+        rows = [(_name(secret), _ciphered(content, secret).tobytes()) for secret, content in secrets.items()]
         with self._lock, suppress(sqlite3.DatabaseError), self._db:
             self._db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
             while self._bytes_used() > self._most_bytes and self._drop_oldest(len(rows)):
@@ -77,10 +79,10 @@ def _cache_in(folder: str, process: int) -> Cache:
         return _cache_in("", process)
 
 
-def _name(digest: bytes) -> bytes:
-    return hashlib.blake2b(digest, digest_size=16).digest()
+def _name(secret: bytes) -> bytes:
+    return hashlib.blake2b(secret, digest_size=16).digest()
 
 
-def _ciphered(content: bytes, digest: bytes) -> Array:
+def _ciphered(content: bytes, secret: bytes) -> Array:
     """Enciphers and deciphers."""
-    return np.frombuffer(content, np.uint8) ^ np.frombuffer(hashlib.shake_128(digest).digest(len(content)), np.uint8)
+    return np.frombuffer(content, np.uint8) ^ np.frombuffer(hashlib.shake_128(secret).digest(len(content)), np.uint8)

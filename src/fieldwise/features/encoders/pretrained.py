@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from fieldwise.atomic import file_digest
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 
@@ -53,7 +54,7 @@ class Pretrained:
 
     @property
     def identity(self) -> str:
-        return repr((type(self).__name__, *astuple(self)[3:]))
+        return f"{self.takes} {self.digest}"
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -82,6 +83,21 @@ class Pretrained:
         except Exception as error:  # ONNX Runtime's and the tokenizer's errors have no narrower base
             cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
             raise InputError(f"The encoder {self} cannot be used: {cause}. Choose another.") from error
+
+    @contextmanager
+    def one_thread(self) -> Iterator[None]:
+        """The batches share the threads out, so that the number of threads changes no vector."""
+        if self.files[0] != SAFETENSORS:
+            yield
+            return
+        import torch
+
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
     def __str__(self) -> str:
         return self.name + (f"@{self.revision[:7]}" if self.revision else "")
@@ -118,8 +134,7 @@ class Pretrained:
         for file in map(folder.joinpath, self.files):
             if not file.is_file():
                 raise InputError(f"The encoder's file {file} is missing. Give a folder with a copy as the encoder.")
-            with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+            digest.update(file_digest(file))
         return digest.hexdigest()
 
     @classmethod

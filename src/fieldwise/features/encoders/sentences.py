@@ -39,7 +39,8 @@ class SentenceEncoder(Pretrained):
         tokenizer, network = _opened(self)
         tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(items))]
         batches = list(_batches(np.array(list(map(len, tokens)))))
-        pooled = map_blocks(lambda one: network(np.array([tokens[i] for i in batches[one.start]])), len(batches), 1)
+        with self.one_thread():
+            pooled = map_blocks(lambda one: network(np.array([tokens[i] for i in batches[one.start]])), len(batches), 1)
         vectors = np.concatenate(pooled)[np.argsort(np.concatenate(batches))]
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 

@@ -40,7 +40,7 @@ class StreamFile:
 
     def checksum(self, batch: pa.Table, before: int = 0) -> int:
         """Of the features of all rows so far, however they were cut into batches or saved."""
-        values = self.file.columns.read(batch)
+        values = self.file.columns.without_vectors(self.file.columns.read(batch))
         return zlib.crc32(canonical(values).tobytes(), before)
 
     def _read_unfinished(self, line: Table) -> pa.Table:

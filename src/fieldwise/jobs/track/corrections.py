@@ -102,7 +102,8 @@ class Corrections:
             table.require(self.stream.id or "row")
         whole = not any(names) or all(map(table.find, tracker.columns_.names))
         features = self.stream.read(table).features if whole and len(table) else None
-        values = None if features is None else list(map(zlib.crc32, canonical(tracker.columns_.read(features))))
+        read = None if features is None else tracker.columns_.without_vectors(tracker.columns_.read(features))
+        values = None if read is None else list(map(zlib.crc32, canonical(read)))
         latest = {key: line for line, key in enumerate(self._keys(names, values))}
         labels, self._sheet, self.waiting = respell(sheet.labels.tolist(), classes), sheet, {}
         for key, line in latest.items():

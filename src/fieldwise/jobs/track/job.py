@@ -23,9 +23,9 @@ from fieldwise.jobs.track.batches import StreamFile, completes, is_unfinished
 from fieldwise.jobs.track.corrections import Corrections
 from fieldwise.jobs.track.journal import JOURNAL, Journal, decisions_in
 from fieldwise.jobs.track.stream import HISTORY, PICTURE, STATE, Position, TrackedStream, save_state
-from fieldwise.jobs.training import model_settings, read_training
+from fieldwise.jobs.training import completed, model_settings, read_training
 from fieldwise.tables import LabelledTable, csv_text
-from fieldwise.tables.features import as_given, read_features
+from fieldwise.tables.features import as_given, comparable, read_features
 from fieldwise.tables.names import match_name, name_key
 from fieldwise.tables.text import is_standard_input, source_name
 
@@ -36,6 +36,7 @@ _BUSY_ROWS = 100  # a pipe that brings this many at once may never leave time fo
 
 def track(options: TrackOptions, listener: Listener) -> str:
     """Run the stream, and return a summary of it."""
+    options = completed(options, options.stream)
     _refuse_early(options)
     out, inputs = options.out, [options.labelled, options.stream, options.answers, options.costs]
     with claim(out, (STATE, DECISIONS, SECOND_LOOK, HISTORY, PICTURE), inputs, listener) as folder:
@@ -82,7 +83,7 @@ def _began_with(tracker: Tracker, labelled: LabelledTable) -> bool:
 
 def _source(options: TrackOptions, labelled: LabelledTable, tracker: Tracker, listener: Listener) -> StreamFile:
     repeats = Repeats(tracker.columns_, tracker.columns_.read(read_features(labelled.table, tracker.columns_)))
-    file = FieldFile.of(options.stream, tracker.columns_, options, repeats)
+    file = FieldFile.of(options.stream, tracker.columns_, options, repeats, tracker.classes_)
     return StreamFile(file, np.unique(labelled.labels), options.row_priors, listener.note)
 
 
@@ -94,7 +95,7 @@ def _tracker(
     for name in sorted(set(labelled.labels)) if options.row_priors is not None else []:
         if column := match_name(f"{options.row_priors}{name}", labelled.features.column_names):
             raise InputError(f"The column {column!r} holds priors, so it cannot be a feature too. Give it to --ignore.")
-    features = dict(zip(labelled.features.column_names, labelled.features.columns, strict=True))
+    features = {name: comparable(labelled.features[name]) for name in labelled.features.column_names}
     settings = {
         _ROWS: _rows_digest(features, labelled),
         "--id": options.id and name_key(options.id),
@@ -105,7 +106,7 @@ def _tracker(
         "--reject-cost": options.reject_cost,
         "--max-error": options.max_error,
         "--seed": options.seed,
-    }
+    } | ({"--encoder": options.encoder} if options.encoder else {})
     position, state = Position({name: str(value) for name, value in settings.items()}), options.out / STATE
     if state.exists():
         tracker = Tracker.load(state)

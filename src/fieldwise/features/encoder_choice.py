@@ -1,0 +1,48 @@
+"""Give the columns of texts and of images the encoder that the user names."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from fieldwise.errors import InputError
+from fieldwise.features.encoders.pretrained import Pretrained
+from fieldwise.features.image import Image
+from fieldwise.features.kinds import Kind
+from fieldwise.features.text import NGRAMS, Text
+
+
+def with_encoders(kinds: dict[str, Kind], encoder: Any) -> dict[str, Kind]:
+    return kinds | {column: kind.encoded_by(name) for column, kind, name in _choices(kinds, encoder)}
+
+
+def with_copies(kinds: dict[str, Kind], folder: Any) -> dict[str, Kind]:
+    """The same encoders, found in another place."""
+    copies = {
+        column: replace(kind, encoder=kind.encoder.moved_to(name))
+        for column, kind, name in _choices(kinds, folder)
+        if name and isinstance(kind.encoder, Pretrained)
+    }
+    if not copies:
+        raise InputError("This model has no pretrained encoder, so it needs no copy of one. Leave the encoder out.")
+    return kinds | copies
+
+
+def encoder_setting(encoder: Any) -> Any:
+    """As a file can hold it."""
+    if isinstance(encoder, Mapping) and set(encoder) <= {Text.name, Image.name}:
+        return {kind: encoder_setting(name) for kind, name in encoder.items()}
+    if not isinstance(encoder, str | os.PathLike | None):
+        raise InputError("`encoder` must be a name on the Hugging Face hub, a folder, or {'text': ..., 'image': ...}.")
+    return encoder and os.fspath(encoder)
+
+
+def _choices(kinds: dict[str, Kind], encoder: Any) -> Iterator[tuple[str, Text | Image, str | None]]:
+    """Each column of texts or images, with its kind and the name for it. A lone name is for the images, if any."""
+    names = encoder_setting(encoder)
+    if not isinstance(names, dict):
+        for_images = names != NGRAMS and any(isinstance(kind, Image) for kind in kinds.values())
+        names = {Image.name if for_images else Text.name: names}
+    for column, kind in kinds.items():
+        if isinstance(kind, Text | Image):
+            yield column, kind, names.get(Image.name if isinstance(kind, Image) else Text.name)

@@ -1,0 +1,66 @@
+"""A wide sparse matrix, such as a vectorizer gives, as one column of vectors."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from fieldwise.core.arrays import Array
+from fieldwise.features.encoders.ngrams import Ngrams
+from fieldwise.features.items import Items
+from fieldwise.limits import MAX_COLUMNS
+
+Row = tuple[Array, Array]
+_MANY = 256
+
+
+@dataclass(frozen=True)
+class Folding:
+    """Column j is added to place j modulo `width`, after an inverse hyperbolic sine has tamed large counts."""
+
+    n_columns: int
+    width: int
+
+    @property
+    def identity(self) -> str:
+        return repr(self)
+
+    def encode(self, items: Sequence[Row]) -> Array:
+        from sklearn.preprocessing import normalize
+
+        return normalize([np.bincount(places % self.width, np.arcsinh(cells), self.width) for places, cells in items])
+
+    def __str__(self) -> str:
+        return f"{self.n_columns:,} sparse columns"
+
+
+@dataclass(frozen=True)
+class SparseRows(Items):
+    name: ClassVar[str] = "sparse-row"
+    block: ClassVar[int] = 4096
+    encoder: Folding
+
+    @classmethod
+    def of(cls, matrix: Any, exactly: bool) -> "SparseRows | None":
+        """For a matrix that is too wide for a table or, unless it is wanted `exactly`, has rows of length one."""
+        width = matrix.shape[1]
+        lengths = np.asarray(matrix.astype(np.float64).power(2).sum(axis=1))
+        are_vectors = width > _MANY and np.allclose(lengths[lengths != 0], 1, atol=1e-4) and not exactly
+        return cls(Folding(width, min(width, Ngrams().width))) if width > MAX_COLUMNS or are_vectors else None
+
+    def item(self, cell: Row) -> Row:
+        return cell
+
+    def digest(self, item: Row) -> bytes:
+        return hashlib.sha256(item[0].tobytes() + item[1].tobytes()).digest()
+
+    def read_matrix(self, matrix: Any) -> Array:
+        rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        rows.sum_duplicates()
+        rows.data[~np.isfinite(rows.data)] = 0
+        rows.eliminate_zeros()
+        places, cells = (np.split(each, rows.indptr[1:-1]) for each in (rows.indices.astype(np.int64), rows.data))
+        return self.values(list(zip(places, cells, strict=True)))
