@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fieldwise.jobs.options import PredictOptions
 from fieldwise.jobs.predict import predict
 
 
@@ -36,7 +37,12 @@ def test_strange_and_dropped_columns_are_named(bench):
     outcome = bench.run(bench.rows(60).assign(town="Roma", soil=["clay", "loam"] * 30, x2=np.nan))
     assert [note.partition(" in the field")[0] for note in bench.notes] == ["No category of 'town'"]
     assert "Adapting dropped 'x2'" in str(outcome)
-    said = predict(bench.path / "out/model.fieldwise", bench.path / "field.csv", bench.path / "more.csv", bench)
+    said = predict(
+        PredictOptions(
+            model=bench.path / "out/model.fieldwise", field=bench.path / "field.csv", out=bench.path / "more.csv"
+        ),
+        bench,
+    ).text
     assert "No category of 'town' in" in said
 
 
@@ -45,7 +51,15 @@ def test_copies_of_labelled_rows_do_not_score_the_run(bench):
     outcome = bench.run(pd.concat([labelled, fresh.assign(y="a"), labelled[:5]]))
     assert (outcome.tally.scored, outcome.tally.copies) == (30, 45)
     assert outcome.tally.accuracy == outcome.frozen_accuracy == pytest.approx(0.5, abs=0.04)
-    said = predict(bench.path / "out/model.fieldwise", bench.path / "field.csv", bench.path / "p.csv", bench, label="y")
+    said = predict(
+        PredictOptions(
+            model=bench.path / "out/model.fieldwise",
+            field=bench.path / "field.csv",
+            out=bench.path / "p.csv",
+            label="y",
+        ),
+        bench,
+    ).text
     assert "by 30 labels" in said
 
 

@@ -13,6 +13,7 @@ import fieldwise
 from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
 from fieldwise.jobs.folder import claim
+from fieldwise.jobs.options import PredictOptions
 from fieldwise.jobs.predict import predict
 
 NAMES = ["a.csv", "b.csv", "c.csv"]
@@ -104,9 +105,9 @@ def test_what_was_typed_into_any_output_is_kept(bench):
 
     again = bench.path / "again.csv"
     for id in (None, "id"):
-        predict(out / "model.fieldwise", bench.path / "field.csv", again, bench, id)
+        predict(PredictOptions(model=out / "model.fieldwise", field=bench.path / "field.csv", out=again, id=id), bench)
     mended = bench.save(bench.read("again.csv").assign(decision="b"), "again.csv").read_bytes()
-    predict(out / "model.fieldwise", bench.path / "field.csv", again, bench)
+    predict(PredictOptions(model=out / "model.fieldwise", field=bench.path / "field.csv", out=again), bench)
     assert [path.read_bytes() for path in bench.path.glob("again.*.csv")] == [mended]
 
 
@@ -153,7 +154,12 @@ def test_outputs_are_no_more_readable_than_the_inputs(file, folder, expected, tm
 def test_private_rows_give_a_private_run_and_private_predictions(bench, usual_umask):
     bench.save(bench.rows(30), "field.csv").chmod(0o600)
     bench.run()
-    predict(bench.path / "out/model.fieldwise", bench.path / "labelled.csv", bench.path / "out/more.csv", bench)
+    predict(
+        PredictOptions(
+            model=bench.path / "out/model.fieldwise", field=bench.path / "labelled.csv", out=bench.path / "out/more.csv"
+        ),
+        bench,
+    )
     assert {path.stat().st_mode & 0o777 for path in (bench.path / "out").iterdir()} == {0o600}
 
 

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from fieldwise.cli import options as shared
-from fieldwise.cli.terminal import Terminal
-from fieldwise.jobs.options import Options, RunOptions, TrackOptions
+from fieldwise.cli.terminal import Terminal, finish
+from fieldwise.jobs.options import Options, PredictOptions, RunOptions, TrackOptions
+from fieldwise.jobs.summary import Summary
 
 
 def demo(
@@ -63,6 +64,7 @@ def run(
     target_miss: Annotated[
         list[str] | None, typer.Option(metavar="CLASS=RATE", help="The same for a class's miss rate. May be repeated.")
     ] = None,
+    min_accuracy: shared.MinAccuracy = None,
     scheduler: shared.Scheduler = None,
     seed: shared.Seed = 0,
 ) -> None:
@@ -74,18 +76,23 @@ def run(
     options = RunOptions(**shared.given(locals()))
     from fieldwise.jobs.run import run as job
 
-    print(job(options, Terminal()))
+    outcome = job(options, Terminal())
+    finish(Summary(str(outcome), outcome.forecasts.field.accuracy), min_accuracy)
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.fieldwise file.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.fieldwise or tracker.fieldwise file.")],
     field: Annotated[Path, typer.Argument(metavar="FIELD", help="The rows to decide, or - for standard input.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write, or - for standard output.")],
     id: shared.Id = None,
     label: Annotated[
         str | None, typer.Option(metavar="COL", help="A column of true classes, to score the decisions by.")
     ] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column of sources, if not the one that the model knows.")
+    ] = None,
     encoding: shared.Encoding = None,
+    min_accuracy: shared.MinAccuracy = None,
     scheduler: shared.Scheduler = None,
     encoder: Annotated[
         list[str] | None, typer.Option(metavar="DIR", help="A copy of the model's pretrained encoder, to use offline.")
@@ -93,12 +100,12 @@ def predict(
 ) -> None:
     """Decide rows with a saved model.
 
-    The model does not adapt, so the rows should come from the field that it was adapted to.
+    The model does not adapt, so the rows should come from the field that it was adapted to. If not, it says so.
     """
+    options = PredictOptions(**shared.given(locals()))
     from fieldwise.jobs.predict import predict as job
 
-    summary = job(model, field, out, Terminal(), id, label, encoding, scheduler, shared.encoders(encoder))
-    typer.echo(summary, err=str(out) == "-")
+    finish(job(options, Terminal()), min_accuracy, to_error=str(out) == "-")
 
 
 def track(
@@ -129,6 +136,7 @@ def track(
     costs: shared.Costs = None,
     reject_cost: shared.RejectCost = None,
     max_error: shared.MaxError = None,
+    min_accuracy: shared.MinAccuracy = None,
     seed: shared.Seed = 0,
 ) -> None:
     """Decide rows as they arrive, and follow their drift.
@@ -139,7 +147,7 @@ def track(
     options = TrackOptions(**shared.given(locals()))
     from fieldwise.jobs.track.job import track as job
 
-    typer.echo(job(options, Terminal()), err=echo)
+    finish(job(options, Terminal()), min_accuracy, to_error=echo)
 
 
 def plan(

@@ -40,7 +40,7 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The encoding of text files that are not UTF-8, such as cp1251.")
 ]
 Groups = Annotated[
-    str | None, typer.Option(metavar="COL", help="Rows that share this value, such as a patient, validate together.")
+    str | None, typer.Option(metavar="COL", help="Each row's source, such as its site or patient. No feature.")
 ]
 Unlabelled = Annotated[
     str | None, typer.Option(metavar="TEXT", help="A label that means 'no label', such as NA or -1. '' if none does.")
@@ -54,6 +54,9 @@ RejectCost = Annotated[
 ]
 MaxError = Annotated[
     float | None, typer.Option(metavar="E", help="Reject rows until the rest are forecast to err this often.")
+]
+MinAccuracy = Annotated[
+    float | None, typer.Option(metavar="A", help="Write all outputs, then exit with code 3 if the forecast is under A.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same results.")]
 Scheduler = Annotated[

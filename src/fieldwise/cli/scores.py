@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fieldwise.cli.options import Costs, Encoding, Id, Label, MaxError, Priors, Seed, Unlabelled, given
-from fieldwise.cli.terminal import Terminal
+from fieldwise.cli.options import Costs, Encoding, Id, Label, MaxError, MinAccuracy, Priors, Seed, Unlabelled, given
+from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.jobs.options import CheckOptions
 
 
@@ -34,6 +34,7 @@ def check(
     priors: Priors = None,
     costs: Costs = None,
     max_error: MaxError = None,
+    min_accuracy: MinAccuracy = None,
     audit: Annotated[
         str | None, typer.Option(metavar="COL", help="A column of FIELD with labels on rows that were drawn by lot.")
     ] = None,
@@ -49,4 +50,4 @@ def check(
     options = CheckOptions(**given(locals()))
     from fieldwise.jobs.check import check_files
 
-    print(check_files(options, Terminal()))
+    finish(check_files(options, Terminal()), min_accuracy)

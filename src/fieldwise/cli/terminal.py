@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import typer
+
 from fieldwise.jobs import Listener
+from fieldwise.jobs.summary import Summary
 
 LOG_SECONDS = 5.0
 _MOST_REMINDERS = 100
@@ -66,3 +69,12 @@ def _new_bar(total: int | None) -> Any:
     clock = TimeRemainingColumn() if total else TimeElapsedColumn()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), clock
     return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+
+def finish(summary: Summary, min_accuracy: float | None, to_error: bool = False) -> None:
+    """Print a job's summary. A forecast under the limit then ends the command with exit code 3."""
+    print(summary, file=sys.stderr if to_error else sys.stdout, flush=True)
+    if min_accuracy is not None and summary.accuracy is not None and summary.accuracy < min_accuracy:
+        under = f"The forecast accuracy, {summary.accuracy:.2%}, is under --min-accuracy {min_accuracy:g}."
+        print("fieldwise:", under, file=sys.stderr)
+        raise typer.Exit(3)

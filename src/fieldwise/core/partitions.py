@@ -43,23 +43,25 @@ def map_partitions(function: Callable[[Any], Result], table: Any) -> list[Result
     return list(dask.compute(*[call(part) for part in partitions(table)]))
 
 
-def map_rows(function: Callable[[Any], Array], table: Any, like: Array) -> Any:
+def map_rows(function: Callable[..., Array], table: Any, like: Array, beside: list[Any] | None = None) -> Any:
     """Apply a function that gives one result a row. A partitioned table gives a lazy Dask array.
 
     `like` is an array with the results' type and, after its first axis, their shape. The function never sees an
-    empty partition.
+    empty partition. `beside` has a second argument for each partition.
     """
     if not is_partitioned(table):
-        return function(table)
+        return function(table, *beside or ())
     import dask
     import dask.array as da
 
     none = like[:0]
-    call = dask.delayed(lambda part: np.asarray(function(part), none.dtype) if len(part) else none)
+    call = dask.delayed(lambda part, *more: np.asarray(function(part, *more), none.dtype) if len(part) else none)
     parts = partitions(table)
+    others = [[dask.delayed(item, traverse=False)] for item in beside] if beside else [[]] * len(parts)
     sizes = table.chunks[0] if _is_array(table) else [np.nan] * len(parts)
     pieces = [
-        da.from_delayed(call(part), (n, *none.shape[1:]), meta=none) for part, n in zip(parts, sizes, strict=True)
+        da.from_delayed(call(part, *more), (n, *none.shape[1:]), meta=none)
+        for part, more, n in zip(parts, others, sizes, strict=True)
     ]
     return da.concatenate(pieces)
 

@@ -1,9 +1,9 @@
 """The estimator that does the main job."""
 
 import os
+from collections.abc import Callable
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +18,10 @@ from fieldwise.core.settings import require_count
 from fieldwise.features.columns import as_table
 from fieldwise.field.audit import draw_audit, read_audit, read_drawn
 from fieldwise.field.base import FieldEstimator
+from fieldwise.field.by_source import SourceModels, audited_sources
 from fieldwise.field.caps import cap_options, read_caps, with_caps
 from fieldwise.field.frames import index_of, table_like
+from fieldwise.field.groups import Groups, by_partition, column_of, has_column, without_column
 from fieldwise.field.model import Model
 from fieldwise.field.saving import load_model, save_model
 from fieldwise.forecasting.audit import audited_forecast
@@ -72,6 +74,8 @@ class FieldClassifier(FieldEstimator):
     caps_ : for each cap, whether it is `assured` in the field, on what basis, and what it costs.
     columns_ : the feature columns, and why any others were left out.
     diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
+    groups_column_ : the column that names each row's source, if `groups` was given so. Later calls use it by default.
+    sources_ : the diagnosis of each source that `adapt` gave a model of its own.
     held_out_ : the class positions of labelled rows, and their probabilities from cross-validation.
     held_out_accuracy_ : the accuracy of those probabilities.
 
@@ -92,16 +96,26 @@ class FieldClassifier(FieldEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from the labelled rows, then adapt to any rows that have no label.
 
-        Rows that share one of `groups`, such as a patient or a device, are never validated against each other.
+        Rows that share one of `groups`, such as a patient or a device, are never validated against each other. Here
+        and in every other method, `groups` has a value for each row or is the name of a column.
         """
+        column = groups if isinstance(groups, str) else None
+        if column is not None:
+            groups, X = column_of(X, column), without_column(X, column)
         training, field, costs = self._training(X, y, sample_weight, groups)
         caps, model = read_caps(self.max_miss, self.max_false_alarms, training.classes), Model.fit(training)
-        return self._become(model if field is None else model.adapted(field), costs, caps)
+        model, self.groups_column_ = model if field is None else model.adapted(field), column
+        return self._become(model, costs, caps)
 
-    def adapt(self, X: Any) -> Self:
-        """Learn from unlabelled rows of a field. An earlier batch that was given answers stays, as a source."""
-        field = self._sample(X, FIELD_SAMPLE)[1]
-        return self._become(self._model.adapted(field), self._costs, self.caps_)
+    def adapt(self, X: Any, groups: Any = None) -> Self:
+        """Learn from unlabelled rows of a field. An earlier batch that was given answers stays, as a source.
+
+        Each large one of `groups` that differs from the others gets a model of its own, and the rest share one.
+        """
+        sources = self._adapted(X, groups)
+        if groups is not None:
+            self.groups_column_ = groups if isinstance(groups, str) else None
+        return self._become(sources.whole, self._costs, self.caps_, sources.own)
 
     def remember(self, earlier: "FieldClassifier") -> Self:
         """Take over the batches and answers of an earlier model, which may have been fitted on other labelled rows."""
@@ -109,11 +123,11 @@ class FieldClassifier(FieldEstimator):
         earlier._require_fitted()
         return self._become(self._model.remembering(earlier._model), self._costs, self.caps_)
 
-    def teach(self, X: Any, y: Any, ids: Any = None, *, audit: Any = False) -> Self:
+    def teach(self, X: Any, y: Any, ids: Any = None, groups: Any = None, *, audit: Any = False) -> Self:
         """Add labels for field rows, keeping the earlier ones. A label may name a new class; a gap is skipped.
 
         An answer for a row that already has one corrects it. Among rows with the same values, `ids` or else a frame's
-        index tell which row is meant; with neither, every answer counts.
+        index tell which row is meant; with neither, every answer counts. The models of all sources learn from it.
 
         Rows that were drawn by lot can assure a cap. Say so with `audit`: True, or each row's chance of being drawn.
         """
@@ -123,92 +137,116 @@ class FieldClassifier(FieldEstimator):
         if not known.any():
             return self
         given = Answers(values[known], as_classes(labels, self.classes_), hashed[known])
-        model = model if model.adaptation else model.adapted(self._sample(X, FIELD_SAMPLE)[1])
+        sources = self._sources if model.adaptation else self._adapted(X, groups)
+        model = sources.whole
         assert model.adaptation is not None
         answers = model.answers.adding(given, model.adaptation.field, named=ids is not None)
         audited = model.audit.adding(given.keys, read_drawn(audit, len(values))[known])
-        return self._become(replace(model.taught(answers), audit=audited), self._costs, self.caps_)
+        own = {name: each.taught(answers) for name, each in sources.own.items()}
+        return self._become(replace(model.taught(answers), audit=audited), self._costs, self.caps_, own)
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, groups: Any = None) -> Any:
         """Each row's class probabilities, whatever rows come with it. A Dask table gives a lazy Dask array."""
-        now = self._for(X)
-        return map_rows(lambda part: now._by_parts(now._model.proba, part), X, np.empty((0, len(self.classes_))))
+        self._require_fitted()
+        return self._map(Model.proba, X, groups, np.empty((0, len(self.classes_))))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, groups: Any = None) -> Any:
         """Each row's likeliest class or, given `costs`, its cheapest decision."""
-        now, policy = self._for(X), self._policy
+        policy = self._policy
 
-        def decisions(values: Array) -> Array:
-            return now.classes_[policy.choose(now._model.proba(values))]
+        def decisions(model: Model, values: Array) -> Array:
+            return map_rows_in_blocks(lambda some: model.classes[policy.choose(model.proba(some))], values)
 
-        return map_rows(lambda part: now._by_parts(partial(map_rows_in_blocks, decisions), part), X, now.classes_)
+        return self._map(decisions, X, groups, self.classes_)
 
-    def decide(self, X: Any) -> Any:
+    def decide(self, X: Any, groups: Any = None) -> Any:
         """Each row's `decision`, `confidence`, whether it is `rejected`, and the `reason` for that.
 
         A frame gives a frame of the same kind with the same index, and an array gives a record array.
         """
-        now = self._for(X)
+        now, policy = self._for(X), self._policy
         if not is_partitioned(X):
-            return table_like(X, self._decided(partial(self._model.decide, policy=self._policy), X))
-        like = now.decide(take_rows(X, np.arange(1)))
+            decide = self._sources.applying(lambda model, values: model.decide(values, policy), self._groups(X, groups))
+            return table_like(X, self._decided(decide, X))
+        like, beside = now.decide(take_rows(X, np.arange(1))), self._by_partition(X, groups)
         if isinstance(like, np.ndarray):
-            return map_rows(now.decide, X, like)
-        return X.map_partitions(lambda part: now.decide(part) if len(part) else like[:0], meta=like[:0])
+            return map_rows(now.decide, X, like, beside)
 
-    def forecast(self, X: Any, audit: Any = None, audit_chances: Any = None) -> Forecast:
+        def decided(part: Any, partition_info: Any = None) -> Any:
+            return now.decide(part, beside and beside[partition_info["number"]]) if len(part) else like[:0]
+
+        return X.map_partitions(decided, meta=like[:0])
+
+    def forecast(self, X: Any, audit: Any = None, audit_chances: Any = None, groups: Any = None) -> Forecast:
         """How good the decisions on these rows are likely to be. No labels are needed.
 
         `audit` has a label for each row that was drawn at random, and None for the others; with it the intervals
         hold whatever has moved. If the rows were not all equally likely, `audit_chances` is the pair that `draw_audit`
         returned, or has a chance for every row.
         An audit row that was also taught is scored by a model that never saw its label.
+        With `groups`, the result also has a forecast for each of the largest `sources`.
         """
-        _, values, n_rows = self._sample(X, _FORECAST_SAMPLE)
-        sample = values if n_rows <= FIELD_SAMPLE else self._sample(X, FIELD_SAMPLE)[1]
-        model, policy = self._model, self._policy
+        positions, values, n_rows = self._sample(X, _FORECAST_SAMPLE)
+        policy, seed = self._policy, self._model.training.seed
         truth, chances = read_audit(audit, audit_chances, n_rows, self.classes_, self.unlabelled)
-        forecast = model.forecast(values, sample, policy, n_rows)
+        if sampled := self._groups(X, groups, positions):
+            forecast = self._sources.forecast(values, sampled, policy, n_rows)
+        else:
+            sample = values if n_rows <= FIELD_SAMPLE else self._sample(X, FIELD_SAMPLE)[1]
+            forecast = self._model.forecast(values, sample, policy, n_rows)
         if not len(audited := np.flatnonzero(truth >= 0)):
             return forecast
-        proba = in_memory(self.predict_proba(X))
-        proba[audited] = model.blind_proba(self._read(take_rows(_table(X), audited)), truth[audited])
-        return audited_forecast(forecast, proba, policy.choose(proba), truth, chances, self.costs_, model.training.seed)
+        proba, known = in_memory(self.predict_proba(X, groups)), self._groups(X, groups)
+        answered = self._read(take_rows(_table(X), audited))
+        proba[audited] = self._sources.blind_proba(answered, truth[audited], known and known[audited])
+        sources = audited_sources(forecast, known, proba, truth, chances, policy, seed) if known else {}
+        whole = audited_forecast(forecast, proba, policy.choose(proba), truth, chances, self.costs_, seed)
+        return replace(whole, sources=sources)
 
-    def ask(self, X: Any, n: int = 10) -> Array:
+    def is_own_field(self, X: Any, groups: Any = None) -> bool:
+        """Whether these rows could be from the model's field. If not, it may be too sure of them: `adapt` again."""
+        positions, values, _ = self._sample(X, FIELD_SAMPLE)
+        return self._sources.knows(values, self._groups(X, groups, positions))
+
+    def ask(self, X: Any, n: int = 10, groups: Any = None) -> Array:
         """The positions of the `n` rows most worth labelling, the best first.
 
         No two have the same values, and none has those of a taught row, so there may be fewer than `n`. They are a
         biased sample, so they can never serve as an audit.
         """
-        return self._questions(X, n)[0]
+        return self._questions(X, n, groups)[0]
 
-    def expected_gain(self, X: Any, n: int = 30) -> float:
+    def expected_gain(self, X: Any, n: int = 30, groups: Any = None) -> float:
         """About how much accuracy the labels of the next `n` asked rows would add on the other rows."""
-        return self._questions(X, n)[1]
+        return self._questions(X, n, groups)[1]
 
-    def draw_audit(self, X: Any, n: int, exclude: Any = None) -> tuple[Array, Array]:
+    def draw_audit(self, X: Any, n: int, exclude: Any = None, groups: Any = None) -> tuple[Array, Array]:
         """Draw `n` rows by lot, so that rare decisions get checked too. Return their positions and their chances."""
         require_count("n", n, 0)
-        decided = class_codes(in_memory(self.predict(X)), self.classes_)
+        decided = class_codes(in_memory(self.predict(X, groups)), self.classes_)
         rng = np.random.default_rng([self._model.training.seed, len(self._model.answers)])
         return draw_audit(decided, n, rng, exclude)
 
-    def embed(self, X: Any, corrected: bool = True) -> Array:
+    def embed(self, X: Any, corrected: bool = True, groups: Any = None) -> Array:
         """The rows as points in the model's own space, with or without the correction for the field's drift."""
         values = self._read(X)
-        return self._model.points(values) if corrected else self._model.frozen.encoding.points(values)
+        if not corrected:
+            return self._model.frozen.encoding.points(values)
+        return self._sources.points(values, self._groups(X, groups))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `fieldwise.load`. The file holds the labelled and taught rows and a field sample."""
         self._require_fitted()
-        save_model(path, self._model, self._settings(self._model.training) | cap_options(self.caps_))
+        settings = self._settings(self._model.training) | cap_options(self.caps_)
+        save_model(path, self._model, settings | {"groups_column": self.groups_column_}, self._own)
 
     def set_params(self, **params: Any) -> Self:
         """A fitted model follows new caps at once."""
         if self.__sklearn_is_fitted__() and params.keys() & {"max_miss", "max_false_alarms"}:
             misses, alarms = (params.get(name, getattr(self, name)) for name in ("max_miss", "max_false_alarms"))
-            self._become(replace(self._model, caps=()), self._costs, read_caps(misses, alarms, self.classes_))
+            self._become(
+                replace(self._model, caps=()), self._costs, read_caps(misses, alarms, self.classes_), self._own
+            )
         return super().set_params(**params)
 
     @property
@@ -222,13 +260,19 @@ class FieldClassifier(FieldEstimator):
             raise AttributeError("There is no diagnosis until the model has been adapted to a field.")
         return self._model.diagnosis
 
-    def _questions(self, X: Any, n: int) -> tuple[Array, float]:
+    @property
+    def sources_(self) -> dict[str, Diagnosis]:
+        return {name: model.diagnosis for name, model in self._sources.own.items() if name}
+
+    def _questions(self, X: Any, n: int, groups: Any) -> tuple[Array, float]:
         """Choose among a random sample, which stands for the field, and the most promising of all the other rows."""
         require_count("n", n, 0)
         positions, values, n_rows = self._sample(X, FIELD_SAMPLE)
-        model, weights = self._model.suited_to(values), np.ones(len(values))
+        by_source = self._sources.own and self._named(X, groups) is not None
+        sources = self._sources if by_source else SourceModels(self._model.suited_to(values))
+        weights = np.ones(len(values))
         if n_rows > len(values):
-            figures = in_memory(map_rows(lambda part: self._by_parts(model.interest, part), X, np.empty((0, 3))))
+            figures = in_memory(self._map(Model.interest, X, groups, np.empty((0, 3)), sources))
             others = np.setdiff1d(shortlist(figures, n), positions)
             if len(others):
                 positions, weights = (
@@ -238,21 +282,65 @@ class FieldClassifier(FieldEstimator):
                 values = np.vstack([values, self._read(take_rows(_table(X), others))])
         if not len(readable := np.flatnonzero(~self.columns_.unreadable(values))):
             return readable, 0.0
-        chosen, gain = model.questions(values[readable], weights[readable], n)
+        known = self._groups(X, groups, positions[readable])
+        chosen, gain = sources.questions(values[readable], weights[readable], known, n)
         return positions[readable[chosen]], gain
 
     @property
     def _policy(self) -> Policy:
         return replace(super()._policy, caps=self._model.caps)
 
-    def _become(self, model: Model, costs: Array, caps: tuple[Cap, ...] = ()) -> Self:
-        """The thresholds of any `caps` are set anew."""
+    def _become(
+        self, model: Model, costs: Array, caps: tuple[Cap, ...] = (), own: dict[str, Model] | None = None
+    ) -> Self:
+        """The thresholds of any `caps` are set anew. They hold for one model, so no source then has its `own`."""
         frozen, first = model.from_labels, class_codes(model.training.classes, model.classes)
         self._publish(frozen, model.classes, costs)
         self._model = with_caps(model, caps, self.costs_) if caps else model
         self.held_out_ = first[frozen.checked.codes], widened(frozen.held_out, first, len(model.classes))
-        self.columns_.keep_texts(model)
+        self._own = own if own and not caps else {}
+        self.columns_.keep_texts((model, *self._own.values()))
         return self
+
+    @property
+    def _sources(self) -> SourceModels:
+        self._require_fitted()
+        return SourceModels(self._model, self._own)
+
+    def _adapted(self, X: Any, groups: Any) -> SourceModels:
+        field = self._sample(X, FIELD_SAMPLE)[1]
+        if self._named(X, groups) is None or self.caps_:
+            return SourceModels(self._model.adapted(field))
+        positions, values, _ = self._sample(X, _FORECAST_SAMPLE)
+        known = Groups.read(X, self._named(X, groups), positions)
+        return SourceModels(self._model.adapted(field)).split(values, known)
+
+    def _map(
+        self,
+        function: Callable[[Model, Array], Array],
+        X: Any,
+        groups: Any,
+        like: Array,
+        sources: SourceModels | None = None,
+    ) -> Any:
+        """Apply a function of a model and some values to every row, with the model of that row's source."""
+        now, models = self._for(X), sources or self._sources
+
+        def apply(part: Any, given: Any = None) -> Any:
+            return now._by_parts(models.applying(function, None if given is None else Groups.read(part, given)), part)
+
+        return map_rows(apply, X, like, self._by_partition(X, groups))
+
+    def _named(self, X: Any, groups: Any) -> Any:
+        """The groups as given, or else the column that gave them before, if these rows have it."""
+        column = self.groups_column_
+        return column if groups is None and column is not None and has_column(X, column) else groups
+
+    def _groups(self, X: Any, groups: Any, rows: Array | None = None) -> Groups | None:
+        return None if (named := self._named(X, groups)) is None else Groups.read(X, named, rows)
+
+    def _by_partition(self, X: Any, groups: Any) -> list[Any] | None:
+        return None if (named := self._named(X, groups)) is None else by_partition(X, named)
 
     def _for(self, X: Any) -> Self:
         """The model to apply to `X`. Dask applies it later, by when this one may have learned more."""
@@ -272,8 +360,11 @@ def load(path: str | os.PathLike[str], estimator: Any = None, encoder: Any = Non
 
     `encoder` is a folder with a copy of its pretrained encoder, where that cannot be had from its first place.
     """
-    model, settings = load_model(path, estimator, encoder)
-    return FieldClassifier(estimator, **settings)._become(model, read_costs(settings["costs"], model.training.classes))
+    model, own, settings = load_model(path, estimator, encoder)
+    costs, column = read_costs(settings["costs"], model.training.classes), settings.pop("groups_column", None)
+    classifier = FieldClassifier(estimator, **settings)
+    classifier.groups_column_ = column
+    return classifier._become(model, costs, own=own)
 
 
 def _table(X: Any) -> Any:

@@ -7,6 +7,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.keys import canonical, occurrences, row_keys
 from fieldwise.features.columns import Columns
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.tracker import Tracker
 
 _BY_CHANCE = 1e-3  # of a field's rows at most may be taken for copies because they happen to equal a labelled row
 
@@ -18,11 +19,14 @@ class Repeats:
         self._columns, self._keys = columns, row_keys(labelled[_distinctive(canonical(labelled))])
 
     @classmethod
-    def of(cls, model: FieldClassifier) -> "Repeats":
+    def of(cls, model: FieldClassifier | Tracker) -> "Repeats":
         """The rows that a model was fitted to, and any that it was taught."""
-        rows, answers = model._model.training.rows, model._model.answers
+        if isinstance(model, Tracker):
+            rows, taught = model._stream.whole.training.rows, model._stream.taught
+        else:
+            rows, taught = model._model.training.rows, model._model.answers.values
         merged = rows.values[rows.weights > rows.weights.min()]  # equal rows are held once, with more weight
-        return cls(model.columns_, np.vstack([rows.values, merged, answers.values]))
+        return cls(model.columns_, np.vstack([rows.values, merged, taught]))
 
     def among(self, features: pa.Table) -> Array:
         return occurrences(row_keys(self._columns.read(features)), self._keys) > 0

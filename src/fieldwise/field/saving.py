@@ -95,24 +95,30 @@ BINDING = Binding(
 )
 
 
-def save_model(path: Path, model: Model, settings: Settings) -> None:
-    adaptation, learned = model.adaptation, model.frozen.training
-    field, sources = (
-        adaptation and adaptation.field,
-        {"classes": learned.classes, "labelled": learned.rows, "priors": learned.priors},
-    )
+def save_model(path: Path, model: Model, settings: Settings, own: dict[str, Model] | None = None) -> None:
+    """`own` has the models of those sources of the field that have one."""
+    field = model.adaptation and model.adaptation.field
     inputs = _inputs(model.training, settings, field=field, answers=model.answers, batches=model.batches)
+    parts = [
+        Record("part", {"name": name, "field": each.adaptation.field, "predictor": _predictor(each, frozen=None)})
+        for name, each in (own or {}).items()
+        if each.adaptation
+    ]
+    save(path, BINDING.record(Record("model", {"inputs": inputs, "predictor": _predictor(model), "parts": parts})))
+
+
+def _predictor(model: Model, **shared: None) -> Record:
+    adaptation, learned = model.adaptation, model.frozen.training
+    sources = {"classes": learned.classes, "labelled": learned.rows, "priors": learned.priors}
     predictor = _frozen_parts(model.whole, model.frozen) | {"novelty": model.novelty, "teaching": model.teaching}
     predictor |= {"embedding": adaptation and adaptation.embedding, "adaptation": adaptation}
     predictor["sources"] = None if learned is model.training else Record("sources", sources)
-    predictor |= {"caps": model.caps, "audit": model.audit}
-    save(path, BINDING.record(Record("model", {"inputs": inputs, "predictor": Record("predictor", predictor)})))
+    return Record("predictor", predictor | {"caps": model.caps, "audit": model.audit} | shared)
 
 
-def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, Settings]:
-    def build(file: Record, whole: Frozen, frozen: Frozen) -> Model:
-        inputs, predictor = file["inputs"], file["predictor"]
-        context = {"field": inputs["field"], "encoding": frozen.encoding}
+def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, dict[str, Model], Settings]:
+    def one(inputs: Record, predictor: Record, field: Any, whole: Frozen, frozen: Frozen) -> Model:
+        context = {"field": field, "encoding": frozen.encoding}
         context["embedding"] = BINDING.build(predictor["embedding"])
         parts = {name: BINDING.build(predictor[name], **context) for name in ("adaptation", "teaching", "novelty")}
         parts |= {name: BINDING.build(predictor[name]) for name in ("caps", "audit")}
@@ -121,7 +127,16 @@ def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, 
             raise ValueError("The teaching is for other answers.")
         return Model(whole, frozen, answers, **parts, batches=batches).completed()
 
-    return _load(path, "model", estimator, encoder, build)
+    def build(file: Record, whole: Frozen, frozen: Frozen) -> tuple[Model, dict[str, Model]]:
+        inputs, own = file["inputs"], {}
+        for part in file["parts"]:
+            own[part["name"]] = one(
+                inputs, part["predictor"], part["field"], whole, _refitted(part["predictor"], whole)
+            )
+        return one(inputs, file["predictor"], inputs["field"], whole, frozen), own
+
+    models, settings = _load(path, "model", estimator, encoder, build)
+    return *models, settings
 
 
 def save_stream(path: Path, stream: Stream, settings: Settings, note: Any) -> None:
@@ -163,13 +178,17 @@ def _load(
         for known in filter(None, [inputs["training"]["labelled"], inputs["answers"]]):
             training.columns.pin(known["values"])
         whole = _frozen(predictor["frozen"], training)
-        if sources := predictor.fields.get("sources"):
-            rows = BINDING.build(sources["labelled"])
-            training = replace(training, classes=sources["classes"], rows=rows, priors=sources["priors"])
-        frozen = _frozen(predictor["refitted"], training) if predictor["refitted"] else whole
-        return build(file, whole, frozen), inputs["settings"]
+        return build(file, whole, _refitted(predictor, whole)), inputs["settings"]
 
     return load(path, kind, opened)
+
+
+def _refitted(predictor: Record, whole: Frozen) -> Frozen:
+    training = whole.training
+    if sources := predictor.fields.get("sources"):
+        rows = BINDING.build(sources["labelled"])
+        training = replace(training, classes=sources["classes"], rows=rows, priors=sources["priors"])
+    return _frozen(predictor["refitted"], training) if predictor["refitted"] else whole
 
 
 def _frozen(record: Record, training: Training) -> Frozen:

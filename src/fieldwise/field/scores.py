@@ -42,6 +42,8 @@ class Checked:
     unsupported: Array
     """The classes with too few held-out rows for their decisions to be corrected."""
     notes: tuple[str, ...]
+    held_out_accuracy: float
+    """Of the model's own decisions on the held-out rows."""
 
     @property
     def classes(self) -> Array:
@@ -54,14 +56,13 @@ class Checked:
 
     def __str__(self) -> str:
         low, high = self.as_given.interval
-        correction = (
-            f"The model's own decisions: accuracy {self.as_given.accuracy:.1%} ({low:.1%} to {high:.1%}). "
-            f"With {round(self.changed * self.forecast.rows):,} of them corrected:"
-        )
+        correction = f"With {round(self.changed * self.forecast.rows):,} of them corrected:"
         return "\n".join(
             [
                 f"{self.reading} {SUMMARIES[self.moved]}",
                 *self.notes,
+                f"The model's own decisions: held-out accuracy {self.held_out_accuracy:.1%}; forecast in the field "
+                f"{self.as_given.accuracy:.1%} ({low:.1%} to {high:.1%}).",
                 correction if self.changed else "No decision was corrected.",
                 str(self.forecast),
             ]
@@ -121,6 +122,7 @@ def check_scores(
     shift = ScoreShift.estimate(scores, read_priors(priors, classes), np.random.default_rng(random_state))
     proba, corrected = shift.proba, shift.correct(policy)
     truth, chances = read_audit(audit, audit_chances, n_rows, classes, None)
+    own_held_out = scores.held_out.argmax(axis=1) if scores.own_held_out is None else scores.own_held_out
 
     def forecast(decided: Array) -> Forecast:
         uncertainty = shift.uncertainty(decided)
@@ -139,6 +141,7 @@ def check_scores(
         decision_column=scores.decision_column,
         unsupported=classes[shift.counts < FEWEST_ROWS],
         notes=tuple(_notes(scores, shift, corrected, costs is not None)),
+        held_out_accuracy=float(np.mean(own_held_out == scores.codes)),
     )
 
 

@@ -9,13 +9,16 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.options import read_costs
+from fieldwise.core.partitions import sample_positions
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.context import read_row_priors, read_transitions
 from fieldwise.field.frames import table_like
+from fieldwise.field.own_field import is_own_field
 from fieldwise.field.saving import load_stream, save_stream
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.pool import Frozen
+from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.teaching.answers import as_classes, read_answers
 from fieldwise.tracking.chain import Chain
 from fieldwise.tracking.drift import READINGS
@@ -124,11 +127,24 @@ class Tracker(FieldEstimator):
         policy, (rows, values) = self._policy, self._stream.rejects.held()
         return table_like(None, {"row": rows} | self._rejecting_unreadable(self._stream.decide(values, policy), values))
 
-    def forecast(self) -> Forecast:
-        """How good the decisions on the last 400 rows are likely to have been. No labels are needed."""
-        policy, stream, proba = self._policy, self._stream, self._stream.recent
-        decided, seed = policy.choose(proba), stream.whole.training.seed
-        return forecast_decisions(proba, decided, stream.uncertainty, self.classes_, self.costs_, len(proba), seed)
+    def forecast(self, X: Any = None) -> Forecast:
+        """How good the decisions on the last 400 rows are likely to have been. No labels are needed.
+
+        Given rows, it is for `predict` on those, as judged by a copy of the tracker that has tracked a sample of them.
+        """
+        policy, judge, seed = self._policy, self._stream, self._stream.whole.training.seed
+        proba, belief, n_rows = judge.recent, judge.recent, len(judge.recent)
+        if X is not None:
+            judge, (values, n_rows) = deepcopy(judge), self._sample(X)
+            judge.track(values, None, policy)
+            proba, belief = self._stream.look(values)[0], judge.look(values)[0]
+        decided = policy.choose(proba)
+        return forecast_decisions(belief, decided, judge.uncertainty, self.classes_, self.costs_, n_rows, seed)
+
+    def is_own_field(self, X: Any) -> bool:
+        """Whether these rows could be from where the stream is now. If not, `predict` may be too sure of them."""
+        values, _ = self._sample(X)
+        return is_own_field(self._stream.frozen, self._stream.window, values)
 
     def save(self, path: str | os.PathLike[str], note: Any = None) -> None:
         """Write the whole state, or nothing. It holds the labelled rows, and recent, taught and rejected ones.
@@ -184,6 +200,10 @@ class Tracker(FieldEstimator):
     @property
     def _labelled_classes(self) -> Array:
         return self._stream.whole.training.classes
+
+    def _sample(self, X: Any) -> tuple[Array, int]:
+        values = self._read(X)
+        return values[sample_positions(len(values), FIELD_SAMPLE, self._stream.whole.training.seed)], len(values)
 
     def _follow(self, stream: Stream, costs: Array, note: Any) -> Self:
         self._publish(stream.whole, stream.classes, costs)

@@ -1,7 +1,7 @@
 """The forecast of a set of decisions' errors, with intervals."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,8 @@ class Forecast:
     """The audit's exact interval for the accuracy, with 5% beyond each end. A certificate rests on this one."""
     swaps: tuple[tuple[Any, Any], ...] = ()
     """Pairs of a class and another that most of its rows may have been taken for, against the best guess."""
+    sources: dict[Any, "Forecast"] = field(default_factory=dict)
+    """Given `groups`, the forecast for each of the largest."""
 
     @property
     def shares(self) -> Array:
@@ -78,6 +80,9 @@ class Forecast:
         for name, share, recall, precision in zip(names, *rates(self.confusion), strict=True):
             lines.append(f"{name:<{width}}  {_percent(share):>5}  {_percent(recall):>6}  {_percent(precision):>9}")
         lines += [f"Most rows of {true} may have been taken for {decided}." for true, decided in self.swaps[:5]]
+        for name, source in sorted(self.sources.items(), key=lambda pair: pair[1].accuracy)[:10]:
+            low, high = source.interval
+            lines.append(f"In {name}: {source.accuracy:.1%} ({low:.1%} to {high:.1%}) on {source.rows:,} rows.")
         return "\n".join(lines)
 
 

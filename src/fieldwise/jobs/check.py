@@ -15,13 +15,15 @@ from fieldwise.jobs.check_columns import decision_candidates, found_columns, giv
 from fieldwise.jobs.decisions import Tally, decision_columns, decisions_file, mark
 from fieldwise.jobs.options import CheckOptions
 from fieldwise.jobs.outcome import FORECAST_KEYS, json_text
+from fieldwise.jobs.summary import Summary
 from fieldwise.tables import Table, read_table, write_csv
 from fieldwise.tables.costs import read_cost_table
 from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, respell, typed_labels
 from fieldwise.tables.names import listed
 
 
-def check_files(options: CheckOptions, listener: Listener) -> str:
+def check_files(options: CheckOptions, listener: Listener) -> Summary:
+    """The forecast that counts is for the model's own decisions, unless the corrected ones are written."""
     files = ScoreFiles.read(options)
     scores = files.scores()
     checked = check_scores(
@@ -36,7 +38,8 @@ def check_files(options: CheckOptions, listener: Listener) -> str:
         names = files.field.rows if files.id is None else files.field.text(files.id)
         with decisions_file(options.out, [options.labelled, options.field, options.costs], listener) as scratch:
             write_csv(scratch, decision_columns(files.id, names, checked.decisions))
-    return files.json(checked) if options.json else files.text(checked)
+    forecast = checked.as_given if options.out is None else checked.forecast
+    return Summary(files.json(checked) if options.json else files.text(checked), forecast.accuracy)
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,7 @@ class ScoreFiles:
             "classes": checked.classes,
             "rows": {"held_out": len(self.labels), "field": len(self.field)},
             "scores": list(self.columns),
+            "held_out_accuracy": checked.held_out_accuracy,
             "decision_column": checked.decision_column,
             "unsupported": checked.unsupported,
             "moved": checked.moved,

@@ -11,6 +11,7 @@ import numpy as np
 
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.tracker import Tracker
 from fieldwise.jobs.decisions import Decided, decide_rows
 from fieldwise.jobs.field import FieldFile
 from fieldwise.tables.parquet import Part, parquet_chunks, parquet_parts
@@ -20,13 +21,13 @@ from fieldwise.tables.text import Source, source_name
 WAIT_SECONDS = 30
 
 
-def decide_field(model: FieldClassifier, source: FieldFile, scheduler: str | None) -> Iterator[Decided]:
+def decide_field(model: FieldClassifier | Tracker, source: FieldFile, scheduler: str | None) -> Iterator[Decided]:
     if scheduler is not None:
         return _decide_on_workers(model, source, scheduler)
     return (decide_rows(model, source, source.read(chunk)) for chunk in source.chunks() if len(chunk))
 
 
-def _decide_on_workers(model: FieldClassifier, source: FieldFile, address: str) -> Iterator[Decided]:
+def _decide_on_workers(model: FieldClassifier | Tracker, source: FieldFile, address: str) -> Iterator[Decided]:
     """The same decisions as in one process, in order. Only a few parts' results are held at a time."""
     from dask import delayed
 
@@ -71,7 +72,9 @@ def connect(source: Source, address: str) -> Any:
     return client
 
 
-def _decide_part(shared: tuple[FieldClassifier, FieldFile], file: str, part: Part) -> tuple[list[Decided], int]:
+def _decide_part(
+    shared: tuple[FieldClassifier | Tracker, FieldFile], file: str, part: Part
+) -> tuple[list[Decided], int]:
     """The decisions on some row groups, with rows numbered from the part's start, and its number of rows."""
     model, source = shared
     chunks, size = [], 0

@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.partitions import sample_positions
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.tracker import Tracker
 from fieldwise.jobs import Listener
 from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import DECISIONS, RECORD, SECOND_LOOK, refuse_other_content, refuse_overwrite, writing_files
@@ -21,7 +23,7 @@ from fieldwise.tables.labelled import may_be_class, respell
 from fieldwise.tables.names import name_key
 
 COLUMNS = ("decision", "confidence", "rejected", "reason")
-_GLANCE = 2000  # rows of each chunk show whether its categories are known
+GLANCE = 2000  # random rows of each chunk show what it is like
 _PROBABILITIES = 2**22  # held at a time: a chunk of a narrow file is long, and a model may have many classes
 
 
@@ -38,6 +40,7 @@ class Decided:
     copies: int
     """The rows that are not marked because they repeat labelled rows."""
     strange_columns: set[str]
+    glance: pa.Table
 
     def moved(self, by: int) -> "Decided":
         return replace(self, rows=self.rows + by)
@@ -82,16 +85,18 @@ class Tally:
         return f"Decided {self.rows:,} rows, {rejected}."
 
 
-def decide_rows(model: FieldClassifier, source: FieldFile, rows: FieldRows) -> Decided:
+def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: FieldRows) -> Decided:
     step = _PROBABILITIES // len(model.classes_)
-    table = pa.concat_tables(model.decide(rows.features.slice(start, step)) for start in range(0, len(rows), step))
+    inputs = rows.inputs
+    table = pa.concat_tables(model.decide(inputs.slice(start, step)) for start in range(0, len(rows), step))
     decisions = {name: table[name].to_numpy() for name in COLUMNS}
     labels = source.labels(rows.table)
     labels[copies := source.copies(rows.features, labels)] = None
     marks = mark(decisions["decision"], labels, model.classes_)
     ids = None if source.id is None else rows.table.text(source.id)
-    gaps, strange = count_gaps(rows.table, rows.features), source.strange_columns(rows.features.slice(0, _GLANCE))
-    return Decided(rows.table.rows, ids, decisions, marks, gaps, int(copies.sum()), strange)
+    glance = inputs.take(sample_positions(len(rows), GLANCE, 0))
+    gaps, strange = count_gaps(rows.table, rows.features), source.strange_columns(glance)
+    return Decided(rows.table.rows, ids, decisions, marks, gaps, int(copies.sum()), strange, glance)
 
 
 def mark(decided: Array, labels: Array, classes: Array) -> Array:

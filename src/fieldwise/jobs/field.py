@@ -35,17 +35,26 @@ class FieldRows:
 
     table: Table
     features: pa.Table
+    groups: str | None = None
 
     def __len__(self) -> int:
         return len(self.table)
 
+    @property
+    def inputs(self) -> pa.Table:
+        """The features and, if the file has it, the column that names each row's source."""
+        if self.groups is None or not self.table.find(self.groups) or self.groups in self.features.column_names:
+            return self.features
+        return self.features.append_column(self.groups, self.table.text(self.groups))
+
     def take(self, positions: Array) -> "FieldRows":
-        return FieldRows(self.table.take(positions), self.features.take(positions))
+        return FieldRows(self.table.take(positions), self.features.take(positions), self.groups)
 
     @staticmethod
     def union(parts: Sequence["FieldRows"]) -> "FieldRows":
         """Every row of these parts once, in the file's order."""
-        whole = FieldRows(join([part.table for part in parts]), pa.concat_tables([part.features for part in parts]))
+        table, features = join([part.table for part in parts]), pa.concat_tables([part.features for part in parts])
+        whole = FieldRows(table, features, parts[0].groups)
         return whole.take(np.unique(whole.table.rows, return_index=True)[1])
 
 
@@ -65,13 +74,13 @@ class FieldFile:
     """The rows that the model has learned from, whose copies here cannot score it."""
     scored: bool = True
     """False for images whose subfolders are no classes, but days or cameras."""
+    groups: str | None = None
 
     @classmethod
     def of(cls, source: Source, columns: Columns, options: Options, repeats: Repeats, classes: Array) -> "FieldFile":
         scored = not is_image_folder(source) or sorted_by_class(Path(source), classes.tolist())
-        return cls(
-            source, columns, options.id, options.label, options.unlabelled, options.encoding, False, repeats, scored
-        )
+        named = options.id, options.label, options.unlabelled, options.encoding
+        return cls(source, columns, *named, repeats=repeats, scored=scored, groups=options.groups)
 
     @cached_property
     def tag(self) -> str:
@@ -89,7 +98,7 @@ class FieldFile:
         return chunk.take(~self.labels(chunk).astype(bool)) if self.shared else chunk
 
     def read(self, table: Table) -> FieldRows:
-        return FieldRows(table, read_features(table, self.columns))
+        return FieldRows(table, read_features(table, self.columns), self.groups)
 
     def labels(self, table: Table) -> Array:
         """The labels that came with these rows, or None. They only ever score a run."""

@@ -85,7 +85,7 @@ def read_field(field: FieldFile, files: Sequence[Path], folder: Folder, classes:
 
 def forecasts(model: FieldClassifier, known: KnownField) -> Forecasts:
     """An audit speaks for the rows that it could have drawn. Any others are forecast without it."""
-    features = known.sample.features
+    features = known.sample.inputs
     plain = replace(model.forecast(features), rows=known.size)
     audits = [
         AuditRow(entry.row, entry.label, entry.chance, entry.round, span.first, span.last)
@@ -100,7 +100,7 @@ def forecasts(model: FieldClassifier, known: KnownField) -> Forecasts:
     if covered.all():
         return Forecasts(audited, plain)
     rest = replace(model.forecast(features.filter(~covered)), rows=known.size - size)
-    return Forecasts(with_unaudited(audited, rest), plain, audited)
+    return Forecasts(replace(with_unaudited(audited, rest), sources=plain.sources), plain, audited)
 
 
 def choose_rows(model: FieldClassifier, known: KnownField, n_asked: int, n_audit: int) -> list[Entry]:
@@ -110,12 +110,12 @@ def choose_rows(model: FieldClassifier, known: KnownField, n_asked: int, n_audit
     free = ~np.isin(rows, known.answered.table.rows)
     audit, asked = [], []
     if n_audit and free.any():
-        drawn, chances = model.draw_audit(sample.features, n_audit, exclude=np.flatnonzero(~free))
+        drawn, chances = model.draw_audit(sample.inputs, n_audit, exclude=np.flatnonzero(~free))
         in_field = chances_in_field(chances, len(sample), known.size)
         pairs = zip(rows[drawn].tolist(), in_field.tolist(), strict=True)
         audit = [Entry(row, None, chance, round, known.whole) for row, chance in pairs]
         free[drawn] = False
     if n_asked and free.any():
-        chosen = model.ask(sample.features.filter(free), min(n_asked, int(free.sum())))
+        chosen = model.ask(sample.inputs.filter(free), min(n_asked, int(free.sum())))
         asked = [Entry(int(row), round=round) for row in rows[free][chosen]]
     return asked + audit

@@ -27,9 +27,11 @@ class Options:
     costs: Path | None = None
     reject_cost: float | None = None
     max_error: float | None = None
+    min_accuracy: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
+        _check_limit(self.min_accuracy)
         for name in ("max_error", "target_accuracy"):
             if (rate := getattr(self, name, None)) is not None and not 0 < rate < 1:
                 raise InputError(f"--{name.replace('_', '-')} must lie between 0 and 1, as 0.05 does for 5%.")
@@ -70,3 +72,25 @@ class CheckOptions(Options):
     threshold: float | None = None
     audit: str | None = None
     json: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions:
+    model: Path
+    field: Path
+    out: Path
+    id: str | None = None
+    label: str | None = None
+    groups: str | None = None
+    encoder: Mapping[str, str] | str | None = None
+    encoding: str | None = None
+    min_accuracy: float | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_limit(self.min_accuracy)
+
+
+def _check_limit(min_accuracy: float | None) -> None:
+    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
+        raise InputError("--min-accuracy must lie between 0 and 1, as 0.9 does for 90%.")

@@ -16,6 +16,7 @@ from fieldwise.jobs.decisions import Decided, Tally
 from fieldwise.jobs.labelling import Forecasts, KnownField
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.sheet import Entry
+from fieldwise.jobs.sources import source_findings, source_lines
 from fieldwise.report import Findings, Notes, next_steps
 from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import gap_notes, unreadable_notes
@@ -55,7 +56,7 @@ class Outcome:
             self.model,
             labelled=labelled.features,
             labels=labelled.labels,
-            field=self.known.sample.features,
+            field=self.known.sample.inputs,
             decisions=self.on_sample.decisions,
             forecast=self.forecasts.field,
             notes=notes,
@@ -64,6 +65,7 @@ class Outcome:
             audit_asked=self._to_audit,
             answers=list(self.known.labels.values()),
             unaudited=self.forecasts.unaudited,
+            sources=source_findings(self.model, self.known, self.on_sample, self.forecasts.field),
             target_accuracy=options.target_accuracy,
             target_miss_rates=options.target_miss or {},
         )
@@ -86,6 +88,7 @@ class Outcome:
             "diagnosis": {"summary": self.findings.diagnosis.summary} | asdict(self.findings.diagnosis),
             "forecast": {key: getattr(self.forecasts.field, key) for key in FORECAST_KEYS},
             "audited_part": part and {key: getattr(part, key) for key in ("rows", *FORECAST_KEYS)},
+            "sources": [asdict(source) for source in self.findings.sources],
             "truth": truth if tally.scored else None,
             "rejects": dict(tally.reasons),
             "notes": self._notes,
@@ -112,6 +115,7 @@ class Outcome:
             f"Label next  {out / files.TO_LABEL} ({len(self.to_label) - self._to_audit} asked, {self._to_audit} audit)",
             "",
             *self._accuracies(),
+            *source_lines(self.findings.sources),
         ]
         return "\n".join(lines)
 

@@ -1,47 +1,107 @@
-"""Apply a saved model to a file."""
+"""Apply a saved model or a tracker's state to a file, and say if the rows are not from its field."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import count
-from pathlib import Path
 from typing import Any
 
-from fieldwise.field.classifier import load
+import numpy as np
+import pyarrow as pa
+
+from fieldwise.field.classifier import FieldClassifier, load
 from fieldwise.field.repeats import Repeats
+from fieldwise.field.tracker import Tracker
+from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
-from fieldwise.jobs.decisions import decisions_file, write_decisions
+from fieldwise.jobs.decisions import GLANCE, Decided, decisions_file, write_decisions
 from fieldwise.jobs.field import FieldFile, strange_notes
+from fieldwise.jobs.options import PredictOptions
+from fieldwise.jobs.summary import Summary
+from fieldwise.storage.archive import OtherKind
 from fieldwise.tables import csv_text, csv_writer
 from fieldwise.tables.features import gap_notes
 from fieldwise.tables.image_folders import FILE, is_image_folder
 
 
-def predict(
-    model: Path,
-    field: Path,
-    out: Path,
-    listener: Listener,
-    id: str | None = None,
-    label: str | None = None,
-    encoding: str | None = None,
-    scheduler: str | None = None,
-    encoder: Any = None,
-) -> str:
-    """Write the decisions to `out`, or to the listener if that is `-`. Return a summary."""
-    written, id = count(), id or (FILE if is_image_folder(field) else None)
+def predict(options: PredictOptions, listener: Listener) -> Summary:
+    """Write the decisions to `out`, or to the listener if that is `-`."""
+    written, sample, label = count(), _Sample(), options.label
 
     def send(columns: Mapping[str, Any]) -> None:
         listener.output(csv_text(columns, header=not next(written)))
 
     with ExitStack() as stack:
-        scratch = None if str(out) == "-" else stack.enter_context(decisions_file(out, [model, field], listener))
-        classifier = load(model, encoder=encoder)
-        repeats = Repeats.of(classifier) if label else None
-        source = FieldFile(field, classifier.columns_, id, label, encoding=encoding, repeats=repeats)
+        file = decisions_file(options.out, [options.model, options.field], listener)
+        scratch = None if str(options.out) == "-" else stack.enter_context(file)
+        model = _open(options)
+        source = _field(options, model)
         write = stack.enter_context(csv_writer(scratch)) if scratch else send
         with listener.progress("Deciding rows") as advance:
-            tally = write_decisions(write, decide_field(classifier, source, scheduler), id, {}, advance)
+            chunks = sample.taken_from(decide_field(model, source, options.scheduler))
+            tally = write_decisions(write, chunks, source.id, {}, advance)
+    with listener.progress("Comparing the rows with the model's field"):
+        judged = _judge(model, rows := sample.rows(), options.min_accuracy is not None)
     unscored = [f"Nothing was scored: the field has no labels in a column {label!r}."] if label else []
-    notes = [*strange_notes(tally.strange_columns), *gap_notes("the field", tally.gaps)]
-    return "\n".join([*notes, str(tally), *(tally.scores("the field file") or unscored)])
+    notes = [*strange_notes(tally.strange_columns), *gap_notes("the field", tally.gaps), *_groups_notes(model, rows)]
+    lines = [*notes, str(tally), *judged.text.splitlines(), *(tally.scores("the field file") or unscored)]
+    return Summary("\n".join(lines), judged.accuracy)
+
+
+def _open(options: PredictOptions) -> FieldClassifier | Tracker:
+    try:
+        return load(options.model, encoder=options.encoder)
+    except OtherKind as error:
+        if error.kind != "tracker":
+            raise
+    return Tracker.load(options.model, encoder=options.encoder)
+
+
+def _field(options: PredictOptions, model: FieldClassifier | Tracker) -> FieldFile:
+    repeats, groups = Repeats.of(model) if options.label else None, None
+    if isinstance(model, FieldClassifier):
+        groups = model.groups_column_ = options.groups or model.groups_column_
+    named = options.id or (FILE if is_image_folder(options.field) else None), options.label, None, options.encoding
+    return FieldFile(options.field, model.columns_, *named, repeats=repeats, groups=groups)
+
+
+def _groups_notes(model: FieldClassifier | Tracker, rows: pa.Table | None) -> list[str]:
+    if rows is None or isinstance(model, Tracker) or not model.sources_ or model.groups_column_ in rows.column_names:
+        return []
+    return ["The model was adapted source by source, but no column names these rows' sources. Name it with --groups."]
+
+
+def _judge(model: FieldClassifier | Tracker, rows: pa.Table | None, needs_forecast: bool) -> Summary:
+    if rows is None or ((is_own := model.is_own_field(rows)) and not needs_forecast):
+        return Summary("", None)
+    forecast, job = model.forecast(rows), "track" if isinstance(model, Tracker) else "run"
+    low, high = forecast.interval
+    figure = f"Forecast accuracy {forecast.accuracy:.1%} ({LEVEL:.0%} interval {low:.1%} to {high:.1%})."
+    warning = (
+        "Warning: these rows are not from the model's field. They differ from the rows that it knows, so the "
+        f"confidences may be too high. To adapt to them, use `fieldwise {job}`."
+    )
+    return Summary(figure if is_own else f"{warning}\n{figure}", forecast.accuracy)
+
+
+class _Sample:
+    """Efraimidis and Spirakis' reservoir over the chunks' glances. A row weighs as many as it stands for."""
+
+    def __init__(self) -> None:
+        self._rng, self._parts, self._keys = np.random.default_rng(0), list[pa.Table](), np.empty(0)
+
+    def taken_from(self, chunks: Iterable[Decided]) -> Iterator[Decided]:
+        for chunk in chunks:
+            self._parts.append(chunk.glance)
+            keys = self._rng.exponential(len(chunk.glance) / len(chunk.rows), len(chunk.glance))
+            self._keys = np.r_[self._keys, keys]
+            if len(self._keys) > 2 * GLANCE:
+                self.rows()
+            yield chunk
+
+    def rows(self) -> pa.Table | None:
+        if not self._parts:
+            return None
+        kept = np.argsort(self._keys)[:GLANCE]
+        self._parts, self._keys = [pa.concat_tables(self._parts).take(kept)], self._keys[kept]
+        return self._parts[0]

@@ -34,7 +34,7 @@ def run(options: RunOptions, listener: Listener) -> Outcome:
     with _own_folder(options, listener) as (folder, job):
         with listener.progress("Learning from the labelled rows"):
             labelled = read_training(options, ignored_may_be_absent=True)
-            groups = labelled.groups(options.groups) if options.groups else None
+            groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
             model = FieldClassifier(**model_settings(options, labelled))
             model.fit(labelled.features, labelled.labels, groups=groups)
         field = _field(options, labelled.label, model)
@@ -42,7 +42,8 @@ def run(options: RunOptions, listener: Listener) -> Outcome:
         hidden = _hidden_columns(options, labelled.table, known.sample.table)
         with listener.progress("Adapting to the field"):
             frozen_accuracy = _accuracy(model, field, known)
-            model.adapt(known.sample.features)
+            inputs = known.sample.inputs
+            model.adapt(inputs, options.groups if options.groups in inputs.column_names else None)
             if known.answers:
                 model.teach(known.answered.features, list(known.labels.values()))
             forecast = forecasts(model, known)
@@ -89,7 +90,7 @@ def _sheet_sizes(options: RunOptions, forecast: Forecast) -> tuple[int, int]:
 
 def _hidden_columns(options: RunOptions, labelled: Table, field: Table) -> list[str]:
     """The columns that stay off the sheet. A name that fits none is refused, as a slip would give a column away."""
-    for name in options.ignore:
+    for name in filter(None, [*options.ignore, options.groups]):
         if not field.find(name):
             labelled.require(name)
     shown = {name_key(field.require(name)) for name in options.show}

@@ -14,6 +14,7 @@ from fieldwise.core.labels import class_codes, read_labels
 from fieldwise.field.advice import BATCH
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.report.sources import SourceFinding
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Findings:
     target_accuracy: float | None = None
     target_miss_rates: Mapping[Any, float] = field(default_factory=dict)
     """For a class, the largest share of its rows that may be missed."""
+    sources: Sequence[SourceFinding] = ()
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

@@ -30,6 +30,14 @@ class Record:
         return self.fields[field]
 
 
+class OtherKind(InputError):
+    """The file is sound, but holds another `kind` of thing than was asked for."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 def write(path: str | os.PathLike[str], version: int, content: Record) -> None:
     arrays: list[Array] = []
     index = json.dumps({"version": version, "kind": content.name, "content": _pack(content, arrays)}).encode()
@@ -54,7 +62,7 @@ def read(stream: BinaryIO, path: str | os.PathLike[str], kind: str, latest: int)
     if index["version"] > latest:
         raise InputError(f"{path} is from a newer release (format {index['version']}). Upgrade fieldwise to open it.")
     if index["kind"] != kind:
-        raise InputError(f"{path} holds a fieldwise {index['kind']}, not a {kind}.")
+        raise OtherKind(f"{path} holds a fieldwise {index['kind']}, not a {kind}.", index["kind"])
     return index["version"], _unpack(index["content"], file, [])
 
 

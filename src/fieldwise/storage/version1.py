@@ -31,7 +31,7 @@ def _model(content: dict[str, Any]) -> Record:
             "adaptation", adaptation, "explanations steps", rule=rule, uncertainty=uncertainty
         )
         predictor["teaching"] = lessons and _teaching(lessons, adaptation, len(ids))
-    return Record("model", {"inputs": inputs, "predictor": Record("predictor", predictor)})
+    return Record("model", {"inputs": inputs, "predictor": Record("predictor", predictor), "parts": []})
 
 
 def _tracker(content: dict[str, Any]) -> Record:

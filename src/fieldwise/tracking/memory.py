@@ -41,9 +41,14 @@ class Memory:
         """Trust the guesses so far less. Answers keep their strength."""
         self.strengths[: self.window] *= kept
 
+    @property
+    def answers(self) -> Array:
+        """The slots that hold one."""
+        return self.window + np.flatnonzero(self.strengths[self.window :] > 0)
+
     def squared_gaps(self, placed: Array) -> Array:
         """The squared distance from each placed row to the nearest answer."""
-        return nearest(placed, self.placed[self.window :][self.strengths[self.window :] > 0], 1)[1][:, 0]
+        return nearest(placed, self.placed[self.answers], 1)[1][:, 0]
 
     def forget(self, values: Array) -> None:
         self.strengths[np.isin(row_keys(self.values), row_keys(values))] = 0

@@ -12,7 +12,7 @@ from fieldwise.core.shares import likeliest_shares
 
 _PRIOR_ODDS = -2.5
 _MOST_SAY = 0.7  # the estimate lags behind the stream, so it never rules a class out
-_MOST_EXCESS = 0.15  # beyond this the rows have drifted, and a drift passes for new shares
+_MOST_EXCESS, _MOST_MISFIT = 0.15, 0.8  # beyond these the rows have drifted, and a drift passes for new shares
 
 
 @dataclass
@@ -30,18 +30,24 @@ class Shares:
     def weigh(self, proba: Array) -> Array:
         return normalise(proba * self.ratios) if self.borne_out else proba
 
-    def estimate(self, test: ShiftTest) -> None:
-        """Saerens' EM on the window, as far as the evidence of a change goes.
+    def estimate(self, test: ShiftTest, values: Array, excess: float) -> None:
+        """Saerens' EM on the window, as far as the evidence of a change goes, and some mixture of the classes fits.
 
         It starts from the shares that the held-out probabilities add up to. From the labelled shares it would run
         away with any class that the model overrates.
         """
         plain, members = _counted(self.plain), test.labelled.members
-        if len(plain) >= ENOUGH_ROWS:
+        self.ratios = np.ones_like(self.ratios)
+
+        def changed(misfit: float) -> float:
+            return float(expit(_PRIOR_ODDS + evidence_of_change(plain, test.held_out, members, 1 + 4 * misfit**2)))
+
+        if len(plain) < ENOUGH_ROWS or excess >= _MOST_EXCESS or changed(0) < 0.5:
+            return
+        if (misfit := test.mismatch(values[self.plain.any(axis=1)]).misfit) < _MOST_MISFIT:
             usual = np.average(test.held_out, axis=0, weights=test.labelled.weights) + 1e-9
             found = likeliest_shares(plain, usual, 0.5 * len(usual) * (1 + len(plain) / len(members)))
-            say = _MOST_SAY * expit(_PRIOR_ODDS + evidence_of_change(plain, test.held_out, members, 1.0))
-            self.ratios = say * found / usual + 1 - say
+            self.ratios += _MOST_SAY * changed(max(misfit, 0)) * (found / usual - 1)
 
     def check(self, slots: slice, excess: float) -> None:
         """Use the estimate only while it makes the latest rows likelier than the labelled shares do."""

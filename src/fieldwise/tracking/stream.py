@@ -142,6 +142,17 @@ class Stream:
         return self.shown[: self.rows] if self.rows else self._widened(self._weighed(self.frozen.held_out))
 
     @property
+    def window(self) -> Array:
+        """The values of the latest rows, in no order."""
+        return self.memory.values[: min(self.rows, self.memory.window)]
+
+    @property
+    def taught(self) -> Array:
+        """The values of the answered rows that are still held."""
+        held = self.memory.values[self.memory.answers]
+        return held if self.new_classes is None else np.vstack([held, self.new_classes.values])
+
+    @property
     def uncertainty(self) -> Uncertainty:
         return uncertainty_at(self._excess, len(self.frozen.checked))
 
@@ -210,7 +221,9 @@ class Stream:
             self.chain.relearn(self.shares, _ORDER_KEPT)
         if self.new_shares is not None:
             if self.rows // len(self.soft_labels) % _STEPS_A_SHARE_ESTIMATE == 2:
-                self.new_shares.estimate(self.reference.test)
+                self.new_shares.estimate(
+                    self.reference.test, self.memory.values[: len(self.shown)], self.drift.excess[0]
+                )
             self.new_shares.check(slots, self.drift.excess[0])
 
         confidence = policy.confidence(self.recent)

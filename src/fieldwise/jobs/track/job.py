@@ -19,6 +19,7 @@ from fieldwise.jobs.field import FieldFile
 from fieldwise.jobs.folder import DECISIONS, SECOND_LOOK, Folder, claim, digest
 from fieldwise.jobs.options import TrackOptions
 from fieldwise.jobs.privacy import restrict
+from fieldwise.jobs.summary import Summary
 from fieldwise.jobs.track.batches import StreamFile, completes, is_unfinished
 from fieldwise.jobs.track.corrections import Corrections
 from fieldwise.jobs.track.journal import JOURNAL, Journal, decisions_in
@@ -34,7 +35,7 @@ _ROWS = "labelled rows or columns"
 _BUSY_ROWS = 100  # a pipe that brings this many at once may never leave time for the chores
 
 
-def track(options: TrackOptions, listener: Listener) -> str:
+def track(options: TrackOptions, listener: Listener) -> Summary:
     """Run the stream, and return a summary of it."""
     options = completed(options, options.stream)
     _refuse_early(options)
@@ -222,7 +223,7 @@ def _commonest(tracker: Tracker, most: int = 6) -> str:
     return ", ".join(named) + (f" and {len(shares) - most} rarer classes" if len(shares) > most else "")
 
 
-def _summary(stream: TrackedStream) -> str:
+def _summary(stream: TrackedStream) -> Summary:
     tracker, tally, forecast = stream.tracker, stream.tally, stream.tracker.forecast()
     low, high = forecast.interval
     lines = [
@@ -240,4 +241,4 @@ def _summary(stream: TrackedStream) -> str:
                 f"Answers that name no row in memory: {len(waiting):,}, such as for {waiting[0]!r}. An old row "
                 "needs its feature columns beside the answer."
             )
-    return "\n".join(lines + [str(alarm) for alarm in tracker.alarms_[-3:]])
+    return Summary("\n".join(lines + [str(alarm) for alarm in tracker.alarms_[-3:]]), forecast.accuracy)

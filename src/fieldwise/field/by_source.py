@@ -1,0 +1,162 @@
+"""A field that holds several sources: a model for the whole of it, and one for each source that stands apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fieldwise.adaptation.shift import ENOUGH_ROWS
+from fieldwise.core.arrays import Array
+from fieldwise.core.keys import row_keys
+from fieldwise.field.groups import Groups
+from fieldwise.field.model import Model
+from fieldwise.field.own_field import are_apart, is_own_field
+from fieldwise.forecasting.audit import audited_forecast
+from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.parts import joined
+from fieldwise.forecasting.policy import Policy
+from fieldwise.frozen.labelled import Labelled
+from fieldwise.frozen.training import FIELD_SAMPLE
+
+LEAST_ROWS, MOST_MODELS, MOST_LISTED = 100, 20, 40
+OTHERS = ""  # the name of the model for all sources that have none of their own
+_LESS_SURE, _LEAST_AUDITED = 0.03, 10
+_ONE_CLASS = 0.7  # of the way from chance to always
+
+
+@dataclass(frozen=True)
+class SourceModels:
+    """Each learns from all answers: a site gains more from the answers of the others than their style costs it."""
+
+    whole: Model
+    own: dict[str, Model] = field(default_factory=dict)
+
+    def split(self, values: Array, groups: Groups) -> "SourceModels":
+        """Adapt to each source in a random sample of the field, where that is of use."""
+        own, others = {}, np.ones(len(values), bool)
+        for name, rows in self._large(groups).items():
+            if model := self._own_model(values, rows):
+                own[str(name)], others[rows] = model, False
+        if own and others.sum() >= LEAST_ROWS and (model := self._own_model(values, others)):
+            own[OTHERS] = model
+        return replace(self, own=own)
+
+    def map(self, function: Callable[[Model, Array], Any], values: Array, groups: Groups | None) -> Any:
+        """An array or a dict of arrays with one result a row, each from the model of that row's source."""
+        if groups is None or not self.own:
+            return function(self.whole, values)
+        parts = self._parts(groups)
+        results = [function(model, values[rows]) for model, rows in parts]
+        order = np.argsort(np.concatenate([np.flatnonzero(rows) for _, rows in parts]))
+        if isinstance(results[0], dict):
+            return {name: np.concatenate([result[name] for result in results])[order] for name in results[0]}
+        return np.concatenate(results)[order]
+
+    def applying(self, function: Callable[[Model, Array], Any], groups: Groups | None) -> Callable[[Array], Any]:
+        """`map` as a function that is given the values of one run of rows after another."""
+        done = 0
+
+        def apply(values: Array) -> Any:
+            nonlocal done
+            done += len(values)
+            return self.map(function, values, groups and groups[done - len(values) : done])
+
+        return apply
+
+    def blind_proba(self, values: Array, codes: Array, groups: Groups | None) -> Array:
+        return self.map(lambda model, rows: model.blind_proba(values[rows], codes[rows]), np.arange(len(codes)), groups)
+
+    def points(self, values: Array, groups: Groups | None) -> Array:
+        """In the space of the whole field's model. A source that has other columns is placed by that model too."""
+
+        def placed(model: Model, some: Array) -> Array:
+            return (model if np.array_equal(model.frozen.usable, self.whole.frozen.usable) else self.whole).points(some)
+
+        return self.map(placed, values, groups)
+
+    def forecast(self, values: Array, groups: Groups, policy: Policy, n_rows: int) -> Forecast:
+        """From a random sample. A large source that is unlike its model's field is judged as a field of its own."""
+
+        def of(model: Model, rows: Array, like: Array) -> Forecast:
+            return model.forecast(values[rows], values[like][:FIELD_SAMPLE], policy, round(n_rows * rows.mean()))
+
+        listed, large, sources, pieces = groups.largest(ENOUGH_ROWS, MOST_LISTED), self._large(groups), {}, []
+        for model, rest in self._parts(groups):
+            names = [name for name, rows in listed.items() if rest[rows].all()]
+            for name in (name for name in names if name in large):
+                if model.suited_to(values[large[name]][:FIELD_SAMPLE]) is not model:
+                    sources[name], rest = of(model, large[name], large[name]), rest & ~large[name]
+                    pieces.append(sources[name])
+            pieces += [of(model, rest, rest)] if rest.any() else []
+            sources |= {name: of(model, listed[name], rest) for name in names if name not in sources}
+        return replace(joined(pieces), rows=n_rows, sources={name: sources[name] for name in listed})
+
+    def questions(self, values: Array, weights: Array, groups: Groups | None, n: int) -> tuple[Array, float]:
+        """Each model asks of its own rows. They take turns in proportion to their expected errors, by Sainte-Laguë."""
+        if groups is None or not self.own:
+            return self.whole.questions(values, weights, n)
+        keys, parts = row_keys(values), self._parts(groups)
+        fresh = ~np.isin(keys, self.whole.answers.keys)
+        errors = weights * (1 - self.map(Model.proba, values, groups).max(axis=1)) + 1e-12
+        due = [(np.arange(len(np.unique(keys[rows & fresh]))) + 0.5) / errors[rows].sum() for _, rows in parts]
+        turns = np.repeat(np.arange(len(parts)), list(map(len, due)))[np.argsort(np.concatenate(due))[:n]]
+        chosen, gain = np.empty(len(turns), np.intp), 0.0
+        for number, (model, rows) in enumerate(parts):
+            asked, own_gain = model.questions(values[rows], weights[rows], int((turns == number).sum()))
+            chosen[turns == number] = np.flatnonzero(rows)[asked]
+            gain += own_gain * weights[rows].sum() / weights.sum()
+        return chosen[np.sort(np.unique(keys[chosen], return_index=True)[1])], gain
+
+    def knows(self, values: Array, groups: Groups | None) -> bool:
+        """Whether each model's part of a random sample could be from that model's field."""
+        parts = [(self.whole, np.ones(len(values), bool))] if groups is None else self._parts(groups)
+        return all(
+            is_own_field(model.frozen, model.adaptation.field if model.adaptation else None, values[rows])
+            for model, rows in parts
+        )
+
+    def _parts(self, groups: Groups) -> list[tuple[Model, Array]]:
+        """Each model that decides some of these rows, and their mask."""
+        models, which = [*self.own.values(), self.own.get(OTHERS, self.whole)], groups.among(list(self.own))
+        return [(models[number], which == number) for number in np.unique(which)]
+
+    def _large(self, groups: Groups) -> dict[Any, Array]:
+        return {} if _go_with_classes(self.whole.training.rows) else groups.largest(LEAST_ROWS, MOST_MODELS)
+
+    def _own_model(self, values: Array, rows: Array) -> Model | None:
+        """A model for these rows, if they differ from the other rows and it is about as sure as the field's is."""
+        sample, others = values[rows][:FIELD_SAMPLE], values[~rows]
+        if len(others) < ENOUGH_ROWS or not are_apart(self.whole.frozen, others, sample):
+            return None
+        answers = self.whole.answers
+        model = self.whole.taught(answers.take(slice(0))).adapted(sample).taught(answers)
+        own, pooled = (each.proba(sample).max(axis=1).mean() for each in (model, self.whole))
+        return model if own > pooled - _LESS_SURE and np.array_equal(model.classes, self.whole.classes) else None
+
+
+def audited_sources(
+    forecast: Forecast, groups: Groups, proba: Array, truth: Array, chances: Array | None, policy: Policy, seed: int
+) -> dict[Any, Forecast]:
+    """The sources' forecasts, each with its part of the audit if that is large enough to tell anything."""
+    sources, which = dict(forecast.sources), groups.among(list(forecast.sources))
+    by_lot = (truth >= 0) if chances is None else (truth >= 0) & (chances < 1)
+    for number, (name, source) in enumerate(forecast.sources.items()):
+        if by_lot[rows := which == number].sum() >= _LEAST_AUDITED:
+            own = proba[rows], policy.choose(proba[rows]), truth[rows], None if chances is None else chances[rows]
+            sources[name] = audited_forecast(source, *own, policy.costs, seed)
+    return sources
+
+
+def _go_with_classes(rows: Labelled) -> bool:
+    """Whether labelled rows of one group mostly share their class, as a polygon's pixels do.
+
+    Such a group differs from the others by its class, and realigning it would undo just that.
+    """
+    if rows.groups is None:
+        return False
+    group = np.unique(rows.groups, return_inverse=True)[1]
+    cells = np.unique(group * rows.n_classes + rows.codes, return_counts=True)[1]
+    pairs, alike = (float(counts @ (counts - 1)) for counts in (np.bincount(group), cells))
+    by_chance = rows.shares @ rows.shares
+    return bool(alike > pairs * (by_chance + _ONE_CLASS * (1 - by_chance)))

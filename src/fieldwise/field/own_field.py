@@ -1,0 +1,27 @@
+"""Tell whether new rows could be from the field that a model knows."""
+
+import numpy as np
+
+from fieldwise.adaptation.mixture import ClassMixture
+from fieldwise.adaptation.shift import ENOUGH_ROWS, ShiftTest, usable_columns
+from fieldwise.core.arrays import Array
+from fieldwise.frozen.pool import Frozen
+
+_APART = 5.0  # in units of noise, which chance reaches less than once in a hundred times
+_COMPARED_ROWS = 1000
+
+
+def are_apart(frozen: Frozen, known: Array, sample: Array) -> bool:
+    """Székely's energy test between two random samples of rows."""
+    points = frozen.encoding.points(known[:_COMPARED_ROWS])
+    return ClassMixture(points, np.ones((len(points), 1))).compare(frozen.encoding.points(sample)).misfit > _APART
+
+
+def is_own_field(frozen: Frozen, field: Array | None, sample: Array) -> bool:
+    """A model that has seen too little of a `field` knows the labelled classes, in any shares."""
+    training = frozen.training
+    if not usable_columns(training.rows.values, sample, training.columns.is_text)[frozen.encoding.used].all():
+        return False
+    if field is None or len(field) < ENOUGH_ROWS:
+        return ShiftTest(frozen).mismatch(sample).misfit <= _APART
+    return not are_apart(frozen, field, sample)
