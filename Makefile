@@ -15,7 +15,7 @@ test: .venv/dev.stamp
 test-lowest: | $(BIN)/pip
 	$(BIN)/pip install -q uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install -q --python $(LOWEST) --resolution lowest-direct -e ".[audio,dask,scenes]"
+	$(BIN)/uv pip install -q --python $(LOWEST) --resolution lowest-direct -e ".[audio,dask,rasters,scenes]"
 	$(BIN)/uv pip install -q --python $(LOWEST) -e ".[dev]"
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/pytest -q -n auto --maxprocesses 4 $(TESTS)
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from fieldwise.field.splitting import LabelledKFold as LabelledKFold
     from fieldwise.field.tracker import Tracker as Tracker
     from fieldwise.forecasting.forecast import Forecast as Forecast
+    from fieldwise.jobs.map import map_scene as map_scene
+    from fieldwise.jobs.map import predict_scene as predict_scene
     from fieldwise.planning import Plan as Plan
     from fieldwise.planning import plan as plan
 
@@ -30,7 +32,9 @@ _HOMES = {
     "Tracker": "field.tracker",
     "check": "field.scores",
     "load": "field.classifier",
+    "map_scene": "jobs.map",
     "plan": "planning",
+    "predict_scene": "jobs.map",
 }
 _PACKAGES = ("classifiers", "estimation", "planning", "signals", "theory")
 __all__ = list(_HOMES)

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from fieldwise import __version__
-from fieldwise.cli import classify, papers, scores
+from fieldwise.cli import classify, maps, papers, scores
 from fieldwise.cli.terminal import Reminders
 from fieldwise.errors import InputError
 from fieldwise.features.listening import listening
@@ -59,7 +59,7 @@ def _about(
 
 for _command in (classify.demo, classify.run, classify.predict, scores.check, classify.plan, classify.track):
     app.command()(_command)
-for _tool in (papers.decipher, papers.equalize, papers.morse, papers.study):
+for _tool in (maps.map, papers.decipher, papers.equalize, papers.morse, papers.study):
     app.command()(_tool)
 
 

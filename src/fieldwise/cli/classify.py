@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fieldwise.cli import maps
 from fieldwise.cli import options as shared
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.jobs.options import Options, PredictOptions, RunOptions, TrackOptions
@@ -97,12 +98,18 @@ def predict(
     encoder: Annotated[
         list[str] | None, typer.Option(metavar="DIR", help="A copy of the model's pretrained encoder, to use offline.")
     ] = None,
+    follow_links: shared.FollowLinks = False,
 ) -> None:
-    """Decide rows with a saved model.
+    """Decide rows with a saved model, or map a scene.
 
     The model does not adapt, so the rows should come from the field that it was adapted to. If not, it says so.
+    With a model from `map`, FIELD is a raster or a folder of bands, and FILE is a GeoTIFF.
     """
-    options = PredictOptions(**shared.given(locals()))
+    arguments = shared.given(locals())
+    if maps.predicted(**arguments):
+        return
+    arguments.pop("follow_links")
+    options = PredictOptions(**arguments)
     from fieldwise.jobs.predict import predict as job
 
     finish(job(options, Terminal()), min_accuracy, to_error=str(out) == "-")

@@ -62,6 +62,9 @@ Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The 
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Decide a Parquet field on the workers of this Dask scheduler.")
 ]
+FollowLinks = Annotated[
+    bool, typer.Option("--follow-links", help="Let GDAL open any format, and the files and servers that it names.")
+]
 _BY_CLASS = {"priors": "--prior", "mix": "--mix", "target_miss": "--target-miss"}
 
 

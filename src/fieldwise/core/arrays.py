@@ -34,3 +34,15 @@ def as_rows(points: Array, n_columns: int) -> Array:
         raise ValueError(f"Expected rows of {n_columns} columns, not an array of shape {points.shape}.")
     rows = np.ascontiguousarray(points, dtype=np.float64)
     return rows if rows.flags.writeable else rows.copy()
+
+
+def ranks_within(codes: Array) -> Array:
+    """How many equal codes come before each.
+
+    >>> ranks_within(np.array([7, 2, 7, 7, 2]))
+    array([0, 0, 1, 2, 1])
+    """
+    order = np.argsort(codes, kind="stable")
+    ranks = np.empty(len(codes), dtype=np.intp)
+    ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return ranks

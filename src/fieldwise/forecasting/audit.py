@@ -76,6 +76,39 @@ def audited_forecast(
     )
 
 
+def stratified_forecast(
+    forecast: Forecast, counts: Array, said: Array, true: Array, weights: Array, seed: int
+) -> Forecast:
+    """The plain stratified estimates, with the decisions as strata, where `counts` rows were given each decision.
+
+    A stratum's share is that of its decision in the `forecast`, which has no other say unless none of it was audited.
+    Within a stratum, audited rows count by their `weights`.
+    """
+    n_classes, strata = len(counts), forecast.confusion.sum(axis=0)
+    audited, within = np.bincount(said, minlength=n_classes), weights / np.bincount(said, weights)[said]
+    found = one_hot(true, n_classes).T * within @ one_hot(said, n_classes) * strata
+    sizes = np.where(audited < counts, np.maximum(strata * counts.sum(), audited + 1), audited)
+    others = within * (sizes - audited)[said]
+    best = replace(forecast, confusion=np.where(audited > 0, found, forecast.confusion))
+    accuracy = float(np.trace(best.confusion))
+    right = _Means.weigh((true == said)[:, None], np.ones((len(said), 1), bool), others, sizes.sum(keepdims=True))
+    low, high = _holding(right.interval()[0], accuracy).tolist()
+    shares, recall, precision = _class_intervals(sizes, said, true, others, np.random.default_rng(seed))
+    return replace(
+        best,
+        accuracy=accuracy,
+        interval=(low, high),
+        audit_interval=(low, high),
+        cost=1 - accuracy,
+        cost_interval=(1 - high, 1 - low),
+        share_intervals=_holding(shares, best.shares),
+        recall_intervals=_holding(recall, best.recall),
+        precision_intervals=_holding(precision, best.precision),
+        assumes="It assumes only that the audited points were drawn by lot and labelled rightly.",
+        audited=len(said),
+    )
+
+
 @dataclass(frozen=True)
 class _Means:
     """What an audit says of some means between 0 and 1."""

@@ -1,7 +1,7 @@
 """Decide a field of any size a chunk at a time: here, or by row groups on the workers of a Dask cluster."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -28,32 +28,47 @@ def decide_field(model: FieldClassifier | Tracker, source: FieldFile, scheduler:
 
 
 def _decide_on_workers(model: FieldClassifier | Tracker, source: FieldFile, address: str) -> Iterator[Decided]:
-    """The same decisions as in one process, in order. Only a few parts' results are held at a time."""
-    from dask import delayed
-
-    with connect(source.source, address) as client:
-        from distributed import KilledWorker
-
-        # A task rather than scattered data, so that the scheduler can hand it out again after a worker is lost.
-        shared = client.compute(delayed(tuple)(delayed((model, source), traverse=False)))
-        parts = parquet_parts(Path(source.source).resolve())
-        tasks = (client.submit(_decide_part, shared, str(file), part, pure=False) for file, part in parts)
-        running, done = deque(islice(tasks, 2 * sum(client.nthreads().values()) + 1)), 0
-        while running:
-            try:
-                chunks, size = running.popleft().result()
-            except KilledWorker as error:
-                raise InputError(f"Workers at {address} keep dying. See their logs; memory may be short.") from error
-            running.extend(islice(tasks, 1))
-            yield from (chunk.moved(done) for chunk in chunks)
-            done += size
+    """The same decisions as in one process, in order."""
+    _require_parquet(source.source)
+    parts, done = ((str(file), part) for file, part in parquet_parts(Path(source.source).resolve())), 0
+    for chunks, size in on_workers(address, _decide_part, (model, source), parts):
+        yield from (chunk.moved(done) for chunk in chunks)
+        done += size
     if not done:
         raise InputError(f"{source.source} has no rows below its header.")
 
 
+def on_workers(address: str, work: Callable[..., Any], common: tuple[Any, ...], parts: Iterable[Any]) -> Iterator[Any]:
+    """`work(common, *part)` for each part, in order. Only a few parts' results are held at a time."""
+    with reach(address) as client:
+        from dask import delayed
+        from distributed import KilledWorker
+
+        # A task rather than scattered data, so that the scheduler can hand it out again after a worker is lost.
+        shared = client.compute(delayed(tuple)(delayed(common, traverse=False)))
+        tasks = (client.submit(work, shared, *part, pure=False) for part in parts)
+        running = deque(islice(tasks, 2 * sum(client.nthreads().values()) + 1))
+        while running:
+            try:
+                result = running.popleft().result()
+            except KilledWorker as error:
+                raise InputError(f"Workers at {address} keep dying. See their logs; memory may be short.") from error
+            running.extend(islice(tasks, 1))
+            yield result
+
+
 def connect(source: Source, address: str) -> Any:
+    _require_parquet(source)
+    return reach(address)
+
+
+def _require_parquet(source: Source) -> None:
     if not is_parquet(source):
         raise InputError(f"--scheduler needs Parquet that the workers can read, and {source_name(source)} is not that.")
+
+
+def reach(address: str) -> Any:
+    """A client of a scheduler that has workers."""
     try:
         from distributed import Client
     except ImportError as error:

@@ -15,7 +15,9 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
     """Write the report as one HTML file that runs no script and needs no network."""
     model, forecast, columns = findings.model, findings.forecast, findings.model.diagnosis_.columns
     stated = steps.stated_targets(findings)
-    page = _template().render(
+    write_page(
+        path,
+        "report.html",
         findings=findings,
         forecast=forecast,
         diagnosis=findings.diagnosis,
@@ -37,12 +39,16 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         curve=pictures.RejectCurve.of(forecast),
         map=pictures.RowMap.of(findings),
     )
+
+
+def write_page(path: str | os.PathLike[str], template: str, **values: object) -> None:
+    page = _environment().get_template(template).render(values)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fieldwise.report"),
         autoescape=True,
@@ -54,4 +60,4 @@ def _template() -> jinja2.Template:
     words = (wording.counted, wording.listed, wording.number, wording.percent, wording.short, wording.span)
     environment.filters |= {word.__name__: word for word in words} | {"at": lambda share: f"{100 * share:.1f}%"}
     environment.globals |= {"version": __version__, "map_box": f"0 0 {pictures.MAP_WIDTH} {pictures.MAP_HEIGHT}"}
-    return environment.get_template("report.html")
+    return environment

@@ -4,7 +4,9 @@ import io
 import json
 import math
 import os
+import re
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -64,6 +66,13 @@ def read(stream: BinaryIO, path: str | os.PathLike[str], kind: str, latest: int)
     if index["kind"] != kind:
         raise OtherKind(f"{path} holds a fieldwise {index['kind']}, not a {kind}.", index["kind"])
     return index["version"], _unpack(index["content"], file, [])
+
+
+def kind_of(path: str | os.PathLike[str]) -> str | None:
+    """What a file says that it holds, or None if it does not say. `read` tells what is wrong with it."""
+    with suppress(Exception), zipfile.ZipFile(path) as file, file.open(_INDEX) as index:
+        return re.findall(r'"kind": "([\w-]+)"', index.read(100).decode())[0]
+    return None
 
 
 def _pack(value: Any, arrays: list[Array]) -> Any:

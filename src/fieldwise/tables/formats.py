@@ -29,12 +29,17 @@ _OF_TEXT = {
     "LIBSVM": r"[-+\d.]+( \d+:[-+\d.eE]+){2,} *\n",
     "RTF": r"\{\\rtf",
 }
+_SCENE = rb"II[*+]\0|MM\0[*+]|\0\0\0\x0cjP  |EHFA_HEADER_TAG"  # TIFF, JPEG 2000 and Erdas
 _PACKED = {"zip", "tar", "gz", "bz2", "xz", "7z", "rar", "zst", "lz4"}
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
 
 
 def refuse_binary(start: bytes, name: str) -> None:
     """Refuse bytes of a known format. Many signatures are two letters, so what may be text is not looked up."""
+    if re.match(_SCENE, start):
+        raise InputError(
+            f"{name} is not a table but a raster. To map a scene, run: fieldwise map SCENE LABELS --out DIR"
+        )
     known = next((kind for kind, signature in _OF_STATISTICS.items() if re.match(signature, start)), None)
     if not known and _CONTROL.search(start[:4096]) and (guess := filetype.guess(start)):
         if guess.extension in _PACKED:

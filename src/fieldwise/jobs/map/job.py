@@ -1,0 +1,174 @@
+"""A scene and its labels in; a map, its areas, a report and points to label out."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from fieldwise.errors import InputError
+from fieldwise.jobs import Listener
+from fieldwise.jobs.cluster import reach
+from fieldwise.jobs.folder import KEPT, MODEL, REPORT, SUMMARY, Folder, claim, digest
+from fieldwise.jobs.map import AREAS, CONFIDENCE, MAP, NAMES, POINTS, MapOptions
+from fieldwise.jobs.map.answers import Sheets, pixels_of
+from fieldwise.jobs.map.outcome import Mapped
+from fieldwise.jobs.map.saving import save_model
+from fieldwise.jobs.map.windows import decide_scene
+from fieldwise.jobs.sheet import Entry
+from fieldwise.rasters.labels import Labels, read_labels
+from fieldwise.rasters.legend import Legend
+from fieldwise.rasters.maps import StoredMap, stored_map
+from fieldwise.rasters.scene import Scene, SceneFiles
+from fieldwise.report.map_page import write_map_report
+from fieldwise.spatial.areas import Areas, Audit, draw_pixels
+from fieldwise.spatial.features import Features
+from fieldwise.spatial.model import SceneModel, Survey
+from fieldwise.spatial.sampling import Sample
+from fieldwise.tables import write_csv
+from fieldwise.tables.names import listed, name_key
+
+OUTPUTS = (MAP, NAMES, CONFIDENCE, AREAS, SUMMARY, REPORT, MODEL, POINTS, KEPT)
+_PICTURE = 700  # pixels, on the longer side
+
+
+def make_map(options: MapOptions, listener: Listener) -> Mapped:
+    with _scenes(options) as (scene, field):
+        how = options.label, options.layer, options.unlabelled, options.follow_links, options.seed
+        labels = read_labels(options.labels, scene.grid, *how)
+        sheets = Sheets(field.grid, _tag(field), labels.legend, labels.column, options.unlabelled, options.follow_links)
+        with _own_folder(options, [scene, field], sheets, listener) as (folder, job):
+            answers, remarks = sheets.gather(folder, options.answers)
+            notes = [*labels.notes, *remarks]
+            legend = _with_new_classes(labels.legend, answers, notes)
+            with listener.progress("Learning from the labelled pixels"):
+                model, survey = _learn(scene, field, labels, options, notes)
+                model = _teach(model.adapted(survey), field, answers, legend, notes)
+                mapper = model.mapper(survey)
+                forecast, power = model.forecast(survey, mapper, np.array(legend.names))
+            model, mapper = replace(model, power=power), replace(mapper, power=power)
+            with (
+                stored_map(field.grid, legend, decide_scene(mapper, field, options.scheduler, listener)) as stored,
+                listener.progress("Writing the areas and the report"),
+            ):
+                areas = Areas.estimate(stored, forecast, _audit(answers, legend), options.seed)
+                points = _choose_points(model, survey, stored, answers, options)
+                mapped = Mapped(options, field.files, field.grid, labels, legend, model, areas, answers, points, notes)
+                _write(mapped, field, stored, sheets, folder, job)
+    return mapped
+
+
+@contextmanager
+def _scenes(options: MapOptions) -> Iterator[tuple[Scene, Scene]]:
+    """The labelled scene and the one to map, which may be the same."""
+    with ExitStack() as stack:
+        scene = field = stack.enter_context(SceneFiles.find(options.scene, options.follow_links).open())
+        if options.field:
+            field = stack.enter_context(SceneFiles.find(options.field, options.follow_links).open())
+            field = field.matching(scene.names, str(scene.files))
+        if options.scheduler:
+            reach(options.scheduler).close()  # fails before any long work
+        yield scene, field
+
+
+def _tag(scene: Scene) -> str:
+    digests = sorted(map(digest, scene.data_files)) or list(map(str, scene.files.paths))
+    return "scene-" + hashlib.sha256(" ".join(digests).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def _own_folder(
+    options: MapOptions, scenes: list[Scene], sheets: Sheets, listener: Listener
+) -> Iterator[tuple[Folder, str]]:
+    """A folder that is free or holds an earlier map of this scene. The labels may have been edited since."""
+    job, inputs = f"{sheets.tag} {name_key(sheets.column)}", [file for scene in scenes for file in scene.data_files]
+    with claim(options.out, OUTPUTS, [*inputs, options.labels], listener) as folder:
+        folder.keep_as_private_as(options.answers)
+        if (present := folder.present) and folder.record.get("job") != job:
+            what = (
+                "a job on other files or another label column" if folder.record else f"a {present[0]} that is not ours"
+            )
+            raise InputError(f"{folder.path} already holds {what}. Choose another --out.")
+        yield folder, job
+
+
+def _with_new_classes(legend: Legend, answers: list[Entry], notes: list[str]) -> Legend:
+    if new := [name for name in dict.fromkeys(str(entry.label) for entry in answers) if name not in legend.names]:
+        notes.append(f"The answers name a class that no label has: {listed(new)}.")
+    return legend.adding(new)
+
+
+def _learn(
+    scene: Scene, field: Scene, labels: Labels, options: MapOptions, notes: list[str]
+) -> tuple[SceneModel, Survey]:
+    """The model that the labels alone teach, and a sample of the field for it to adapt to."""
+    sample = Sample.draw(scene, options.seed)
+    field_sample = sample if field is scene else Sample.draw(field, options.seed)
+    for each, drawn in (scene, sample), (field, field_sample):
+        if not len(drawn.numbers):
+            raise InputError(f"{each.files} has no pixel with data. Check its no-data value.")
+    features = Features.learn(scene.names, sample, field_sample)
+    values = features.at(scene, labels.pixels)
+    seen = ~np.isnan(values[:, 0])
+    names = [labels.legend.names[code] for code in np.unique(labels.codes[seen])]
+    if len(names) < 2:
+        found = f"only the class {names[0]!r}" if names else "no label"
+        raise InputError(f"{options.labels} has {found} where {scene.files} has data. A map needs two classes or more.")
+    if absent := [name for name in labels.legend.names if name not in names]:
+        notes.append(f"No pixel with data is labelled {listed(absent)}.")
+    if idle := [name for band, name in enumerate(scene.names) if band not in features.used]:
+        notes.append(f"Bands that are empty or never vary were left out: {listed(idle)}.")
+    if gaps := field_sample.share_with_gaps(features.used):
+        notes.append(
+            f"About {max(gaps, 0.001):.1%} of the pixels lack some band, which was estimated from their others."
+        )
+    if field is not scene and set(field.names) != set(scene.names) and field.files.order is None:
+        notes.append(
+            f"The bands of {field.files} have other names than those of {scene.files}, and were matched in order."
+        )
+    model = SceneModel.fit(
+        scene, features, labels.pixels[seen], values[seen], labels.codes[seen], labels.groups[seen], options.seed
+    )
+    features = model.features if field is scene else model.features.of_scene(field_sample)
+    return model, Survey(field, field_sample, features, options.seed)
+
+
+def _teach(model: SceneModel, field: Scene, answers: list[Entry], legend: Legend, notes: list[str]) -> SceneModel:
+    """Audit points never teach, so that they stay a fair test of the map."""
+    asked = [entry for entry in answers if not entry.chance]
+    values, codes = model.features.at(field, pixels_of(asked)), legend.positions(entry.label for entry in asked)
+    if not (seen := ~np.isnan(values[:, 0])).all():
+        notes.append(f"Answers on pixels that have no data were not used ({(~seen).sum():,}).")
+    return model.taught(values[seen], codes[seen]) if seen.any() else model
+
+
+def _audit(answers: list[Entry], legend: Legend) -> Audit:
+    drawn = [entry for entry in answers if entry.chance]
+    chances, rounds = np.array([entry.chance for entry in drawn]), np.array([entry.round for entry in drawn])
+    return Audit(pixels_of(drawn), legend.positions(entry.label for entry in drawn), chances, rounds)
+
+
+def _choose_points(
+    model: SceneModel, survey: Survey, stored: StoredMap, answers: list[Entry], options: MapOptions
+) -> list[Entry]:
+    """The next points to label. The audit is drawn first, so that those most worth asking about can be audited too."""
+    round, answered = 1 + max((entry.round for entry in answers), default=0), pixels_of(answers)
+    rng = np.random.default_rng([options.seed, round])
+    drawn, chances = draw_pixels(stored, len(stored.legend.names), options.audit, rng, answered)
+    asked = model.questions(survey, options.ask, np.r_[answered, drawn])
+    audit = [Entry(pixel, None, chance, round) for pixel, chance in zip(drawn.tolist(), chances.tolist(), strict=True)]
+    return [Entry(pixel, round=round) for pixel in asked.tolist()] + audit
+
+
+def _write(mapped: Mapped, field: Scene, stored: StoredMap, sheets: Sheets, folder: Folder, job: str) -> None:
+    picture = field.picture(field.overview(_PICTURE))
+    with folder.writing(job=job) as stage:
+        stored.copy_to(stage(MAP), stage(NAMES), stage(CONFIDENCE))
+        write_csv(stage(AREAS), mapped.areas)
+        save_model(stage(MODEL), mapped.model, mapped.legend)
+        write_map_report(stage(REPORT), mapped.findings, picture, *stored.overview(picture.shape[:2]))
+        stage(SUMMARY).write_text(mapped.json() + "\n", encoding="utf-8")
+        sheets.write_points(stage(POINTS), mapped.to_label)
+        if mapped.answers:
+            sheets.write_kept(stage(KEPT), mapped.answers)

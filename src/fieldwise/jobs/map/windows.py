@@ -1,0 +1,45 @@
+"""Decide a scene a window at a time: on threads, or on the workers of a Dask cluster."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from fieldwise.core.boxes import Box, tiles
+from fieldwise.core.compiled import map_blocks, thread_count
+from fieldwise.jobs import Listener
+from fieldwise.jobs.cluster import on_workers
+from fieldwise.rasters.maps import Decided
+from fieldwise.rasters.scene import Scene, SceneFiles
+from fieldwise.spatial.model import Mapper
+
+_MOST_THREADS = 6  # each holds a window
+_RUN = 24  # windows that are handed out, or held, at once
+
+
+def decide_scene(mapper: Mapper, scene: Scene, scheduler: str | None, listener: Listener) -> Iterator[Decided]:
+    """Every window's result, row by row."""
+    rows = [list(row) for _, row in groupby(tiles(scene.shape, mapper.window), lambda box: box.top)]
+    runs = [row[start : start + _RUN] for row in rows for start in range(0, len(row), _RUN)]
+    results: Iterator[list[Decided]]
+    if scheduler is None:
+        results = (_decide(mapper, scene, run, min(thread_count(), _MOST_THREADS)) for run in runs)
+    else:
+        files = replace(scene.files, paths=tuple(path.absolute() for path in scene.files.paths))
+        results = on_workers(scheduler, _decide_on_worker, (mapper, files), ((run,) for run in runs))
+    with listener.progress("Mapping pixels", scene.grid.size) as advance:
+        for decided in results:
+            yield from decided
+            advance(sum(box.height * box.width for box, _, _ in decided))
+
+
+def _decide(mapper: Mapper, scene: Scene, boxes: list[Box], threads: int) -> list[Decided]:
+    def some(part: slice) -> list[Decided]:
+        return [(box, *mapper.decide(scene, box)) for box in boxes[part]]
+
+    return [each for part in map_blocks(some, len(boxes), -(-len(boxes) // threads)) for each in part]
+
+
+def _decide_on_worker(shared: tuple[Mapper, SceneFiles], boxes: list[Box]) -> list[Decided]:
+    mapper, files = shared
+    with files.open() as scene:
+        return _decide(mapper, scene, boxes, 1)

@@ -1,0 +1,216 @@
+"""Labelled pixels, from polygons and points or from a raster of class codes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+from rasterio.vrt import WarpedVRT
+from scipy import ndimage, sparse, spatial
+
+from fieldwise.core.arrays import Array, ranks_within
+from fieldwise.core.boxes import tiles
+from fieldwise.core.keys import row_keys
+from fieldwise.errors import InputError
+from fieldwise.rasters.grid import Grid
+from fieldwise.rasters.legend import MOST_CLASSES, MOST_CODE, Legend, stored_legend
+from fieldwise.rasters.opening import open_raster
+from fieldwise.rasters.scene import reading, window
+from fieldwise.rasters.vectors import Vectors
+from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, typed_labels
+from fieldwise.tables.names import listed
+
+_TILE = 1024
+_FEWEST, _MOST, _A_GROUP, _A_CLASS = 1500, 20_000, 5, 30  # pixels that are kept
+_USUAL_NAMES = ("class", "label")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A random sample of the labelled pixels, with some of every class and one of every shape."""
+
+    pixels: Array
+    codes: Array
+    """Positions in the legend."""
+    groups: Array
+    """The same for the pixels of one polygon, and for points or raster cells of one class that touch."""
+    legend: Legend
+    column: str | None
+    notes: list[str] = field(default_factory=list)
+
+
+class _Found(NamedTuple):
+    pixels: Array
+    codes: Array
+    groups: Array
+
+
+def read_labels(
+    path: Path,
+    grid: Grid,
+    label: str | None = None,
+    layer: str | None = None,
+    unlabelled: str | None = None,
+    follow_links: bool = False,
+    seed: int = 0,
+) -> Labels:
+    if vectors := Vectors.read(path, layer, follow_links):
+        return _from_shapes(vectors, grid, label or _label_column(vectors), unlabelled, seed)
+    if path.suffix.lower() in (".csv", ".xlsx", ".zip", ".kml", ".kmz", ".gml", ".dbf", ".shx"):
+        raise InputError(f"{path} is not read as labels. Give a GeoPackage, GeoJSON, a Shapefile's .shp, or a raster.")
+    with ExitStack() as stack, reading(path):
+        raster, *others = (stack.enter_context(each) for each in open_raster(path, follow_links))
+        if others or raster.count != 1:
+            raise InputError(f"{path} has several bands, but labels need one of class codes. Give the labels last.")
+        return _from_raster(path, raster, stack.enter_context(_on_grid(path, raster, grid)), grid, unlabelled, seed)
+
+
+def _label_column(vectors: Vectors) -> str:
+    table = vectors.table
+    if column := table.names[0] if len(table.names) == 1 else next(filter(None, map(table.find, _USUAL_NAMES)), None):
+        return column
+    columns = f"Its columns are {listed(table.names)}" if table.names else "It has none"
+    raise InputError(f"Name the column of {table.source} that holds the classes, with --label. {columns}.")
+
+
+def _from_shapes(vectors: Vectors, grid: Grid, label: str, unlabelled: str | None, seed: int) -> Labels:
+    if not len(vectors.table):
+        raise InputError(f"{vectors.table.source} has no features. Draw some, and save the layer.")
+    typed = typed_labels(vectors.table, label, unlabelled)
+    known = typed.astype(bool) & (shapely.get_num_coordinates(vectors.shapes) > 0)
+    if not known.any():
+        raise InputError(f"{vectors.table.source} has no shape with a label in column {label!r}.")
+    vectors, (names, merged) = vectors.take(known), merge_spellings(typed[known])
+    if unlabelled is None:
+        refuse_doubtful(vectors.table, names)
+    legend, shapes = Legend.of(set(names), f"{vectors.table.source}: column {label!r}"), vectors.on(grid)
+    codes, inside = legend.positions(names), shapely.intersects(shapely.box(0, 0, *grid.shape[::-1]), shapes)
+    if not inside.any():
+        raise vectors.elsewhere(grid)
+    middles = shapely.point_on_surface(shapes)  # a shape may hold no pixel's centre
+    contested: list[int] = []
+    found = _burn(np.r_[shapes, middles], np.tile(codes, 2), grid, contested)
+    pixels, codes, features = _sample(found, seed, grid.pixels(shapely.get_coordinates(middles)))
+    features %= len(shapes)
+    points = np.flatnonzero(shapely.get_dimensions(shapes[features]) == 0)
+    pairs = points[
+        spatial.KDTree(np.column_stack(np.divmod(pixels[points], grid.shape[1]))).query_pairs(
+            1.5, output_type="ndarray"
+        )
+    ]
+    groups = _joined(features, features[pairs[codes[pairs[:, 0]] == codes[pairs[:, 1]]]])
+    notes = [f"{listed(others)} was read as {name!r}." for name, others in merged.items()]
+    notes += [f"Shapes without a label were not used ({(~known).sum():,})."] * (not known.all())
+    notes += [f"Shapes outside the scene were not used ({(~inside).sum():,})."] * (not inside.all())
+    notes += [f"Pixels that shapes of different classes share were not used ({sum(contested):,})."] * any(contested)
+    return _cut(Labels(pixels, codes, groups, legend, vectors.table.require(label), notes), len(shapes))
+
+
+def _burn(shapes: Array, codes: Array, grid: Grid, contested: list[int]) -> Iterator[_Found]:
+    """The pixels whose centres lie in shapes of just one class. The number of others is added to `contested`."""
+    tree = shapely.STRtree(shapes)
+    for box in tiles(grid.shape, _TILE):
+        near = tree.query(shapely.box(box.left, box.top, box.left + box.width, box.top + box.height))
+        if len(near):
+            near, corner = near[np.lexsort((near, codes[near]))], Affine.translation(box.left, box.top)
+            last, first = (
+                rasterize(zip(shapes[order], order.tolist(), strict=True), box[2:], -1, transform=corner, dtype="int32")
+                for order in (near, near[::-1])
+            )
+            agreed = (last >= 0) & (codes[last] == codes[first])
+            contested.append(int((last >= 0).sum() - agreed.sum()))
+            yield _Found(box.numbers(grid.shape[1])[agreed], codes[last[agreed]], last[agreed])
+
+
+def _on_grid(path: Path, raster: Any, grid: Grid) -> Any:
+    own = Grid.of(raster)
+    if own.shape == grid.shape and (grid.covers_the_same(own) or not (own.is_placed and grid.is_placed)):
+        return raster
+    if not (own.crs and grid.crs):
+        raise InputError(f"{path} has {own}, but the scene has {grid}. Put them on one grid.")
+    place = {"crs": grid.crs, "transform": grid.transform, "height": grid.shape[0], "width": grid.shape[1]}
+    return WarpedVRT(raster, **place, add_alpha=raster.nodata is None, tolerance=0.001)
+
+
+def _from_raster(path: Path, raster: Any, placed: Any, grid: Grid, unlabelled: str | None, seed: int) -> Labels:
+    blank = 0.0 if raster.nodata is None and unlabelled is None else np.nan
+    with suppress(ValueError):
+        blank = float(unlabelled or blank)
+    links = [np.empty((0, 2), np.int64)]
+    empty: list[bool] = []
+    pixels, values, patches = _sample(_patches(path, placed, grid, blank, links, empty), seed)
+    if not len(pixels):
+        raise InputError(f"{path} has {Grid.of(raster)}, and no label in the scene's {grid}. Check their coordinates.")
+    if unlabelled is None and (values == 0).any() and not any(empty):
+        raise InputError(
+            f"{path}: is 0 a class, or does it mean no label? "
+            "Pass --unlabelled=0 for no label, or --unlabelled='' for a class."
+        )
+    found, codes = np.unique(values, return_inverse=True)
+    return _cut(Labels(pixels, codes, _joined(patches, np.vstack(links)), stored_legend(path, raster, found), None))
+
+
+def _patches(
+    path: Path, raster: Any, grid: Grid, blank: float, links: list[Array], empty: list[bool]
+) -> Iterator[_Found]:
+    """Labelled pixels, numbered by the patch of one class that they lie in.
+
+    Pairs of patches that meet across tiles are added to `links`, and whether a tile has no-data cells to `empty`.
+    """
+    above, before, count, seen = np.full((2, grid.shape[1]), -1), np.empty((2, 0)), 0, set()
+    for box in tiles(grid.shape, _TILE):
+        cells = raster.read(1, window=window(box), masked=True)
+        empty.append(np.ma.is_masked(cells))
+        known = ~np.ma.getmaskarray(cells) & (cells.data != blank) & ~np.isnan(cells.data)
+        seen |= set(present := np.unique(cells.data[known]).tolist())
+        if len(seen) > MOST_CLASSES or any(code % 1 or not 0 <= code <= MOST_CODE for code in present):
+            odd = next((code for code in present if code % 1 or not 0 <= code <= MOST_CODE), None)
+            what = f"more than {MOST_CLASSES} values" if odd is None else f"{odd:g}, which is no class code"
+            raise InputError(
+                f"{path} holds {what}. Use whole numbers from 0, and name any for no label with --unlabelled."
+            )
+        both = np.full((2, *box[2:]), -1)
+        for code in present:
+            numbers, found = ndimage.label(inside := known & (cells.data == code), np.ones((3, 3)))
+            both[0, inside], both[1, inside], count = code, numbers[inside] + count, count + found
+        borders = [(above[:, box.left : box.left + box.width], both[:, 0])] + [(before, both[:, :, 0])] * (box.left > 0)
+        for outer, inner in borders:
+            meet = (outer[0] == inner[0]) & (inner[0] >= 0)
+            links.append(np.unique(np.column_stack([outer[1, meet], inner[1, meet]]), axis=0))
+        above[:, box.left : box.left + box.width], before = both[:, -1], both[:, :, -1]
+        yield _Found(box.numbers(grid.shape[1])[known], both[0, known], both[1, known])
+
+
+def _sample(parts: Iterable[_Found], seed: int, first: Any = ()) -> _Found:
+    """The pixels in an order of lots, after any that come `first`. Only the front of it is held, and of each class."""
+    kept = np.empty((3, 0), np.int64)
+    for part in parts:
+        kept = np.hstack([kept, part])
+        lots = row_keys((kept[:1].T + seed * 2.0**40) % 2.0**53)
+        kept = kept[:, np.argsort(np.where(np.isin(kept[0], first), lots >> np.uint64(32), lots))]
+        kept = kept[:, _front(kept[1], _MOST)]
+    return _Found(*kept)
+
+
+def _cut(labels: Labels, shapes: int = 0) -> Labels:
+    """Pixels of one polygon soon repeat each other, so few polygons keep fewer."""
+    kept = _front(labels.codes, max(_FEWEST + shapes, _A_GROUP * len(np.unique(labels.groups))))
+    return Labels(
+        labels.pixels[kept], labels.codes[kept], labels.groups[kept], labels.legend, labels.column, labels.notes
+    )
+
+
+def _front(codes: Array, size: int) -> Array:
+    return (np.arange(len(codes)) < size) | (ranks_within(codes) < _A_CLASS)
+
+
+def _joined(groups: Array, pairs: Array) -> Array:
+    """The groups, with one number for all that a chain of these pairs links."""
+    numbers, places = np.unique(np.r_[groups, pairs.ravel()], return_inverse=True)
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(places[len(groups) :].reshape(-1, 2).T)), (len(numbers),) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1][places[: len(groups)]]

@@ -1,0 +1,130 @@
+"""A map's classes: their names, their codes in the raster, and their colours."""
+
+import colorsys
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
+from fieldwise.tables.labelled import label_key
+
+MOST_CLASSES, MOST_CODE = 250, 65_534
+_EXPECTED = {  # a reader takes blue for water, whatever the legend says
+    "water|lake|river|sea|ocean": "2f6fc4",
+    "forests?|wood(s|land)?|trees?": "1e6b36",
+    "grass(land)?|pasture|meadow": "a5cf63",
+    "s(ch|h|c)rub(s|land)?": "9a8a3c",
+    "crops?|cropland|cultivated|arable|agriculture": "ecc94b",
+    "urban|built|buildings?|village|settlement|artificial": "d0453e",
+    "bare|soil|sand|rock": "c8b29a",
+    "snow|ice|clouds?": "e6eef5",
+}
+_DISTINCT = "ee8430 9467d0 35c4d6 ea8fcb 2fa56f 9b6b4a 8fb4f0 7d2a5c 5b6672 f7c59f 27346b b8b8c4 0f7f86 c7e9c0 5c3a1e"
+
+
+@dataclass(frozen=True)
+class Legend:
+    names: tuple[str, ...]
+    codes: tuple[int, ...]
+    colours: tuple[str, ...]
+    """As in "1e6b36"."""
+
+    @classmethod
+    def of(cls, names: Iterable[str], source: str) -> "Legend":
+        """Whole numbers are their own codes. Other names are numbered from 1, in order."""
+        ordered = sorted(
+            names, key=lambda name: (re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name)
+        )
+        if len(ordered) > MOST_CLASSES:
+            raise InputError(
+                f"{source} has {len(ordered):,} values, over the limit of {MOST_CLASSES} classes. Name another column."
+            )
+        own = [_code(name) for name in ordered]
+        numbered = None not in own and len(set(own)) == len(own)
+        return cls((), (), ()).adding(ordered, own if numbered else range(1, len(own) + 1))
+
+    def adding(self, names: Sequence[str], codes: Iterable[int | None] | None = None) -> "Legend":
+        """With more classes. The earlier ones keep their codes and colours."""
+        legend = self
+        for name, code in zip(names, map(_code, names) if codes is None else codes, strict=True):
+            if code is None or code in legend.codes:
+                code = next(
+                    free
+                    for free in (max(legend.codes) + 1, *range(1, MOST_CODE))
+                    if free <= MOST_CODE and free not in legend.codes
+                )
+            legend = Legend(
+                (*legend.names, name), (*legend.codes, code), (*legend.colours, _colour(name, legend.colours))
+            )
+        return legend
+
+    def positions(self, names: Iterable[Any]) -> Array:
+        places = {name: position for position, name in enumerate(self.names)}
+        return np.array([places[name] for name in names], np.intp)
+
+    def named(self, text: str) -> str:
+        """The name of the class, if this is no name but its code."""
+        code = None if text in self.names else _code(text)
+        return text if code is None or code not in self.codes else self.names[self.codes.index(code)]
+
+    @property
+    def blank(self) -> int:
+        """The code for no data."""
+        return 0 if 0 not in self.codes else 255 if max(self.codes) < 255 else MOST_CODE + 1
+
+    @property
+    def rgba(self) -> Array:
+        """By class, and last a clear one for no data."""
+        return np.array([*([*bytes.fromhex(colour), 255] for colour in self.colours), [0, 0, 0, 0]], np.uint8)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {f"CLASS_{code}": name for code, name in zip(self.codes, self.names, strict=True)}
+
+    def categories(self) -> bytes:
+        """The names as GDAL keeps them beside a GeoTIFF, which is where a GIS looks."""
+        root, names = ElementTree.Element("PAMDataset"), dict(zip(self.codes, self.names, strict=True))
+        listing = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
+        for code in range(max(names) + 1):
+            ElementTree.SubElement(listing, "Category").text = names.get(code)
+        ElementTree.indent(root)
+        return ElementTree.tostring(root, encoding="unicode").encode()
+
+
+def stored_legend(path: Path, raster: Any, codes: Array) -> Legend:
+    """That of a raster with these codes, with any names and colours that it holds."""
+    listed: dict[int, str | None] = {}
+    with suppress(OSError, ElementTree.ParseError):
+        listed = dict(enumerate(node.text for node in ElementTree.parse(f"{path}.aux.xml").iter("Category")))
+    tags, numbers = raster.tags(1), codes.tolist()
+    names = [(listed.get(code) or tags.get(f"CLASS_{code}", "")).strip() or str(code) for code in numbers]
+    keys = [label_key(name) for name in names]
+    names = [
+        name if keys.count(key) == 1 else f"{name} {code}" for name, key, code in zip(names, keys, numbers, strict=True)
+    ]
+    legend = Legend((), (), ()).adding(names, numbers)
+    with suppress(ValueError, KeyError):  # it has no colour table
+        table = raster.colormap(1)
+        return Legend(legend.names, legend.codes, tuple(bytes(table[code][:3]).hex() for code in numbers))
+    return legend
+
+
+def _code(name: str) -> int | None:
+    return int(name) if re.fullmatch(r"[0-9]{1,5}", name) and int(name) <= MOST_CODE else None
+
+
+def _colour(name: str, taken: tuple[str, ...]) -> str:
+    expected = [
+        colour for words, colour in _EXPECTED.items() if re.search(rf"\b({words})\b", name.replace("_", " "), re.I)
+    ]
+    spare = bytes(
+        round(255 * part) for part in colorsys.hsv_to_rgb(0.618 * len(taken) % 1, 0.6, 0.9 - len(taken) % 3 / 5)
+    ).hex()
+    return next((colour for colour in (*expected, *_DISTINCT.split()) if colour not in taken), spare)

@@ -1,0 +1,118 @@
+"""Open a file with GDAL only if it cannot send GDAL elsewhere.
+
+GDAL goes by a file's content, whatever its name, and many of its formats are only links to other files or to a server.
+So only those that hold their own data are opened, unless the user asks to follow links.
+"""
+
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+
+from fieldwise.errors import InputError
+
+_SIGNED = ["GTiff", "JP2OpenJPEG", "PNG", "JPEG", "HFA"]  # no other driver claims a file that starts as these do
+_SELF_CONTAINED = [*_SIGNED, "ENVI", "EHdr", "AAIGrid", "netCDF", "GRIB", "GPKG", "RST", "SAGA", "LAN", "BMP", "WEBP"]
+_SIDECARS = (".msk", ".ovr")  # which GDAL opens with any driver
+_HDF5, _SQLITE, _SHAPEFILE, _FLATGEOBUF = b"\x89HDF", b"SQLite format 3\0", b"\0\0\x27\x0a", b"fgb\x03fgb"
+_TIFF = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
+_ASK = "If you trust it, pass --follow-links."
+_CACHE_BYTES = 400 * 2**20  # a row of windows from a wide scene that is stored in strips
+
+
+@contextmanager
+def gdal() -> Iterator[None]:
+    """GDAL with a bounded cache, and quiet about pictures that have no place on Earth."""
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        yield
+
+
+def open_raster(path: Path, follow_links: bool) -> list[DatasetReader]:
+    """The file's raster or, as in netCDF, one for each of its variables. The caller closes them."""
+    try:
+        raster = DatasetReader(str(path)) if follow_links else _self_contained(path, _SELF_CONTAINED)
+        if raster.count or not raster.subdatasets:
+            return [raster]
+        with raster:
+            return [DatasetReader(name, driver=[raster.driver]) for name in raster.subdatasets]
+    except RasterioError as error:
+        if follow_links or _start(path).startswith(_TIFF):
+            raise InputError(f"{path} cannot be read as a raster: {error}") from error
+        raise InputError(f"{path} is no raster that holds its own pixels, as a GeoTIFF does. {_ASK}") from error
+
+
+def vector_source(path: Path, follow_links: bool) -> str | None:
+    """What to hand to GDAL for a file of shapes, or None if it is not one that holds its own."""
+    if follow_links:
+        return str(path)
+    if (start := _start(path)).startswith((_SQLITE, _SHAPEFILE, _FLATGEOBUF)):
+        return str(path.absolute())
+    if not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
+        return None
+
+    def refuse_link(members: list[tuple[str, Any]]) -> str:
+        """An object shrinks to its type."""
+        if any(key.lower() == "crs" and str(value).startswith(("link", "url")) for key, value in members):
+            raise InputError(f"{path} links to its coordinate system, and does not name it. {_ASK}")
+        return next((str(value).lower() for key, value in members if key.lower() == "type"), "")
+
+    try:
+        json.loads(path.read_bytes(), object_pairs_hook=refuse_link)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not sound GeoJSON: {error}. Export it again.") from error
+    return f"GeoJSON:{path.absolute()}"
+
+
+def _self_contained(path: Path, drivers: list[str]) -> DatasetReader:
+    if (start := _start(path)).startswith(_HDF5):
+        raise InputError(f"{path} is HDF5, which can draw on other files. {_ASK}")
+    if b"<VRTDataset" in start and drivers is _SELF_CONTAINED:
+        drivers = ["VRT"]
+        for source in _sources(path):
+            _self_contained(source, _SIGNED).close()
+    sidecars = {path.name.lower() + suffix for suffix in _SIDECARS}
+    for sidecar in (file for file in path.parent.iterdir() if file.name.lower() in sidecars):
+        if not _start(sidecar).startswith(_TIFF):
+            raise InputError(f"{sidecar} would be read with {path.name}, and is no TIFF. {_ASK}")
+        _self_contained(sidecar, ["GTiff"]).close()
+    raster = DatasetReader(path.absolute(), driver=drivers)
+    if "overview_file" in map(str.lower, raster.tags(ns="OVERVIEWS")):
+        raster.close()
+        raise InputError(f"{path} links to overviews in another file. {_ASK}")
+    return raster
+
+
+def _sources(path: Path) -> set[Path]:
+    """The files of a plain virtual raster, as gdalbuildvrt writes it. They must lie in its folder, or below."""
+    try:
+        root = ElementTree.parse(path).getroot()
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path} is not sound XML: {error}. Make it again.") from error
+    sources = set()
+    for node in root.iter():
+        tag, name = node.tag.lower(), node.text or ""
+        if tag.endswith("sourcefilename"):
+            source = path.parent / name if node.attrib == {"relativeToVRT": "1"} and ":" not in name else Path(name)
+            is_relative = not source.is_absolute() and source == Path(name) and node.get("relativeToVRT") != "1"
+            if ":" in name[2:] or is_relative or not source.resolve().is_relative_to(path.parent.resolve()):
+                raise InputError(f"{path} draws on {name}, which lies outside its folder. {_ASK}")
+            sources.add(source)
+        is_odd = tag.endswith(("subclass", "openoptions", "arraysource")) or (
+            tag.endswith("dataset") and node is not root
+        )
+        if is_odd or {"subclass", "sourcefilename"} & set(map(str.lower, node.attrib)):
+            raise InputError(f"{path} is a virtual raster that does more than join files. {_ASK}")
+    return sources
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(1024)

@@ -1,0 +1,108 @@
+"""Files of polygons and points."""
+
+import shutil
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from rasterio import warp
+from rasterio._err import CPLE_BaseError
+from rasterio.crs import CRS
+
+from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
+from fieldwise.features.notation import Notation
+from fieldwise.rasters.grid import Grid, extent
+from fieldwise.rasters.opening import vector_source
+from fieldwise.tables.names import listed, match_name
+from fieldwise.tables.table import Table
+
+
+class Attributes(Table):
+    def where(self, position: int) -> str:
+        return f"{self.source}, feature {self.lines[position]}"
+
+
+@dataclass(frozen=True)
+class Vectors:
+    table: Attributes
+    shapes: Array
+    """Shapely's, with None for a feature that has none."""
+    crs: CRS | None
+
+    @classmethod
+    def read(cls, path: Path, layer: str | None = None, follow_links: bool = False) -> "Vectors | None":
+        """None if the file holds no shapes in a format that is read."""
+        if not (source := vector_source(path, follow_links)):
+            return None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # GDAL's remarks, as on ids that repeat
+            try:
+                if not (layers := [name for name, kind in pyogrio.list_layers(source) if kind]):
+                    return None
+                chosen = _layer(path, layers, layer)
+                about, ids, shapes, columns = pyogrio.raw.read(source, layer=chosen, force_2d=True, return_fids=True)
+            except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+                if follow_links:
+                    return None
+                raise InputError(f"{path} cannot be read: {error}") from error
+        cells = pa.table(
+            {name: pa.array(column, from_pandas=True) for name, column in zip(about["fields"], columns, strict=True)}
+        )
+        table = Attributes(str(path), cells, np.arange(1, len(ids) + 1), ids, Notation(cells, "."))
+        crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
+        return cls(table, shapely.from_wkb(shapes, on_invalid="fix"), crs)
+
+    def take(self, mask: Array) -> "Vectors":
+        return Vectors(self.table.take(mask), self.shapes[mask], self.crs)  # type: ignore[arg-type]
+
+    def on(self, grid: Grid) -> Array:
+        """The shapes in columns and rows. Those that state no coordinate system are taken to be in the scene's."""
+        if grid.control and not grid.is_placed:
+            raise InputError(
+                f"The scene is not rectified, so {self.table.source} cannot be placed. Run gdalwarp on it."
+            )
+
+        def places(points: Array) -> Array:
+            if self._is_stated(points) and grid.crs and grid.crs != self.crs and len(points):
+                points = np.transpose(warp.transform(self.crs, grid.crs, *points.T))
+            return grid.places(points.clip(-1e12, 1e12))
+
+        try:
+            return shapely.transform(self.shapes, places)
+        except CPLE_BaseError as error:
+            raise self.elsewhere(grid) from error
+
+    def elsewhere(self, grid: Grid) -> InputError:
+        where = extent(shapely.get_coordinates(self.shapes), self.crs)
+        return InputError(f"{self.table.source} lies at {where}, outside the scene's {grid}. Check their coordinates.")
+
+    def _is_stated(self, points: Array) -> bool:
+        """GeoJSON is in degrees unless it says otherwise, but is often written in a scene's metres without a word."""
+        return self.crs is not None and not (self.crs.is_geographic and np.abs(points).max(initial=0) > 360)
+
+
+def write_points(path: Path, layer: str, grid: Grid, pixels: Array, columns: Mapping[str, Array]) -> None:
+    """A GeoPackage of these pixels' centres."""
+    points, crs = shapely.to_wkb(shapely.points(grid.centres(pixels))), grid.crs and grid.crs.to_wkt()
+    with TemporaryDirectory() as folder, warnings.catch_warnings():  # GDAL would replace the file, and its permissions
+        warnings.simplefilter("ignore")  # of a scene without a coordinate system
+        written, old_enough = Path(folder, "points.gpkg"), {"VERSION": "1.2"}
+        fields = list(columns.values()), list(columns)
+        pyogrio.raw.write(
+            written, points, *fields, layer=layer, geometry_type="Point", crs=crs, dataset_options=old_enough
+        )
+        shutil.copyfile(written, path)
+
+
+def _layer(path: Path, layers: list[str], wanted: str | None) -> str:
+    if found := match_name(wanted, layers) if wanted else len(layers) == 1 and layers[0]:
+        return found
+    raise InputError(f"{path} has the layers {listed(layers)}. Name one of them with --layer.")

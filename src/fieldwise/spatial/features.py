@@ -1,0 +1,95 @@
+"""What the classifier is told of a pixel: its own spectrum and, with context, two means of those around it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.boxes import Box, Pixels, near_each_other
+from fieldwise.errors import InputError
+from fieldwise.spatial.filters import Neighbours
+from fieldwise.spatial.sampling import Sample
+from fieldwise.spatial.spectra import Spectra, varying
+
+CONTEXT_STEPS = (1, 2, 4, 1)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """The features of a box of pixels."""
+
+    box: Box
+    layers: Array
+    """Features by rows by columns."""
+    valid: Array
+    guide: Array
+    """What edges are found in."""
+
+    def within(self, box: Box) -> "Patch":
+        return Patch(box, *(box.cut(cells, self.box) for cells in (self.layers, self.valid, self.guide)))
+
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.valid, np.ascontiguousarray(self.guide))
+
+
+@dataclass(frozen=True)
+class Features:
+    bands: tuple[str, ...]
+    used: Array
+    """The positions of the bands that vary."""
+    labelled: Spectra
+    """Those of the scene with the labels. If the bands are many, their components stand in for them."""
+    mapped: Spectra
+    """Those of the scene that is read."""
+    steps: tuple[int, ...] = CONTEXT_STEPS
+    """Of the filter for the two means. Without any, there is no context."""
+
+    @classmethod
+    def learn(cls, bands: tuple[str, ...], labelled: Sample, field: Sample) -> "Features":
+        used = np.flatnonzero(varying(labelled) & varying(field))
+        if not len(used):
+            raise InputError("No band of the scene holds more than one value, so there is nothing to map by.")
+        spectra = Spectra.learn(labelled.values[used])
+        return cls(bands, used, spectra, spectra)
+
+    def of_scene(self, sample: Sample) -> "Features":
+        """The same features, to be read from another scene."""
+        return replace(self, mapped=Spectra.learn(sample.values[self.used]))
+
+    @property
+    def names(self) -> list[str]:
+        own = (
+            [f"component {n + 1}" for n in range(len(self.labelled.axes))]
+            if self._reduced
+            else [self.bands[n] for n in self.used]
+        )
+        means = ("within edges", "around") if self.steps else ()
+        return own + [f"{name} {mean}" for mean in means for name in own]
+
+    def read(self, scene: Pixels, box: Box) -> Patch:
+        outer = box.grown(sum(self.steps), scene.shape)
+        values = scene.read(outer).reshape(len(self.bands), -1)
+        values, valid = self.mapped.filled(values if len(self.used) == len(values) else values[self.used])
+        guide = self.mapped.components(values)
+        own = (
+            values if not self._reduced else guide if self.mapped is self.labelled else self.labelled.components(values)
+        )
+        own, guide = (cells.reshape(-1, outer.height, outer.width) for cells in (own, guide))
+        patch = Patch(outer, own, valid.reshape(own.shape[1:]), guide)
+        if self.steps:
+            means = [each.mean(own, self.steps) for each in (patch.neighbours(), Neighbours(patch.valid))]
+            patch = replace(patch, layers=np.vstack([own, *means]))
+        return patch.within(box)
+
+    def at(self, scene: Pixels, pixels: Array) -> Array:
+        """Pixels by features, with NaN for a pixel that has no data."""
+        values = np.empty((len(pixels), len(self.names)))
+        for positions, rows, columns in near_each_other(pixels, scene.shape[1]):
+            patch = self.read(scene, box := Box.holding(rows, columns))
+            cells = np.where(box.pick(patch.valid, rows, columns), box.pick(patch.layers, rows, columns), np.nan)
+            values[positions] = cells.T
+        return values
+
+    @property
+    def _reduced(self) -> bool:
+        return len(self.used) > len(self.labelled.axes)
