@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import fieldwise
 from fieldwise import FieldClassifier, InputError
+from fieldwise.features.columns import Columns
 from fieldwise.features.encoders import cache, sentences
 from fieldwise.features.encoders.sentences import MINILM, SentenceEncoder
 from fieldwise.features.encoders.vision import DINO, ImageEncoder
@@ -81,9 +82,11 @@ def test_progress_counts_only_what_is_new(pictures, seen):
     assert heard == [("Encoding images", 40), 32, 8]
 
 
-def test_the_default_follows_the_extra(monkeypatch):
+def test_the_default_follows_the_script_and_the_extra(monkeypatch):
     monkeypatch.delenv("FIELDWISE_ENCODER")
-    assert Text(MINILM).encoded_by(None).encoder == MINILM
+    texts = np.array([["my parcel is late", "моя посылка не пришла"], ["où est mon colis", "где мой заказ"]])
+    columns = Columns.learn(texts, kinds={"x0": "text", "x1": "text"})
+    assert columns.encoders == {"x0": "Xenova/all-MiniLM-L6-v2@751bff3", "x1": "word and character n-grams"}
     monkeypatch.setattr("fieldwise.features.text.find_spec", lambda module: None)
     assert "n-grams" in str(Text(MINILM).encoded_by(None).encoder)
 

@@ -46,6 +46,7 @@ def run(
     show: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Show an ignored column on to_label.csv. May be repeated.")
     ] = None,
+    examples: Annotated[bool, typer.Option(help="Show some of the field's texts or images in the report.")] = True,
     answers: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A filled-in to_label.csv. May be repeated.")
     ] = None,

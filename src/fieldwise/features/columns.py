@@ -22,10 +22,10 @@ from fieldwise.errors import InputError
 from fieldwise.features.category import UNKNOWN
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import with_copies, with_encoders
-from fieldwise.features.encoders.ngrams import Ngrams
 from fieldwise.features.items import Items
 from fieldwise.features.kinds import Kind, learn_kinds
 from fieldwise.features.number import Number
+from fieldwise.features.pixels import Picture
 from fieldwise.features.raw_text import RawText
 from fieldwise.features.sparse_rows import SparseRows
 from fieldwise.features.text import Text
@@ -83,7 +83,11 @@ class Columns:
         if not learned:
             reasons = "; ".join(f"{name!r} is {reason}" for name, reason in left_out.items())
             raise InputError(f"No column can serve as a feature{': ' if reasons else ''}{reasons}.")
-        learned |= {name: RawText(Ngrams(), as_list) for name, as_list in raw.items() if name in learned}
+        learned |= {
+            name: RawText(kind.encoder, raw[name])
+            for name, kind in learned.items()
+            if name in raw and isinstance(kind, Text)
+        }
         learned = with_encoders(learned, encoder)
         library = nw.get_native_namespace(table).__name__ if framed else None
         categorical = tuple(column.name for column in columns if column.categorical and column.name in learned)
@@ -112,6 +116,16 @@ class Columns:
         """For each column of texts or images, where its vector is. The item's key stands just before that."""
         spans = zip(self.kinds, self.spans.items(), strict=True)
         return {name: slice(span.start + 1, span.stop) for kind, (name, span) in spans if isinstance(kind, Items)}
+
+    @property
+    def item_names(self) -> tuple[str, ...]:
+        """The columns of texts and of images."""
+        return tuple(name for name in self.vectors if not isinstance(self.kind_of(name), SparseRows))
+
+    @property
+    def encoders(self) -> dict[str, str]:
+        """What encodes each of them, in words."""
+        return {name: str(self.kind_of(name).encoder) for name in self.item_names}
 
     @property
     def firsts(self) -> Array:
@@ -192,6 +206,13 @@ class Columns:
             values = np.ascontiguousarray(np.vstack([kind.read(column).T for kind, column in columns]).T)
         infinite = (values > _INFINITE) | (values < -_INFINITE)
         return np.where(infinite, np.nan, values) if infinite.any() else values
+
+    def items(self, X: Any, row: int) -> dict[str, str | Picture]:
+        """One row's texts, and its images as paths or bytes, by column. Gaps are left out."""
+        table = self._select(as_table(X)[row : row + 1])
+        cells = {column.name: column.first_cells(1) for column in _columns(table, self.names)}
+        items = {name: self.kind_of(name).item(cell) for name in self.item_names for cell in cells[name]}
+        return {name: item for name, item in items.items() if item is not None}
 
     def write(self, values: Array, blank: Collection[str] = ()) -> Any:
         """The reverse of `read`: these values in the kind of table that was given. An unknown category is a gap.

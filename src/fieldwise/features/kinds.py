@@ -10,6 +10,7 @@ from fieldwise.errors import InputError
 from fieldwise.features.category import Category
 from fieldwise.features.column import Column
 from fieldwise.features.duration import Duration
+from fieldwise.features.encoders.ngrams import Ngrams
 from fieldwise.features.image import Image, why_no_images
 from fieldwise.features.items import Items
 from fieldwise.features.left_out import EMPTY, UNHELPFUL, UNREAD, why_left_out
@@ -91,6 +92,6 @@ def _unhelpful_texts(
     rows = screened_rows(len(labels))
     plain = [column for column in columns if kinds[column.name].width == 1]
     others = np.column_stack([np.empty((len(rows), 0)), *(kinds[each.name].read(each)[rows] for each in plain)])
-    vectors = [Text.learn(column, labels).encode(column.cells_at(rows)) for column in texts]
+    vectors = [Text(Ngrams()).encode(column.cells_at(rows)) for column in texts]
     verdicts = helpful(vectors, others, labels[rows], list(map(are_sentences, texts)))
     return [column for column, helps in zip(texts, verdicts, strict=True) if not helps]

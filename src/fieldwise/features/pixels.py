@@ -43,6 +43,16 @@ def read_pixels(picture: Picture, least_side: int) -> Any:
         raise Unreadable("it is cut short or damaged") from error
 
 
+def thumbnail(picture: Picture, side: int) -> bytes:
+    """A JPEG file that fits this square, with none of the original's tags, such as where it was taken."""
+    with quietly():
+        image = read_pixels(picture, side)
+    image.thumbnail((side, side))
+    image.info.clear()
+    image.save(file := io.BytesIO(), "JPEG", quality=80)
+    return file.getvalue()
+
+
 def quietly() -> warnings.catch_warnings:
     """Without Pillow's warnings on sizes and tags. This is for the whole process, so enter it outside any threads."""
     return warnings.catch_warnings(action="ignore")

@@ -14,14 +14,14 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import GAPS_AMONG_WORDS, is_gap, spelling
 from fieldwise.features.column import Column
-from fieldwise.features.encoders.ngrams import Ngrams
+from fieldwise.features.encoders.ngrams import UNSPACED, Ngrams
 from fieldwise.features.encoders.sentences import MINILM, SentenceEncoder
 from fieldwise.features.ids import is_called_id
 from fieldwise.features.items import Items
 
 NGRAMS = "ngrams"
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|(?<!\S)\W{{0,2}}[^\W\d_][^\s\d_/@{_UNSPACED}]*(?![^\s{_UNSPACED}])")
+_LATIN = re.compile("[\0-\u024f\u1e00-\u1eff]")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|(?<!\S)\W{{0,2}}[^\W\d_][^\s\d_/@{UNSPACED}]*(?![^\s{UNSPACED}])")
 _PERSONAL = re.compile(
     r"(?i)^\W*((full|first|last|sur|given|family|user|customer|client|patient|passenger|contact|person)[\W_]?)?name\W*$"
     r"|address|street|e-?mail$"
@@ -46,14 +46,18 @@ class Text(Items):
 
     @classmethod
     def learn(cls, column: Column, labels: Array | None) -> "Text":
-        return cls(Ngrams())
+        """The default pretrained encoder knows English, and nothing of other scripts."""
+        letters = "".join(word for cell in _words(column) for word in cell)
+        return cls(MINILM if 2 * len(_LATIN.findall(letters)) >= len(letters) else Ngrams())
 
     def encoded_by(self, name: str | None) -> "Text":
-        """With this encoder. The default is a pretrained one, if the packages that run it are installed."""
+        """With this encoder. None keeps its own, if the packages that run that are installed."""
         name = name or os.environ.get("FIELDWISE_ENCODER")
         if name == NGRAMS or not (name or all(map(find_spec, MINILM.needs[1:]))):
             return replace(self, encoder=Ngrams())
-        return replace(self, encoder=MINILM if not name or name == MINILM.name else SentenceEncoder.find(name))
+        if not name:
+            return self
+        return replace(self, encoder=MINILM if name == MINILM.name else SentenceEncoder.find(name))
 
     def item(self, cell: Any) -> str | None:
         text = "" if is_gap(cell) else spelling(cell).encode(errors="replace").decode()

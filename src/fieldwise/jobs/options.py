@@ -44,6 +44,7 @@ class RunOptions(Options):
     out: Path
     field: Path | None = None
     show: Sequence[str] = ()
+    examples: bool = True
     answers: Sequence[Path] = ()
     ask: int | None = None
     audit: int | None = None

@@ -18,6 +18,7 @@ from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.sheet import Entry
 from fieldwise.jobs.sources import source_findings, source_lines
 from fieldwise.report import Findings, Notes, next_steps
+from fieldwise.report.wording import counted
 from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import gap_notes, unreadable_notes
 from fieldwise.tables.names import listed
@@ -66,6 +67,8 @@ class Outcome:
             answers=list(self.known.labels.values()),
             unaudited=self.forecasts.unaudited,
             sources=source_findings(self.model, self.known, self.on_sample, self.forecasts.field),
+            show_examples=options.examples,
+            row_names=self.known.sample.names(options.id) if self.model.columns_.item_names else (),
             target_accuracy=options.target_accuracy,
             target_miss_rates=options.target_miss or {},
         )
@@ -73,6 +76,7 @@ class Outcome:
     def json(self) -> str:
         model, tally, part = self.model, self.tally, self.forecasts.audited_part
         truth = {"accuracy": tally.accuracy, "rows": tally.scored, "frozen_accuracy": self.frozen_accuracy}
+        encoders = {"encoders": model.columns_.encoders} if model.columns_.encoders else {}
         summary = {
             "version": __version__,
             "label": self.labelled.label,
@@ -84,7 +88,7 @@ class Outcome:
                 "answered": len(self.known.answers),
                 "rejected": tally.reasons.total(),
             },
-            "columns": {"used": model.columns_.names, "left_out": self._left_out},
+            "columns": {"used": model.columns_.names, "left_out": self._left_out} | encoders,
             "diagnosis": {"summary": self.findings.diagnosis.summary} | asdict(self.findings.diagnosis),
             "forecast": {key: getattr(self.forecasts.field, key) for key in FORECAST_KEYS},
             "audited_part": part and {key: getattr(part, key) for key in ("rows", *FORECAST_KEYS)},
@@ -100,10 +104,11 @@ class Outcome:
         model, out, dropped = self.model, self.options.out, self.model.diagnosis_.dropped
         answers = f" and {len(self.known.answers):,} answers" if self.known.answers else ""
         learned = f"{len(self.labelled.labels):,} labelled rows{answers}"
+        columns = counted(len(model.columns_.names), "column")
         left_out = [f"{name!r} ({reason})" for name, reason in self._left_out.items()]
         more = f" and {len(left_out) - 6} more" if len(left_out) > 6 else ""
         lines = [
-            f"Learned {len(model.classes_)} classes from {learned}, with {len(model.columns_.names):,} columns.",
+            f"Learned {len(model.classes_)} classes from {learned}, with {columns}.",
             *([f"Left out {', '.join(left_out[:6])}{more}."] if left_out else []),
             *self._notes,
             *([f"Adapting dropped {listed(dropped)}, which the field hardly has."] if dropped else []),
@@ -153,6 +158,7 @@ class Outcome:
             [f"Rows of {self.options.labelled.name} that have no label were not used ({unused:,})."] if unused else []
         )
         skipped += unreadable_notes(self.labelled.table, self.labelled.features, self.model.columns_)
+        skipped += [f"{name!r} is encoded by {by}." for name, by in self.model.columns_.encoders.items()]
         return skipped + self.known.notes + self._partial_audit + self.tally.notes
 
     @property

@@ -61,6 +61,10 @@ class Findings:
     target_miss_rates: Mapping[Any, float] = field(default_factory=dict)
     """For a class, the largest share of its rows that may be missed."""
     sources: Sequence[SourceFinding] = ()
+    show_examples: bool = True
+    """Whether the page may show some of the field's texts and images."""
+    row_names: Sequence[str] = ()
+    """What to call each of the `field` rows there."""
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

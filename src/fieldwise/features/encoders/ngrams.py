@@ -1,9 +1,13 @@
 """Texts as their words and the runs of letters in them. This needs no download."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fieldwise.core.arrays import Array
+
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
+_WORD, _PAIR = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+"), re.compile(rf"(?=([{UNSPACED}]{{2}}))")
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,14 @@ class Ngrams:
         from sklearn.preprocessing import normalize
 
         shared = {"n_features": self.width, "binary": True, "norm": None, "alternate_sign": False}
-        words = HashingVectorizer(token_pattern=r"\w+", **shared)
+        words = HashingVectorizer(tokenizer=_words, token_pattern=None, **shared)
         runs = HashingVectorizer(analyzer="char_wb", ngram_range=(4, 4), **shared)
         return normalize(words.transform(items) + runs.transform(items)).toarray()
 
     def __str__(self) -> str:
         return "word and character n-grams"
+
+
+def _words(text: str) -> list[str]:
+    """Where no spaces part the words, single characters and their pairs stand in for them."""
+    return _WORD.findall(text) + _PAIR.findall(text)
