@@ -3,6 +3,7 @@
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.features.category import UNKNOWN
 
 
 def typical_values(values: Array, is_category: Array) -> Array:
@@ -15,5 +16,5 @@ def typical_values(values: Array, is_category: Array) -> Array:
     typical = np.sort(values, axis=0)[np.minimum(known // 2, len(values) - 1), np.arange(values.shape[1])]
     for j in np.flatnonzero(is_category):
         codes = values[values[:, j] >= 0, j].astype(np.intp)
-        typical[j] = np.bincount(codes).argmax() if len(codes) else np.nan
+        typical[j] = np.bincount(codes).argmax() if len(codes) else UNKNOWN if known[j] else np.nan
     return typical

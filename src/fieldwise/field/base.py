@@ -109,7 +109,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
         if not self.columns_.vectors or not (broken := self.columns_.unreadable(values)).any():
             return decisions
         marks: dict[str, Any] = {"confidence": 0.0, "rejected": True, "reason": UNREADABLE}
-        return decisions | {name: np.where(broken, mark, decisions[name]) for name, mark in marks.items()}
+        return decisions | {name: np.where(broken, marks[name], decisions[name]) for name in marks if name in decisions}
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():  # scikit-learn's own check takes as long as deciding a row

@@ -20,10 +20,12 @@ from fieldwise.field.audit import draw_audit, read_audit, read_drawn
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.by_source import SourceModels, audited_sources
 from fieldwise.field.caps import cap_options, read_caps, with_caps
-from fieldwise.field.frames import index_of, table_like
+from fieldwise.field.explanation import Explainer
+from fieldwise.field.frames import index_of, table_like, table_of
 from fieldwise.field.groups import Groups, by_partition, column_of, has_column, without_column
 from fieldwise.field.model import Model
 from fieldwise.field.saving import load_model, save_model
+from fieldwise.field.suspects import Taught, suspect_labels
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
@@ -92,19 +94,23 @@ class FieldClassifier(FieldEstimator):
     _: KW_ONLY
     max_miss: Any = None
     max_false_alarms: Any = None
+    _taught = Taught({})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, row_numbers: Any = None) -> Self:
         """Learn from the labelled rows, then adapt to any rows that have no label.
 
         Rows that share one of `groups`, such as a patient or a device, are never validated against each other. Here
         and in every other method, `groups` has a value for each row or is the name of a column.
+        `explain` and `suspect_labels` call each row by its position, or by its whole number in `row_numbers`.
         """
         column = groups if isinstance(groups, str) else None
         if column is not None:
             groups, X = column_of(X, column), without_column(X, column)
         training, field, costs = self._training(X, y, sample_weight, groups)
-        caps, model = read_caps(self.max_miss, self.max_false_alarms, training.classes), Model.fit(training)
+        caps = read_caps(self.max_miss, self.max_false_alarms, training.classes)
+        model = Model.fit(training.numbered(row_numbers))
         model, self.groups_column_ = model if field is None else model.adapted(field), column
+        self._taught = Taught({})
         return self._become(model, costs, caps)
 
     def adapt(self, X: Any, groups: Any = None) -> Self:
@@ -133,7 +139,7 @@ class FieldClassifier(FieldEstimator):
         """
         values, model = self._read(X), self._model
         labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
-        hashed = hash_ids(index_of(X) if ids is None else ids, len(values))
+        hashed = hash_ids(names := index_of(X) if ids is None else ids, len(values))
         if not known.any():
             return self
         given = Answers(values[known], as_classes(labels, self.classes_), hashed[known])
@@ -143,7 +149,9 @@ class FieldClassifier(FieldEstimator):
         answers = model.answers.adding(given, model.adaptation.field, named=ids is not None)
         audited = model.audit.adding(given.keys, read_drawn(audit, len(values))[known])
         own = {name: each.taught(answers) for name, each in sources.own.items()}
-        return self._become(replace(model.taught(answers), audit=audited), self._costs, self.caps_, own)
+        self._become(replace(model.taught(answers), audit=audited), self._costs, self.caps_, own)
+        self._taught = self._taught.adding(values, names)
+        return self
 
     def predict_proba(self, X: Any, groups: Any = None) -> Any:
         """Each row's class probabilities, whatever rows come with it. A Dask table gives a lazy Dask array."""
@@ -164,18 +172,29 @@ class FieldClassifier(FieldEstimator):
 
         A frame gives a frame of the same kind with the same index, and an array gives a record array.
         """
-        now, policy = self._for(X), self._policy
-        if not is_partitioned(X):
-            decide = self._sources.applying(lambda model, values: model.decide(values, policy), self._groups(X, groups))
-            return table_like(X, self._decided(decide, X))
-        like, beside = now.decide(take_rows(X, np.arange(1))), self._by_partition(X, groups)
-        if isinstance(like, np.ndarray):
-            return map_rows(now.decide, X, like, beside)
+        policy = self._policy
+        return self._tabulate(lambda model, values: model.decide(values, policy), X, groups)
 
-        def decided(part: Any, partition_info: Any = None) -> Any:
-            return now.decide(part, beside and beside[partition_info["number"]]) if len(part) else like[:0]
+    def explain(self, X: Any, columns: int = 3, neighbours: int = 3, groups: Any = None) -> Any:
+        """Each row's decision, the `columns` that tell most for it, and its nearest labelled rows.
 
-        return X.map_partitions(decided, meta=like[:0])
+        `column_1` names the first, `value_1` says whether it is high or low, and `effect_1` is how far the decision's
+        probability falls when it gets a typical value. `neighbour_1` and `label_1` are the nearest labelled row.
+        """
+        require_count("columns", columns, 0)
+        require_count("neighbours", neighbours, 0)
+        policy = self._policy
+        return self._tabulate(
+            lambda model, rows: Explainer(model, policy).explain(rows, columns, neighbours), X, groups
+        )
+
+    def suspect_labels(self) -> Any:
+        """The labelled rows and answers for which another class is `likelier` than their `label`, the worst first.
+
+        Where classes overlap, many are just hard rows. `firm` marks those that the other rows firmly contradict.
+        """
+        self._require_fitted()
+        return table_of(self.columns_.library, suspect_labels(self._model, self._taught))
 
     def forecast(self, X: Any, audit: Any = None, audit_chances: Any = None, groups: Any = None) -> Forecast:
         """How good the decisions on these rows are likely to be. No labels are needed.
@@ -330,6 +349,24 @@ class FieldClassifier(FieldEstimator):
             return now._by_parts(models.applying(function, None if given is None else Groups.read(part, given)), part)
 
         return map_rows(apply, X, like, self._by_partition(X, groups))
+
+    def _tabulate(self, function: Callable[[Model, Array], dict[str, Array]], X: Any, groups: Any) -> Any:
+        """Like `_map`, for a function that gives the columns of a table."""
+        if not is_partitioned(X):
+            return table_like(X, self._decided(self._sources.applying(function, self._groups(X, groups)), X))
+        now = self._for(X)
+
+        def table(part: Any, given: Any = None) -> Any:
+            return now._tabulate(function, part, given)
+
+        like, beside = table(take_rows(X, np.arange(1))), self._by_partition(X, groups)
+        if isinstance(like, np.ndarray):
+            return map_rows(table, X, like, beside)
+
+        def tabulated(part: Any, partition_info: Any = None) -> Any:
+            return table(part, beside and beside[partition_info["number"]]) if len(part) else like[:0]
+
+        return X.map_partitions(tabulated, meta=like[:0])
 
     def _named(self, X: Any, groups: Any) -> Any:
         """The groups as given, or else the column that gave them before, if these rows have it."""

@@ -13,12 +13,18 @@ def table_like(X: Any, columns: dict[str, Array]) -> Any:
     """A frame of `X`'s library with `X`'s index or, if `X` is no frame, a NumPy record array."""
     given = nw.from_native(X, pass_through=True)
     if not isinstance(given, nw.DataFrame | nw.LazyFrame):
+        return table_of(None, columns)
+    backend = given.implementation if isinstance(given, nw.DataFrame) else given.head(0).collect().implementation
+    frame, index = table_of(backend, columns), nw.maybe_get_index(given)
+    return frame if index is None else frame.set_axis(index)
+
+
+def table_of(library: Any, columns: dict[str, Array]) -> Any:
+    """A frame of this library or, with None, a NumPy record array."""
+    if library is None:
         return np.rec.fromarrays(list(columns.values()), [(name, cells.dtype) for name, cells in columns.items()])
     plain = {name: cells.tolist() if cells.dtype.kind in "OU" else cells for name, cells in columns.items()}
-    backend = given.implementation if isinstance(given, nw.DataFrame) else given.head(0).collect().implementation
-    frame = nw.from_dict(plain, backend=backend).to_native()
-    index = nw.maybe_get_index(given)
-    return frame if index is None else frame.set_axis(index)
+    return nw.from_dict(plain, backend=library).to_native()
 
 
 def index_of(X: Any) -> Any:

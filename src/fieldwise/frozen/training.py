@@ -1,6 +1,6 @@
 """What `fit` was given. Every adaptation starts again from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.core.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.core.options import read_priors, read_weights
 from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
@@ -29,8 +30,19 @@ class Training:
     rows: Labelled
     priors: Array | None
     seed: int
+    numbers: Array
+    places: Array
+    """Each labelled row that was given: its position in that table, and its place among `rows`."""
     estimator: Any = None
     """The user's own, which takes the place of the experts."""
+
+    def numbered(self, numbers: Any) -> "Training":
+        """With the user's own number for each row of the table, if there are any."""
+        if numbers is None:
+            return self
+        if (given := np.asarray(numbers)).ndim != 1 or given.dtype.kind not in "iu" or len(given) <= self.numbers.max():
+            raise InputError("row_numbers must give each row a whole number.")
+        return replace(self, numbers=given[self.numbers])
 
     @classmethod
     def read(
@@ -65,7 +77,8 @@ class Training:
         values = columns.read(labelled)
         weights = _without_unreadable(weights[counted], columns.unreadable(values), codes, classes)
         rows = Labelled.gather(values, codes, weights, group_of, len(classes), seed)
-        return cls(columns, classes, rows, shares, seed, estimator), field
+        places = positions_among(row_keys(np.c_[values, codes][weights > 0]), row_keys(np.c_[rows.values, rows.codes]))
+        return cls(columns, classes, rows, shares, seed, counted[weights > 0], places, estimator), field
 
 
 def _columns(labelled: Any, codes: Array, kinds: Any, encoder: Any, estimator: Any) -> Columns:

@@ -26,6 +26,7 @@ def plan(options: Options, out: Path, listener: Listener, **questions: Any) -> s
     groups = table.groups(options.groups) if options.groups else None
     settings: dict[str, Any] = {"priors": options.priors, "unlabelled": None, "random_state": options.seed}
     settings["encoder"] = options.encoder
+    settings["row_numbers"] = table.table.rows
     result = planning.plan(table.features, table.labels, groups=groups, kinds=table.kinds, **settings, **questions)
     left_out = table.left_out | result.model.columns_.left_out
     notes = [*table.notes, *(f"Left out {name!r}: {reason}." for name, reason in left_out.items())]

@@ -47,7 +47,7 @@ class Pilot:
 
     @classmethod
     def measure(
-        cls, X: Any, y: Any, groups: Any, kinds: Any, unlabelled: Any, random_state: Any, encoder: Any = None
+        cls, X: Any, y: Any, groups: Any, kinds: Any, unlabelled: Any, random_state: Any, encoder: Any, row_numbers: Any
     ) -> "Pilot":
         table = as_table(X)
         labels, known = read_labels(y, unlabelled, table.shape[0])
@@ -57,9 +57,9 @@ class Pilot:
             if len(groups) != table.shape[0]:
                 raise InputError(f"There are {table.shape[0]:,} rows but {len(groups):,} groups. Give one group a row.")
             groups = np.unique(as_cells(groups)[known].astype(str), return_inverse=True)[1]
-        model = FieldClassifier(kinds=kinds, encoder=encoder, unlabelled=None, random_state=random_state).fit(
-            rows, labels, groups=groups
-        )
+        numbers = np.flatnonzero(known) if row_numbers is None else np.asarray(row_numbers)[known]
+        model = FieldClassifier(kinds=kinds, encoder=encoder, unlabelled=None, random_state=random_state)
+        model.fit(rows, labels, groups=groups, row_numbers=numbers)
         codes, points = class_codes(labels, classes), model.embed(rows)
         # Sorted by value, so that neither the order of the rows nor the names of the classes play a part.
         order = np.lexsort(points.round(9).T)[np.random.default_rng(0).permutation(len(points))]
@@ -77,6 +77,12 @@ class Pilot:
             None if groups is None else int(groups.max() + 1),
             1.0 if groups is None else design_effect(residuals, groups[order]),
         )
+
+    @property
+    def contradicted(self) -> Array:
+        """The rows whose labels the others firmly contradict, the worst first."""
+        suspects = self.model.suspect_labels()
+        return np.asarray(suspects["row"])[np.asarray(suspects["firm"], bool)]
 
     @property
     def independent(self) -> Array:

@@ -42,6 +42,7 @@ def plan(
     groups: Any = None,
     kinds: Any = None,
     encoder: Any = None,
+    row_numbers: Any = None,
     unlabelled: Any = "auto",
     random_state: Any = 0,
 ) -> "Plan":
@@ -57,6 +58,7 @@ def plan(
     alarm, max_false_alarms, confidence : a class, and a cap on the share of other rows that are decided as it.
     groups : a patient, plot or device for each row, if rows that share one are alike.
     kinds, encoder : the kind of some columns, and what encodes text or images, as for FieldClassifier.
+    row_numbers : what to call the rows whose labels are in doubt. By default, their positions.
 
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)
@@ -68,7 +70,7 @@ def plan(
     """
     if (alarm is None) != (max_false_alarms is None):
         raise InputError("A cap on false alarms needs both the alarm class and the cap.")
-    pilot = Pilot.measure(X, y, groups, kinds, unlabelled, random_state, encoder)
+    pilot = Pilot.measure(X, y, groups, kinds, unlabelled, random_state, encoder, row_numbers)
     classes = pilot.model.classes_
     shares = _positive(pilot.counts if priors is None else priors, classes, "priors")
     budget = CHECKED_GROWTH * int(pilot.counts.sum()) if labels is None else labels

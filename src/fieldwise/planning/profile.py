@@ -7,7 +7,6 @@ from fieldwise.planning.answers import Profile
 from fieldwise.planning.pilot import PROBE_SIZE, Pilot
 
 _FEW = 10
-_SURE = 0.9
 
 
 def profile(pilot: Pilot, priors: Array | None) -> Profile:
@@ -38,11 +37,10 @@ def _sampling(pilot: Pilot) -> str:
 
 
 def _labels(pilot: Pilot) -> str:
-    contradicted = (
-        (pilot.log_proba.argmax(axis=1) != pilot.codes) & (pilot.log_proba.max(axis=1) > np.log(_SURE))
-    ).sum()
+    rows = pilot.contradicted.tolist()
     spare = f" Rows with no label ({pilot.unlabelled:,}) play no part." if pilot.unlabelled else ""
-    check = f"{contradicted:,} of {len(pilot.codes):,}; check such labels first" if contradicted else "none"
+    named = ", ".join(map(str, rows[:_FEW])) + (f" and {len(rows) - _FEW:,} more" if len(rows) > _FEW else "")
+    check = f"{len(rows):,} of {pilot.counts.sum():,}; check row{'s' * (len(rows) > 1)} {named}" if rows else "none"
     return f"{len(pilot.counts):,} classes. Labels that the other rows firmly contradict: {check}.{spare}"
 
 

@@ -73,7 +73,8 @@ def _inputs(old: Record, settings: dict[str, Any], estimator: str | None, field:
     labelled = _as("labelled", ground["rows"], "values codes weights folds n_classes", groups=None)
     kinds = tuple(map(_kind, ground["columns"]["categories"]))
     columns = _as("columns", ground["columns"], "given library names left_out categorical", kinds=kinds, notes=())
-    training = _as("training", ground, "classes priors seed", columns=columns, labelled=labelled)
+    origins = {"numbers": np.full(len(labelled["codes"]), -1), "places": np.arange(len(labelled["codes"]))}
+    training = _as("training", ground, "classes priors seed", columns=columns, labelled=labelled, **origins)
     given = {"settings": settings, "estimator": estimator, "training": training, "field": field, "answers": answers}
     return Record("inputs", given | {"batches": ()})
 
