@@ -16,7 +16,9 @@ LABELLED_ROWS, SITES, SITE_ROWS = 400, 5, 300
 def fields(data: Path, seed: int) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
     """Labelled rows from one or two domains, and a field from up to five others."""
     for path in sorted(data.glob("*.parquet")):
-        table = pd.read_parquet(path).drop(columns=["row", "col"], errors="ignore").astype({"label": str, "domain": str})
+        table = (
+            pd.read_parquet(path).drop(columns=["row", "col"], errors="ignore").astype({"label": str, "domain": str})
+        )
         table, sizes = table.sample(frac=1, random_state=seed), table.domain.value_counts().sort_index()
         domains = np.random.default_rng(seed).permutation(sizes.index[sizes >= 120].to_numpy())
         first = 1 if len(domains) < 7 else 2
@@ -48,7 +50,9 @@ def score(labelled: pd.DataFrame, field: pd.DataFrame, seed: int) -> Iterator[di
             "off": abs(forecast.accuracy - right.mean()),
             "holds": forecast.interval[0] <= right.mean() <= forecast.interval[1],
             "source_off": np.mean([abs(source.accuracy - true) for source, true in each] or np.nan),
-            "source_holds": np.mean([source.interval[0] <= true <= source.interval[1] for source, true in each] or np.nan),
+            "source_holds": np.mean(
+                [source.interval[0] <= true <= source.interval[1] for source, true in each] or np.nan
+            ),
         }
 
 

@@ -50,6 +50,9 @@ def run(
     answers: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A filled-in to_label.csv. May be repeated.")
     ] = None,
+    after: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The last batch's folder. Its answers and history carry over.")
+    ] = None,
     ask: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Rows to choose for labelling: 30, or as the targets need.")
     ] = None,

@@ -24,7 +24,8 @@ class Repeats:
         if isinstance(model, Tracker):
             rows, taught = model._stream.whole.training.rows, model._stream.taught
         else:
-            rows, taught = model._model.training.rows, model._model.answers.values
+            rows, earlier = model._model.training.rows, [batch.answers for batch in model._model.batches]
+            taught = np.vstack([answers.values for answers in (model._model.answers, *earlier)])
         merged = rows.values[rows.weights > rows.weights.min()]  # equal rows are held once, with more weight
         return cls(model.columns_, np.vstack([rows.values, merged, taught]))
 

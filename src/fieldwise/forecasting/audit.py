@@ -109,6 +109,15 @@ def stratified_forecast(
     )
 
 
+def audited_accuracy(right: Array, chances: Array, n_rows: int) -> tuple[float, tuple[float, float]]:
+    """The share of `n_rows` decisions that are right and its exact interval, from the audited rows alone."""
+    others = _stands_for(chances, np.arange(len(right)), n_rows)
+    means = _Means.weigh(1.0 * right[:, None], np.ones((len(right), 1), bool), others, np.array([n_rows]))
+    accuracy = float(np.average(right, weights=1 + others))
+    low, high = _holding(means.interval()[0], accuracy).tolist()
+    return accuracy, (low, high)
+
+
 @dataclass(frozen=True)
 class _Means:
     """What an audit says of some means between 0 and 1."""

@@ -13,11 +13,13 @@ from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.jobs import folder as files
 from fieldwise.jobs.decisions import Decided, Tally
+from fieldwise.jobs.earlier import Earlier
 from fieldwise.jobs.labelling import Forecasts, KnownField
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.sheet import Entry
 from fieldwise.jobs.sources import source_findings, source_lines
 from fieldwise.report import Findings, Notes, next_steps
+from fieldwise.report.batches import BatchFigures
 from fieldwise.report.wording import counted
 from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import gap_notes, unreadable_notes
@@ -39,6 +41,7 @@ class Outcome:
     forecasts: Forecasts
     to_label: list[Entry]
     frozen_accuracy: float | None
+    earlier: Earlier
     tally: Tally = field(default_factory=Tally)
 
     @cached_property
@@ -69,6 +72,7 @@ class Outcome:
             sources=source_findings(self.model, self.known, self.on_sample, self.forecasts.field),
             show_examples=options.examples,
             row_names=self.known.sample.names(options.id) if self.model.columns_.item_names else (),
+            batches=self._batches,
             target_accuracy=options.target_accuracy,
             target_miss_rates=options.target_miss or {},
         )
@@ -93,6 +97,7 @@ class Outcome:
             "forecast": {key: getattr(self.forecasts.field, key) for key in FORECAST_KEYS},
             "audited_part": part and {key: getattr(part, key) for key in ("rows", *FORECAST_KEYS)},
             "sources": [asdict(source) for source in self.findings.sources],
+            "batches": [asdict(batch) for batch in self._batches],
             "truth": truth if tally.scored else None,
             "rejects": dict(tally.reasons),
             "notes": self._notes,
@@ -144,6 +149,11 @@ class Outcome:
         return lines
 
     @property
+    def _batches(self) -> list[BatchFigures]:
+        name, answers = self.options.out.resolve().name, len(self.known.answers)
+        return [*self.earlier.batches, BatchFigures.of(name, answers, self.forecasts.field, self.forecasts.unaudited)]
+
+    @property
     def _to_audit(self) -> int:
         return sum(entry.chance is not None for entry in self.to_label)
 
@@ -159,7 +169,7 @@ class Outcome:
         )
         skipped += unreadable_notes(self.labelled.table, self.labelled.features, self.model.columns_)
         skipped += [f"{name!r} is encoded by {by}." for name, by in self.model.columns_.encoders.items()]
-        return skipped + self.known.notes + self._partial_audit + self.tally.notes
+        return skipped + self.earlier.remarks + self.known.notes + self._partial_audit + self.tally.notes
 
     @property
     def _partial_audit(self) -> list[str]:

@@ -16,8 +16,9 @@ from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect, decide_field
 from fieldwise.jobs.decisions import Tally, decide_rows, mark, write_decisions
+from fieldwise.jobs.earlier import Earlier
 from fieldwise.jobs.field import FieldFile
-from fieldwise.jobs.folder import DECISIONS, KEPT, MODEL, REPORT, SUMMARY, TO_LABEL, Folder, claim
+from fieldwise.jobs.folder import DECISIONS, EARLIER, KEPT, MODEL, REPORT, SUMMARY, TO_LABEL, Folder, claim
 from fieldwise.jobs.labelling import KnownField, choose_rows, forecasts, read_field
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.outcome import Outcome
@@ -32,13 +33,16 @@ from fieldwise.tables.reading import source_digests
 def run(options: RunOptions, listener: Listener) -> Outcome:
     options = completed(options, options.field or options.labelled)
     with _own_folder(options, listener) as (folder, job):
+        earlier = Earlier.read(options, folder)
         with listener.progress("Learning from the labelled rows"):
             labelled = read_training(options, ignored_may_be_absent=True)
             groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
             model = FieldClassifier(**model_settings(options, labelled))
             model.fit(labelled.features, labelled.labels, groups=groups)
+            if earlier.model is not None:
+                model.remember(earlier.model)
         field = _field(options, labelled.label, model)
-        known = read_field(field, options.answers, folder, model.classes_.tolist(), options.seed)
+        known = read_field(field, options.answers, folder, [*earlier.classes, *model.classes_.tolist()], options.seed)
         hidden = _hidden_columns(options, labelled.table, known.sample.table)
         with listener.progress("Adapting to the field"):
             frozen_accuracy = _accuracy(model, field, known)
@@ -49,7 +53,7 @@ def run(options: RunOptions, listener: Listener) -> Outcome:
             forecast = forecasts(model, known)
             to_label = choose_rows(model, known, *_sheet_sizes(options, forecast.field))
             on_sample = decide_rows(model, field, known.sample)
-        outcome = Outcome(options, model, labelled, known, on_sample, forecast, to_label, frozen_accuracy)
+        outcome = Outcome(options, model, labelled, known, on_sample, forecast, to_label, frozen_accuracy, earlier)
         with folder.writing(job=job) as stage:
             _write(outcome, field, hidden, stage, listener)
     return outcome
@@ -66,15 +70,16 @@ def _own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folde
         connect(inputs[-1], options.scheduler).close()  # fails before any long work
     digests = [each for path in inputs for each in source_digests(path)]
     job = hashlib.sha256(" ".join([*digests, name_key(options.label)]).encode()).hexdigest()
-    outputs = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT)
+    outputs = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER)
     with claim(options.out, outputs, [*inputs, options.costs], listener) as folder:
         folder.keep_as_private_as(options.answers)
         if (present := folder.present) and folder.record.get("job") != job:
             what = (
                 "a run on other files or another label column" if folder.record else f"a {present[0]} that is not ours"
             )
-            carry = f", and bring the answers with --answers {folder.path / KEPT}" if KEPT in present else ""
-            raise InputError(f"{folder.path} already holds {what}. Choose another --out{carry}.")
+            ways = [f" For a new batch, add --after {folder.path}."] * (MODEL in present)
+            ways += [f" For the same field rows, add --answers {folder.path / KEPT}."] * (KEPT in present)
+            raise InputError(f"{folder.path} already holds {what}. Choose another --out.{''.join(ways)}")
         yield folder, job
 
 
@@ -117,6 +122,8 @@ def _write(
         outcome.tally = write_decisions(write, chunks, field.id, known.labels, advance)
     with listener.progress("Writing the report"):
         outcome.model.save(stage(MODEL))
+        if outcome.earlier.model is not None and not outcome.earlier.is_kept:
+            outcome.earlier.model.save(stage(EARLIER))
         write_report(stage(REPORT), outcome.findings)
         stage(SUMMARY).write_text(outcome.json() + "\n", encoding="utf-8")
         write_csv(stage(TO_LABEL), sheet_columns(outcome.to_label, known.sample, field, hidden))

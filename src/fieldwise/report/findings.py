@@ -14,6 +14,7 @@ from fieldwise.core.labels import class_codes, read_labels
 from fieldwise.field.advice import BATCH
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.report.batches import BatchFigures
 from fieldwise.report.sources import SourceFinding
 
 
@@ -65,6 +66,8 @@ class Findings:
     """Whether the page may show some of the field's texts and images."""
     row_names: Sequence[str] = ()
     """What to call each of the `field` rows there."""
+    batches: Sequence[BatchFigures] = ()
+    """The earlier ones, and then this one."""
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

@@ -8,6 +8,7 @@ import jinja2
 from fieldwise import __version__
 from fieldwise.atomic import replacing
 from fieldwise.report import answer, pictures, steps, wording
+from fieldwise.report.batches import BatchChart
 from fieldwise.report.examples import class_examples
 from fieldwise.report.findings import Findings
 
@@ -39,6 +40,7 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         mix_ups=pictures.mix_ups(forecast),
         curve=pictures.RejectCurve.of(forecast),
         examples=class_examples(findings),
+        chart=BatchChart.of(findings.batches),
         map=pictures.RowMap.of(findings),
     )
 
