@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
+TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-lowest lint
+.PHONY: demo test test-encoders test-lowest lint
 
 demo: .venv/demo.stamp
 	$(BIN)/fieldwise demo
@@ -10,6 +11,10 @@ demo: .venv/demo.stamp
 # The workers fill the cores already, so each gets one thread.
 test: .venv/dev.stamp
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+
+# Installs PyTorch, and downloads the pretrained encoders.
+test-encoders: .venv/images.stamp
+	$(BIN)/pytest -q -m pretrained tests/media
 
 # Each direct dependency at the lowest version that pyproject.toml allows. TESTS narrows the run.
 test-lowest: | $(BIN)/pip
@@ -33,4 +38,8 @@ $(BIN)/pip:
 
 .venv/dev.stamp: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
+
+.venv/images.stamp: .venv/dev.stamp
+	$(BIN)/pip install -q "$(TORCH)" -e ".[images]"
 	touch $@

@@ -113,7 +113,7 @@ def test_the_sentence_encoder_knows_paraphrases_and_agrees_with_the_original():
     model = FieldClassifier(encoder=MINILM.name).fit(labelled, np.repeat(list(PARAPHRASES), 2))
     assert model.predict(field).tolist() == list(PARAPHRASES)
     original = SentenceEncoder.find("sentence-transformers/all-MiniLM-L6-v2")
-    assert np.sum(original.encode(labelled) * MINILM.encode(labelled), axis=1).min() > 0.999
+    assert np.sum(original.encode(labelled) * MINILM.encode(labelled), axis=1).min() > 0.99
 
 
 @pytest.mark.pretrained

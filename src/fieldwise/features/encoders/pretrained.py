@@ -61,7 +61,7 @@ class Pretrained:
         """The extra that runs it, and then that extra's modules."""
         if self.files[0] == SAFETENSORS:
             return "images", "torch", "transformers"
-        return "text", "onnxruntime", "tokenizers", "huggingface_hub"
+        return "text", "onnxruntime", "onnx", "tokenizers", "huggingface_hub"
 
     def encode(self, items: Sequence[Any]) -> Array:
         raise NotImplementedError

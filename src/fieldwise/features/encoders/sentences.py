@@ -35,6 +35,15 @@ class SentenceEncoder(Pretrained):
     setting_files: ClassVar = ("tokenizer.json", "config.json", _POOLING)
     remedy: ClassVar = f"{Pretrained.remedy} A new model can also take the encoder 'ngrams', which needs no download."
 
+    @property
+    def in_eight_bits(self) -> bool:
+        """Only the default, since it is known to lose no accuracy by that."""
+        return self.digest == MINILM.digest
+
+    @property
+    def identity(self) -> str:
+        return super().identity + " in eight bits" * self.in_eight_bits
+
     def encode(self, items: Sequence[str]) -> Array:
         tokenizer, network = _opened(self)
         tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(items))]
@@ -73,20 +82,24 @@ def _opened(encoder: SentenceEncoder) -> tuple[Any, Callable[[Array], Array]]:
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         tokenizer.no_padding()
         tokenizer.enable_truncation(MOST_TOKENS)
-        run = _on_torch(folder) if encoder.files[0] == SAFETENSORS else _on_onnx(folder / encoder.files[0])
+        run = _on_torch(folder) if encoder.files[0] == SAFETENSORS else _on_onnx(encoder, folder)
         pooling = read_settings(folder / _POOLING)
         pooled = 1 if pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls" else None
         run(np.array([tokenizer.encode(encoder.example()).ids]))
     return tokenizer, lambda tokens: run(tokens)[:, :pooled].mean(axis=1)
 
 
-def _on_onnx(file: Path) -> Callable[[Array], Array]:
+def _on_onnx(encoder: SentenceEncoder, folder: Path) -> Callable[[Array], Array]:
     import onnxruntime
 
+    from fieldwise.features.encoders.eight_bits import in_eight_bits
+
+    file = folder / encoder.files[0]
+    network = in_eight_bits(file) if encoder.in_eight_bits else file
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the batches share the threads out
-    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
 
     def run(tokens: Array) -> Array:
         tokens = tokens.astype(np.int64)
