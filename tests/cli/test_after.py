@@ -50,7 +50,7 @@ def test_the_tutorial_s_three_months(tmp_path, monkeypatch):
     assert "follows 2 earlier batches, which were given 100 answers" in said[3]
     assert summary("mar")["truth"]["accuracy"] > summary("alone")["truth"]["accuracy"] + 0.05
     batches = summary("mar")["batches"]
-    assert [(each["name"], each["audited"]) for each in batches] == [("jan", 20), ("feb", 20), ("mar", 0)]
+    assert [(each["name"], each["audited"]) for each in batches] == [("jan", 20), ("feb", 20), (None, 0)]
     low, high = batches[1]["audit"]["interval"]
     assert low < summary("feb")["truth"]["accuracy"] <= high
     assert batches[2]["shares"]["ammonia"] > batches[0]["shares"]["ammonia"] + 0.05
@@ -67,7 +67,7 @@ def test_a_folder_of_the_first_release_is_only_read_and_may_then_go(old):
     assert "rye" in set(pd.read_csv("next/decisions.csv").decision)
     assert [(each["name"], each["audited"], each["forecast"] is None) for each in first["batches"]] == [
         ("out", 20, True),
-        ("next", 0, False),
+        (None, 0, False),
     ]
     shutil.rmtree("out")
     for more in "", "--after out":

@@ -133,3 +133,15 @@ def test_an_audit_that_does_not_name_its_field_is_judged_by_its_chances(bench):
     assert bench.run(field, sheet, "same").forecasts.field.audited == 20
     forecasts = bench.run(pd.concat([field, bench.rows(50)]), sheet, "grown").forecasts
     assert (forecasts.field.audited, forecasts.audited_part.rows) == (0, sheet["row"].max())
+
+
+def test_the_sheet_asks_about_a_rare_kind_of_row_that_the_sample_missed(bench, monkeypatch):
+    monkeypatch.setattr("fieldwise.jobs.field.SAMPLE_ROWS", 200)
+    field, odd = bench.rows(6000), [1200, 4300, 5600]
+    field.loc[odd, ["x0", "x1"]] += [9, -9]
+    outcome = bench.run(field, ask=10, audit=5)
+    sheet = bench.read("out/to_label.csv")
+    assert not set(odd) & set(outcome.known.sample.table.rows - 1)
+    assert set(odd) & set(sheet["row"][sheet["why"] == "asked"] - 1)
+    assert sheet["id"].tolist() == field["id"][sheet["row"] - 1].tolist()
+    assert len(bench.run(answers=bench.filled(field)).known.answers) == 15

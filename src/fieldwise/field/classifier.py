@@ -227,6 +227,10 @@ class FieldClassifier(FieldEstimator):
         positions, values, _ = self._sample(X, FIELD_SAMPLE)
         return self._sources.knows(values, self._groups(X, groups, positions))
 
+    def novelty(self, X: Any, groups: Any = None) -> Any:
+        """How far each row lies from the nearest labelled or taught row. `decide` rejects those over one."""
+        return self._map(Model.interest, X, groups, np.empty((0, 3)))[:, 1]
+
     def ask(self, X: Any, n: int = 10, groups: Any = None) -> Array:
         """The positions of the `n` rows most worth labelling, the best first.
 

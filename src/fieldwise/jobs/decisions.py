@@ -18,6 +18,7 @@ from fieldwise.field.tracker import Tracker
 from fieldwise.jobs import Listener
 from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import DECISIONS, RECORD, SECOND_LOOK, refuse_other_content, refuse_overwrite, writing_files
+from fieldwise.jobs.shortlist import Shortlist
 from fieldwise.tables.features import count_gaps
 from fieldwise.tables.labelled import may_be_class, respell
 from fieldwise.tables.names import name_key
@@ -41,9 +42,10 @@ class Decided:
     """The rows that are not marked because they repeat labelled rows."""
     strange_columns: set[str]
     glance: pa.Table
+    shortlist: Shortlist | None
 
     def moved(self, by: int) -> "Decided":
-        return replace(self, rows=self.rows + by)
+        return replace(self, rows=self.rows + by, shortlist=self.shortlist and self.shortlist.moved(by))
 
 
 @dataclass
@@ -57,6 +59,7 @@ class Tally:
     copies: int = 0
     gaps: Counter[str] = field(default_factory=Counter)
     strange_columns: set[str] = field(default_factory=set)
+    shortlist: Shortlist | None = None
 
     @property
     def accuracy(self) -> float | None:
@@ -96,7 +99,10 @@ def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: Field
     ids = None if source.id is None else rows.table.text(source.id)
     glance = inputs.take(sample_positions(len(rows), GLANCE, 0))
     gaps, strange = count_gaps(rows.table, rows.features), source.strange_columns(glance)
-    return Decided(rows.table.rows, ids, decisions, marks, gaps, int(copies.sum()), strange, glance)
+    shortlist = None
+    if source.shortlisted and isinstance(model, FieldClassifier):
+        shortlist = Shortlist.of(model, rows, decisions, source.shortlisted)
+    return Decided(rows.table.rows, ids, decisions, marks, gaps, int(copies.sum()), strange, glance, shortlist)
 
 
 def mark(decided: Array, labels: Array, classes: Array) -> Array:
@@ -129,6 +135,8 @@ def write_decisions(
         tally.strange_columns = chunk.strange_columns & (tally.strange_columns if tally.rows else chunk.strange_columns)
         tally.add(decisions).score(chunk.marks[~answered]).gaps += chunk.gaps
         tally.copies += chunk.copies
+        if chunk.shortlist:
+            tally.shortlist = tally.shortlist.followed_by(chunk.shortlist) if tally.shortlist else chunk.shortlist
         advance(len(chunk.rows))
     return tally
 

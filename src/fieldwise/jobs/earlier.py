@@ -78,16 +78,16 @@ def _read_summary(folder: Path) -> tuple[str | None, tuple[BatchFigures, ...]]:
     """A run's label column, and the figures of its batches. Nothing that is learned depends on these."""
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
-        batches = summary.get("batches") or [_only_batch(folder.resolve().name, summary)]
-        return str(summary["label"]), tuple(map(BatchFigures.read, batches))
+        batches = summary.get("batches") or [_only_batch(summary)]
+        return str(summary["label"]), tuple(BatchFigures.read(batch, folder.resolve().name) for batch in batches)
     except (FileNotFoundError, AttributeError, KeyError, TypeError, ValueError):
         return None, ()
 
 
-def _only_batch(name: str, summary: Any) -> dict[str, Any]:
+def _only_batch(summary: Any) -> dict[str, Any]:
     """From a summary of release 0.1."""
     forecast, rows = summary["forecast"], summary["rows"]
-    figures = {"name": name, "rows": rows["field"], "answers": rows["answered"], "audited": forecast["audited"]}
+    figures = {"name": None, "rows": rows["field"], "answers": rows["answered"], "audited": forecast["audited"]}
     figures |= {"forecast": None, "audit": None} | {"audit" if forecast["audited"] else "forecast": forecast}
     return figures | {"shares": zip(summary["classes"], forecast["shares"], strict=True)}
 

@@ -80,6 +80,8 @@ class FieldFile:
     scored: bool = True
     """False for images whose subfolders are no classes, but days or cameras."""
     groups: str | None = None
+    shortlisted: int = 0
+    """How many rows of each kind that is worth asking about to keep while deciding."""
 
     @classmethod
     def of(cls, source: Source, columns: Columns, options: Options, repeats: Repeats, classes: Array) -> "FieldFile":

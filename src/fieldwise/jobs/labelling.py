@@ -103,8 +103,13 @@ def forecasts(model: FieldClassifier, known: KnownField) -> Forecasts:
     return Forecasts(replace(with_unaudited(audited, rest), sources=plain.sources), plain, audited)
 
 
-def choose_rows(model: FieldClassifier, known: KnownField, n_asked: int, n_audit: int) -> list[Entry]:
-    """The next sheet. The audit is drawn first, so that the rows most worth asking about can be audited too."""
+def choose_rows(
+    model: FieldClassifier, known: KnownField, askable: FieldRows, n_asked: int, n_audit: int
+) -> list[Entry]:
+    """The next sheet. The audit is drawn first, so that the rows most worth asking about can be audited too.
+
+    It is drawn from the sample. `askable` are those rows, and the most promising of all the others.
+    """
     sample, rows = known.sample, known.sample.table.rows
     round = 1 + max((entry.round for entry in known.answers), default=0)
     free = ~np.isin(rows, known.answered.table.rows)
@@ -114,8 +119,8 @@ def choose_rows(model: FieldClassifier, known: KnownField, n_asked: int, n_audit
         in_field = chances_in_field(chances, len(sample), known.size)
         pairs = zip(rows[drawn].tolist(), in_field.tolist(), strict=True)
         audit = [Entry(row, None, chance, round, known.whole) for row, chance in pairs]
-        free[drawn] = False
+    free = ~np.isin(askable.table.rows, [entry.row for entry in (*known.answers, *audit)])
     if n_asked and free.any():
-        chosen = model.ask(sample.inputs.filter(free), min(n_asked, int(free.sum())))
-        asked = [Entry(int(row), round=round) for row in rows[free][chosen]]
+        chosen = model.ask(askable.inputs.filter(free), min(n_asked, int(free.sum())))
+        asked = [Entry(int(row), round=round) for row in askable.table.rows[free][chosen]]
     return asked + audit

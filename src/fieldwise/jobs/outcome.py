@@ -150,8 +150,8 @@ class Outcome:
 
     @property
     def _batches(self) -> list[BatchFigures]:
-        name, answers = self.options.out.resolve().name, len(self.known.answers)
-        return [*self.earlier.batches, BatchFigures.of(name, answers, self.forecasts.field, self.forecasts.unaudited)]
+        answers = len(self.known.answers)
+        return [*self.earlier.batches, BatchFigures.of(answers, self.forecasts.field, self.forecasts.unaudited)]
 
     @property
     def _to_audit(self) -> int:

@@ -17,7 +17,7 @@ from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect, decide_field
 from fieldwise.jobs.decisions import Tally, decide_rows, mark, write_decisions
 from fieldwise.jobs.earlier import Earlier
-from fieldwise.jobs.field import FieldFile
+from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import DECISIONS, EARLIER, KEPT, MODEL, REPORT, SUMMARY, TO_LABEL, Folder, claim
 from fieldwise.jobs.labelling import KnownField, choose_rows, forecasts, read_field
 from fieldwise.jobs.options import RunOptions
@@ -28,6 +28,8 @@ from fieldwise.report import write_report
 from fieldwise.tables import Table, csv_writer, write_csv
 from fieldwise.tables.names import name_key
 from fieldwise.tables.reading import source_digests
+
+_SAMPLED_A_SHORTLISTED = 60  # so few do not keep the sample from standing for the field
 
 
 def run(options: RunOptions, listener: Listener) -> Outcome:
@@ -51,9 +53,8 @@ def run(options: RunOptions, listener: Listener) -> Outcome:
             if known.answers:
                 model.teach(known.answered.features, list(known.labels.values()))
             forecast = forecasts(model, known)
-            to_label = choose_rows(model, known, *_sheet_sizes(options, forecast.field))
             on_sample = decide_rows(model, field, known.sample)
-        outcome = Outcome(options, model, labelled, known, on_sample, forecast, to_label, frozen_accuracy, earlier)
+        outcome = Outcome(options, model, labelled, known, on_sample, forecast, [], frozen_accuracy, earlier)
         with folder.writing(job=job) as stage:
             _write(outcome, field, hidden, stage, listener)
     return outcome
@@ -116,16 +117,23 @@ def _write(
     outcome: Outcome, field: FieldFile, hidden: list[str], stage: Callable[[str], Path], listener: Listener
 ) -> None:
     known, scheduler = outcome.known, outcome.options.scheduler
+    n_asked, n_audit = _sheet_sizes(outcome.options, outcome.forecasts.field)
+    if n_asked and len(known.sample) < known.size:
+        field = replace(field, shortlisted=n_asked + len(known.sample) // _SAMPLED_A_SHORTLISTED)
     with csv_writer(stage(DECISIONS)) as write, listener.progress("Deciding rows", known.size) as advance:
         whole = len(known.sample) == known.size and not scheduler
         chunks = [outcome.on_sample] if whole else decide_field(outcome.model, field, scheduler)
         outcome.tally = write_decisions(write, chunks, field.id, known.labels, advance)
+    with listener.progress("Choosing the rows to label"):
+        shortlist = outcome.tally.shortlist
+        askable = FieldRows.union([known.sample, shortlist.rows]) if shortlist else known.sample
+        outcome.to_label = choose_rows(outcome.model, known, askable, n_asked, n_audit)
     with listener.progress("Writing the report"):
         outcome.model.save(stage(MODEL))
         if outcome.earlier.model is not None and not outcome.earlier.is_kept:
             outcome.earlier.model.save(stage(EARLIER))
         write_report(stage(REPORT), outcome.findings)
         stage(SUMMARY).write_text(outcome.json() + "\n", encoding="utf-8")
-        write_csv(stage(TO_LABEL), sheet_columns(outcome.to_label, known.sample, field, hidden))
+        write_csv(stage(TO_LABEL), sheet_columns(outcome.to_label, askable, field, hidden))
         if known.answers:
             write_csv(stage(KEPT), sheet_columns(known.answers, known.answered, field, hidden))

@@ -22,7 +22,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class BatchFigures:
-    name: str
+    name: str | None
+    """That of its folder, once a later batch has followed it."""
     rows: int
     answers: int
     forecast: Estimate | None
@@ -32,18 +33,18 @@ class BatchFigures:
     shares: dict[str, float]
 
     @classmethod
-    def of(cls, name: str, answers: int, latest: Forecast, unaudited: Forecast | None) -> "BatchFigures":
+    def of(cls, answers: int, latest: Forecast, unaudited: Forecast | None) -> "BatchFigures":
         plain, audit = unaudited or latest, Estimate(latest.accuracy, latest.interval) if latest.audited else None
         shares = dict(zip(map(str, latest.classes), latest.shares.tolist(), strict=True))
-        return cls(name, latest.rows, answers, Estimate(plain.accuracy, plain.interval), audit, latest.audited, shares)
+        return cls(None, latest.rows, answers, Estimate(plain.accuracy, plain.interval), audit, latest.audited, shares)
 
     @classmethod
-    def read(cls, figures: Any) -> "BatchFigures":
+    def read(cls, figures: Any, folder: str) -> "BatchFigures":
         """From its fields, as JSON gives them back."""
         forecast, audit = (figures[key] and Estimate.read(figures[key]) for key in ("forecast", "audit"))
         rows, answers, audited = (int(figures[key]) for key in ("rows", "answers", "audited"))
         shares = {name: float(share) for name, share in dict(figures["shares"]).items()}
-        return cls(str(figures["name"]), rows, answers, forecast, audit, audited, shares)
+        return cls(str(figures["name"] or folder), rows, answers, forecast, audit, audited, shares)
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,12 @@ def interest(values: Array, proba: Array, novelty: Array, answers: Answers) -> A
     return np.column_stack([1 - proba.max(axis=1), novelty, np.where(np.isin(keys, answers.keys), -1.0, keys >> 11)])
 
 
-def shortlist(interest: Array, n: int) -> Array:
+def shortlist(interest: Array, n: int, size: int = _SHORTLIST) -> Array:
     """The positions of the most doubtful and the most unfamiliar among the different, unanswered rows."""
     keys, rows = np.unique(interest[:, 2], return_index=True)
     rows = rows[keys >= 0]
     doubtful, unfamiliar = (rows[np.argsort(-interest[rows, j], kind="stable")] for j in (0, 1))
-    return np.union1d(doubtful[: _SHORTLIST + n], unfamiliar[:_SHORTLIST])
+    return np.union1d(doubtful[: size + n], unfamiliar[:size])
 
 
 def choose(
