@@ -20,7 +20,7 @@ test-encoders: .venv/images.stamp
 test-lowest: | $(BIN)/pip
 	$(BIN)/pip install -q uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install -q --python $(LOWEST) --resolution lowest-direct -e ".[audio,dask,rasters,scenes]"
+	$(BIN)/uv pip install -q --python $(LOWEST) --resolution lowest-direct -e ".[audio,dask,rasters,scenes,text]"
 	$(BIN)/uv pip install -q --python $(LOWEST) -e ".[dev]"
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/pytest -q -n auto --maxprocesses 4 $(TESTS)
 

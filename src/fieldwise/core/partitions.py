@@ -17,6 +17,11 @@ def is_partitioned(table: Any) -> bool:
     return hasattr(table, "__dask_graph__") and hasattr(table, "to_delayed")
 
 
+def is_sparse(table: Any) -> bool:
+    """Whether this is one of SciPy's sparse matrices, without the cost of importing them."""
+    return hasattr(table, "tocsr")
+
+
 def in_memory(table: Any) -> Any:
     """The table itself, computed if it is partitioned."""
     return table.compute() if is_partitioned(table) else table
@@ -70,7 +75,7 @@ def partition_sizes(table: Any) -> list[int]:
     """The number of rows in each partition. A Dask frame is read to find out."""
     if is_partitioned(table) and _is_array(table) and not np.isnan(table.shape[0]):
         return list(table.chunks[0])
-    return map_partitions(lambda part: part.shape[0] if hasattr(part, "tocsr") else len(part), table)
+    return map_partitions(lambda part: part.shape[0] if is_sparse(part) else len(part), table)
 
 
 def sample_positions(n_rows: int, size: int, seed: int) -> Array:

@@ -14,10 +14,10 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import issparse
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_cells, column_cells, plain_table, stored_index
+from fieldwise.core.partitions import is_sparse
 from fieldwise.errors import InputError
 from fieldwise.features.category import UNKNOWN
 from fieldwise.features.column import Column
@@ -67,9 +67,9 @@ class Columns:
         For a pipeline of the user's own, `raw_texts` finds the text columns that it reads.
         """
         table = as_table(X)
-        if issparse(table) and (rows := SparseRows.of(table, exactly=bool(kinds))):
+        if is_sparse(table) and (rows := SparseRows.of(table, exactly=bool(kinds))):
             return cls(("x",), None, ("x",), (rows,), {})  # type: ignore[arg-type]
-        table = table.toarray() if issparse(table) else table
+        table = table.toarray() if is_sparse(table) else table
         given = _names(table)
         if len(given) > MAX_COLUMNS:
             raise InputError(f"There are {len(given):,} columns; the limit is {MAX_COLUMNS:,}.")
@@ -184,7 +184,7 @@ class Columns:
 
     def in_parts(self, X: Any) -> Iterator[Any]:
         """`X` whole or, where its values would take far more memory than it does, in runs of rows."""
-        if not (self.vectors or issparse(X)):
+        if not (self.vectors or is_sparse(X)):
             yield X
             return
         table, step = as_table(X), max(1, _PART_VALUES // self.width)
@@ -199,7 +199,7 @@ class Columns:
             )
         if isinstance(rows := self.kind_of(self.names[0]), SparseRows):
             return rows.read_matrix(table.to_numpy() if isinstance(table, nw.DataFrame) else table)
-        table = self._select(table.toarray() if issparse(table) else table)
+        table = self._select(table.toarray() if is_sparse(table) else table)
         values = _all_numbers(table) if set(map(type, self.kinds)) == {Number} else None
         if values is None:
             columns = zip(self.kinds, _columns(table, self.names), strict=True)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from fieldwise.core.arrays import Array, one_hot
 
@@ -57,6 +55,9 @@ def _ridge_scores(vectors: Array, labels: Array) -> Array:
 
 def _gain(scores: list[Array], labels: Array) -> float:
     """How much the best pool of these scores adds to the log likelihood that the class shares give."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
     stacked, prior, rows = np.array(scores), np.log(np.bincount(labels)), np.arange(len(labels))
 
     def loss(weights: Array) -> float:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from fieldwise.core.arrays import Array
 from fieldwise.features.encoders.ngrams import Ngrams
@@ -58,6 +57,8 @@ class SparseRows(Items):
         return hashlib.sha256(item[0].tobytes() + item[1].tobytes()).digest()
 
     def read_matrix(self, matrix: Any) -> Array:
+        from scipy import sparse
+
         rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
         rows.sum_duplicates()
         rows.data[~np.isfinite(rows.data)] = 0

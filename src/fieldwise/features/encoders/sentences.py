@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_blocks
 from fieldwise.features.encoders.pretrained import (
     SAFETENSORS,
     Pretrained,
@@ -45,6 +44,8 @@ class SentenceEncoder(Pretrained):
         return super().identity + " in eight bits" * self.in_eight_bits
 
     def encode(self, items: Sequence[str]) -> Array:
+        from fieldwise.core.compiled import map_blocks  # reading a file should not cost Numba's import
+
         tokenizer, network = _opened(self)
         tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(items))]
         batches = list(_batches(np.array(list(map(len, tokens)))))

@@ -10,7 +10,6 @@ from typing import ClassVar
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_blocks
 from fieldwise.features.encoders.pretrained import SAFETENSORS, Pretrained, load_transformer, read_settings
 from fieldwise.features.pixels import Picture, Unreadable, quietly, read_pixels
 
@@ -32,6 +31,8 @@ class ImageEncoder(Pretrained):
     setting_files: ClassVar = (_PREPARATION, "config.json")
 
     def encode(self, items: Sequence[Picture]) -> Array:
+        from fieldwise.core.compiled import map_blocks  # reading a file should not cost Numba's import
+
         side, network = _opened(self)
 
         def batch(rows: slice) -> Array:
