@@ -100,9 +100,10 @@ def test_what_cannot_be_carried_is_refused_and_nothing_is_written(old):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Files take the folder's access rules")
-def test_a_damaged_summary_loses_only_the_chart_and_a_private_model_stays_private(old):
+def test_a_damaged_summary_or_an_empty_sheet_is_no_bar_and_a_private_model_stays_private(old):
     Path("out/summary.json").write_text("[]")
     Path("out/model.fieldwise").chmod(0o600)
-    assert "cannot be read" in do(f"{NEXT} --after out")
+    assert "cannot be read" in do(f"{NEXT} --after out --ask 0 --audit 0")
+    assert "follows the batch 'next'" in do(f"{NEXT}2 --after next")
     assert "rye" in summary("next")["classes"]
     assert {stat.S_IMODE(path.stat().st_mode) for path in Path("next").iterdir()} == {0o600}

@@ -11,7 +11,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.keys import row_keys
 from fieldwise.field.groups import Groups
 from fieldwise.field.model import Model
-from fieldwise.field.own_field import are_apart, is_own_field
+from fieldwise.field.own_field import distance_between, is_own_field
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.parts import joined
@@ -21,6 +21,7 @@ from fieldwise.frozen.training import FIELD_SAMPLE
 
 LEAST_ROWS, MOST_MODELS, MOST_LISTED = 100, 20, 40
 OTHERS = ""  # the name of the model for all sources that have none of their own
+_APART = 5.0  # a smaller difference is not worth the rows that a source gives up
 _LESS_SURE, _LEAST_AUDITED = 0.03, 10
 _ONE_CLASS = 0.7  # of the way from chance to always
 
@@ -127,7 +128,7 @@ class SourceModels:
     def _own_model(self, values: Array, rows: Array) -> Model | None:
         """A model for these rows, if they differ from the other rows and it is about as sure as the field's is."""
         sample, others = values[rows][:FIELD_SAMPLE], values[~rows]
-        if len(others) < ENOUGH_ROWS or not are_apart(self.whole.frozen, others, sample):
+        if len(others) < ENOUGH_ROWS or distance_between(self.whole.frozen, others, sample) < _APART:
             return None
         answers = self.whole.answers
         model = self.whole.taught(answers.take(slice(0))).adapted(sample).taught(answers)

@@ -7,14 +7,14 @@ from fieldwise.adaptation.shift import ENOUGH_ROWS, ShiftTest, usable_columns
 from fieldwise.core.arrays import Array
 from fieldwise.frozen.pool import Frozen
 
-_APART = 5.0  # in units of noise, which chance reaches less than once in a hundred times
+_BEYOND_CHANCE = 3.0  # rows of the same field lie so far less than once in a hundred times
 _COMPARED_ROWS = 1000
 
 
-def are_apart(frozen: Frozen, known: Array, sample: Array) -> bool:
-    """Székely's energy test between two random samples of rows."""
+def distance_between(frozen: Frozen, known: Array, sample: Array) -> float:
+    """Székely's energy distance between two random samples of rows, in units of sampling noise."""
     points = frozen.encoding.points(known[:_COMPARED_ROWS])
-    return ClassMixture(points, np.ones((len(points), 1))).compare(frozen.encoding.points(sample)).misfit > _APART
+    return ClassMixture(points, np.ones((len(points), 1))).compare(frozen.encoding.points(sample)).misfit
 
 
 def is_own_field(frozen: Frozen, field: Array | None, sample: Array) -> bool:
@@ -23,5 +23,5 @@ def is_own_field(frozen: Frozen, field: Array | None, sample: Array) -> bool:
     if not usable_columns(training.rows.values, sample, training.columns.is_text)[frozen.encoding.used].all():
         return False
     if field is None or len(field) < ENOUGH_ROWS:
-        return ShiftTest(frozen).mismatch(sample).misfit <= _APART
-    return not are_apart(frozen, field, sample)
+        return ShiftTest(frozen).mismatch(sample).misfit <= _BEYOND_CHANCE
+    return distance_between(frozen, field, sample) <= _BEYOND_CHANCE

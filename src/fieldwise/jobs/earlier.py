@@ -71,7 +71,9 @@ def _from_folder(path: Path, options: RunOptions, folder: Folder) -> Earlier:
     folder.keep_as_private_as([path / name for name in (MODEL, SUMMARY, TO_LABEL)])
     notes = () if batches else (f"{path / SUMMARY} cannot be read, so the report does not show the earlier batches.",)
     earlier = Earlier(load(path / MODEL), batches, notes, is_kept=False)
-    return _with_sheet(earlier, path / TO_LABEL, options) if (path / TO_LABEL).is_file() else earlier
+    sheet = path / TO_LABEL
+    has_rows = sheet.is_file() and len(sheet.read_bytes().splitlines()) > 1
+    return _with_sheet(earlier, sheet, options) if has_rows else earlier
 
 
 def _read_summary(folder: Path) -> tuple[str | None, tuple[BatchFigures, ...]]:
@@ -112,7 +114,7 @@ def _with_sheet(earlier: Earlier, path: Path, options: RunOptions) -> Earlier:
 def _rows_of(sheet: Sheet) -> pa.Table:
     """The features as the sheet shows them, since the earlier field may have gone."""
     source, columns = sheet.table.source, sheet.field.columns
-    remedy = "Run that batch again with --answers first, or restore the sheet."
+    remedy = f"First run that batch again, with --answers {source}."
     echoes = [sheet.echo(name) for name in columns.names]
     if missing := [name for name, echo in zip(columns.names, echoes, strict=True) if not echo]:
         raise InputError(f"{source} has answers, but lacks their rows' column {listed(missing)}. {remedy}")
