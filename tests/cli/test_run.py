@@ -21,7 +21,7 @@ from fieldwise.jobs.decisions import Decided
 from fieldwise.tables import write_csv
 
 CLASSES = np.array(["01", "=1+1", "<b>", "owl"])
-OUTPUTS = {"decisions.csv", "summary.json", "report.html", "to_label.csv", "model.fieldwise"}
+OUTPUTS = {"decisions.csv", "summary.json", "report.html", "to_label.csv", "model.fieldwise", "suspect_labels.csv"}
 RUN = "run labelled.csv field.csv --label Kind --id tag --out out"
 
 

@@ -1,5 +1,6 @@
 """The page says the right things first, stands alone, and keeps users' text as text."""
 
+import re
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -182,7 +183,7 @@ def test_classes_that_may_have_been_swapped_are_marked(pets, tmp_path):
     forecast = forecast_of([[500, 100], [30, 370]])
     assert "swapped" not in Page(told(pets, forecast=forecast), tmp_path).text
     page = Page(told(pets, forecast=replace(forecast, swaps=(("cat", "dog"),))), tmp_path)
-    assert "Most of cat may be taken for dog" in page.text
+    assert "Could most of cat be taken for dog?" in page.text and "Most such warnings are false" in page.text
     assert [value for _, value in page.attributes if "most of the class" in str(value)] == [
         "100 rows, or most of the class"
     ]
@@ -198,4 +199,68 @@ def test_no_sentence_denies_a_change_of_shares_that_the_page_shows(tmp_path):
     )
     assert all(denial in even and denial not in uneven for denial in denials)
     assert "One class has 50.0% of the labelled rows, and about" in uneven
-    assert "Nothing changed0%" in uneven.replace(" 0%", "0%")
+    assert "LikelyOnly the mix of classes changed" in uneven and "UnlikelyNothing changed" in uneven
+
+
+def test_a_class_that_is_almost_never_decided_comes_first_with_its_remedy(pets, tmp_path):
+    text = Page(told(pets, forecast=forecast_of([[950, 1], [47, 2]])), tmp_path).text
+    assert text.startswith("“dog” is almost never decided About 5% of the field may be of that class, but only 3 rows")
+    assert "--max-miss dog=0.1" in text and "About 95% of the decisions are likely to be right." in text
+
+
+def test_a_miss_rate_over_its_target_comes_first(pets, tmp_path):
+    findings = told(pets, forecast=forecast_of([[570, 30], [116, 284]]), target_miss_rates={"dog": 0.1})
+    assert Page(findings, tmp_path).text.startswith("About 29% of “dog” is likely to be missed Your target is 10%.")
+
+
+@pytest.mark.parametrize("gain", [0.0, 0.03])
+@pytest.mark.parametrize("audited", [0, 200])
+@pytest.mark.parametrize("targets", [{"target_accuracy": 0.99}, {"target_miss_rates": {"cat": 0.02}}])
+def test_no_one_is_told_to_stop_short_of_a_target(pets, gain, audited, targets):
+    forecast = replace(forecast_of([[500, 100], [30, 370]]), audited=audited)
+    advice = " ".join(next_steps(told(pets, gain, forecast=forecast, **targets)))
+    assert "Target " in advice and "Stop buying" not in advice
+    assert ("Labels may close the gap" in advice) <= ("Label 30 field rows" in advice)
+
+
+@pytest.mark.parametrize(
+    ("weight", "said"),
+    [
+        (0.52, "Something, but it is unclear what"),
+        (0.75, "Probably the classes"),
+        (0.95, "The classes themselves have"),
+    ],
+)
+def test_a_diagnosis_is_no_surer_than_its_evidence(pets, tmp_path, weight, said):
+    explanations = {"nothing": 0.0, "shares": 0.0, "population": 1 - weight, "classes": weight}
+    findings = told(pets)
+    vars(findings)["diagnosis"] = replace(pets.diagnosis, moved="classes", explanations=explanations)
+    text = Page(findings, tmp_path).text
+    assert said in text and ("The classes themselves have moved" in text) == (weight > 0.9)
+
+
+def test_the_columns_that_matter_are_set_beside_those_that_moved(tmp_path):
+    rng, y = np.random.default_rng(0), np.resize(["cat", "dog"], 200)
+    X, field = (
+        pd.DataFrame(rng.normal(size=(200, 3)) + np.outer(y == "cat", [4, 0, 0]), columns=[*"abc"]) for _ in "12"
+    )
+    idle, telling = (Page(run(X, y, field.assign(**{name: field[name] + 3})), tmp_path).text for name in "ca")
+    assert "Some columns have moved, but few decisions rest on them." in idle
+    assert "decisions rest most on a column that has moved: “a”" in telling
+    assert "weight" not in idle + telling
+
+
+def test_ticks_are_distinct_and_targets_in_order(pets, tmp_path):
+    page = Page(told(pets, forecast=forecast_of([[490, 9], [9, 492]]), target_accuracy=0.93), tmp_path)
+    assert re.findall(r'class="level"[^>]*><span>([^<]*)', page.source) == ["0%", "0.5%", "1%", "1.5%", "2%"]
+    assert re.findall(r"<td>an accuracy of at least (\d+)", page.source) == ["95", "93", "90", "85"]
+
+
+def test_caps_lead_the_page_and_say_when_they_disagree(tmp_path):
+    rng, y = np.random.default_rng(0), np.resize(["cat", "dog"], 300)
+    X, field = rng.normal(size=(2, 300, 2)) + 0.8 * (y == "cat")[:, None]
+    one = Page(run(X, y, field, max_miss={"cat": 0.1}), tmp_path).text
+    assert one.startswith("With 90% confidence, at most 10% of “cat” is missed The cap changes about")
+    assert "points of accuracy" in one and "of the other rows are now taken for “cat”" in one
+    both = Page(run(X, y, field, max_miss={"cat": 0.1, "dog": 0.1}), tmp_path).text
+    assert both.startswith("Your caps hold together only with a person's help")

@@ -6,9 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from fieldwise.adaptation.correction import KEPT
 from fieldwise.core.arrays import Array
 from fieldwise.features.category import UNKNOWN
 from fieldwise.features.columns import Columns
+from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.trained import is_trained
 
@@ -20,6 +22,18 @@ SUMMARIES: dict[Moved, str] = {
     "population": "The field is another population, and the rule that was learned seems to hold for it still.",
     "classes": "The classes themselves have moved: the same class now gives other values.",
 }
+_LIKELY: dict[Moved, str] = {
+    "nothing": "Each class looks as it did, and their shares have probably not changed.",
+    "shares": "Each class looks as it did, and the classes are probably mixed in other shares.",
+    "population": "The field differs from the labelled rows. It is probably another population under the same rule.",
+    "classes": "The field differs from the labelled rows, probably because the same class now gives other values.",
+}
+_SHARES_UNCLEAR = "Each class looks as it did. It is unclear whether their shares have changed."
+_CHANGE_UNCLEAR = (
+    "The field differs from the labelled rows, but it is unclear how: it may be another population under the same "
+    "rule, or the same class may now give other values."
+)
+SURE, LIKELY = 0.85, 2 / 3
 SHARES_STEP = "correct the class shares"
 _PLAIN_GAP = 0.01  # a share that moved by less is no news, whatever the ratio
 
@@ -74,7 +88,14 @@ class Diagnosis:
 
     @property
     def summary(self) -> str:
-        return SUMMARIES[self.moved]
+        """One sentence that is no surer than the evidence."""
+        if self.sureness >= LIKELY:
+            return (SUMMARIES if self.sureness >= SURE else _LIKELY)[self.moved]
+        return _SHARES_UNCLEAR if self.moved in ("nothing", "shares") else _CHANGE_UNCLEAR
+
+    @property
+    def sureness(self) -> float:
+        return self.explanations[self.moved]
 
     def with_shares(self, shares: Array, intervals: Array) -> "Diagnosis":
         """The diagnosis to show beside these field shares: no sentence denies a change that the reader can see.
@@ -91,19 +112,27 @@ class Diagnosis:
             return replace(self, field_shares=shares)
         most = gaps.argmax()
         seen = f"One class has {before[most]:.1%} of the labelled rows, and about {shares[most]:.1%} of the field."
-        reasons = {True: seen, False: f"{seen} That estimate was reached without this correction."}
+        reasons = {True: seen, False: f"{seen} The decisions show that without this correction."}
         steps = (replace(step, reason=reasons[step.kept]) if step.name == SHARES_STEP else step for step in self.steps)
         unmoved = self.explanations["nothing"] + self.explanations["shares"]
+        nothing = min(self.explanations["nothing"], (1 - LEVEL) * unmoved)
         return replace(
             self,
             moved="shares" if self.moved == "nothing" else self.moved,
-            explanations=self.explanations | {"nothing": 0.0, "shares": unmoved},
+            explanations=self.explanations | {"nothing": nothing, "shares": unmoved - nothing},
             steps=tuple(steps),
             field_shares=shares,
         )
 
     def __str__(self) -> str:
         return "\n".join([self.summary, *map(str, self.steps)])
+
+
+def extent(weight: Array | float) -> str:
+    """How far the decisions follow a correction that has this weight."""
+    if weight <= KEPT:
+        return "On balance, the signs are against it."
+    return "The signs are for it." if weight >= 1 - KEPT else "The signs are mixed, so the decisions follow it in part."
 
 
 def frozen_steps(frozen: Frozen) -> Iterator[Step]:
@@ -113,7 +142,9 @@ def frozen_steps(frozen: Frozen) -> Iterator[Step]:
         if is_trained(frozen.training.estimator):
             yield Step("hold the lost columns at typical values", True, f"The field hardly has {names}.")
         else:
-            reason = f"The field hardly has {names}, and filling in would pass a guess off as a measurement."
+            reason = (
+                f"The field has few usable values for {names}, and filling in would pass a guess off as a measurement."
+            )
             yield Step("refit without the lost columns", True, reason)
     if frozen.memorised:
         reason = "It does so well on them that it seems to have been trained on them. Other rows would tell more."

@@ -63,11 +63,21 @@ def run(
     costs: shared.Costs = None,
     reject_cost: shared.RejectCost = None,
     max_error: shared.MaxError = None,
+    max_miss: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS=RATE", help="Move the threshold so that at most RATE of CLASS is missed."),
+    ] = None,
+    max_false_alarms: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS=RATE", help="The same, so that at most RATE of other rows is taken for CLASS."),
+    ] = None,
+    explain: shared.Explain = False,
+    probabilities: shared.Probabilities = False,
     target_accuracy: Annotated[
         float | None, typer.Option(metavar="A", help="Advise how many labels would certify this accuracy.")
     ] = None,
     target_miss: Annotated[
-        list[str] | None, typer.Option(metavar="CLASS=RATE", help="The same for a class's miss rate. May be repeated.")
+        list[str] | None, typer.Option(metavar="CLASS=RATE", help="The same for a miss rate. It changes no decision.")
     ] = None,
     min_accuracy: shared.MinAccuracy = None,
     scheduler: shared.Scheduler = None,
@@ -97,6 +107,8 @@ def predict(
         str | None, typer.Option(metavar="COL", help="The column of sources, if not the one that the model knows.")
     ] = None,
     encoding: shared.Encoding = None,
+    explain: shared.Explain = False,
+    probabilities: shared.Probabilities = False,
     min_accuracy: shared.MinAccuracy = None,
     scheduler: shared.Scheduler = None,
     encoder: Annotated[

@@ -55,6 +55,10 @@ RejectCost = Annotated[
 MaxError = Annotated[
     float | None, typer.Option(metavar="E", help="Reject rows until the rest are forecast to err this often.")
 ]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Add each row's most telling columns and its nearest labelled rows.")
+]
+Probabilities = Annotated[bool, typer.Option("--probabilities", help="Add a column of probabilities for each class.")]
 MinAccuracy = Annotated[
     float | None, typer.Option(metavar="A", help="Write all outputs, then exit with code 3 if the forecast is under A.")
 ]
@@ -65,14 +69,17 @@ Scheduler = Annotated[
 FollowLinks = Annotated[
     bool, typer.Option("--follow-links", help="Let GDAL open any format, and the files and servers that it names.")
 ]
-_BY_CLASS = {"priors": "--prior", "mix": "--mix", "target_miss": "--target-miss"}
+_BY_CLASS = {"priors": "--prior", "mix": "--mix"} | {
+    name: f"--{name.replace('_', '-')}" for name in ("target_miss", "max_miss", "max_false_alarms")
+}
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments as its job takes them. Those that were not given are left to the job's defaults."""
     values = {name: value for name, value in arguments.items() if value not in (None, [])}
     values |= {"encoder": encoders(values["encoder"])} if "encoder" in values else {}
-    return values | {name: _by_class(option, values[name]) for name, option in _BY_CLASS.items() if name in values}
+    repeated = (name for name in _BY_CLASS if isinstance(values.get(name), list | tuple))
+    return values | {name: _by_class(_BY_CLASS[name], values[name]) for name in repeated}
 
 
 def encoders(names: list[str] | None) -> dict[str, str] | str | None:

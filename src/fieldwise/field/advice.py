@@ -95,15 +95,18 @@ def read_targets(accuracy: float | None, miss_rates: Mapping[Any, float], classe
     return {code: miss_rates[name] for name, code in codes.items()}
 
 
-def worth_teaching(forecast: Forecast, gain: float, target: float | None = None, surprised: bool = False) -> bool:
+def worth_teaching(
+    forecast: Forecast, gain: float, target: float | None = None, surprised: bool = False, like_labels: int = 0
+) -> bool:
     """Whether to buy another batch of asked labels, which is expected to add `gain` to the accuracy.
 
-    Stop when the whole interval clears the target, or when a batch adds under half a point. The gain is the model's
-    own estimate, so it is no ground for stopping if the forecast is too wide to act on or the field has `surprised` it.
+    Stop when the whole interval clears the target, when a batch adds under half a point, or when there are ten batches'
+    worth of labelled rows `like` the field's. The last two rest on the model's own view, so they are no ground for
+    stopping if the forecast is too wide to act on or the field has `surprised` it.
     """
     if target is not None and forecast.interval[0] >= target:
         return False
-    return surprised or forecast.needs_labels or gain >= LEAST_GAIN
+    return surprised or forecast.needs_labels or (gain >= LEAST_GAIN and like_labels < 10 * BATCH)
 
 
 def _efforts(forecast: Forecast) -> Array:

@@ -49,7 +49,7 @@ class Explainer:
             effects[rank] = proba[rows, decided] - self.model.proba(occluded)[rows, decided]
         best = np.argsort(-effects, axis=0, kind="stable")[:n]
         tells = (effects := effects[best, rows]) > _NOISE * proba[rows, decided] * (1 - proba[rows, decided])
-        return np.where(tells, tried[best, rows], -1), effects * tells
+        return np.where(tells, tried[best, rows], -1), np.where(tells, effects, 0.0)
 
     def _candidates(self, values: Array, proba: Array, decided: Array, n: int) -> Array:
         """By rank and row, the columns that a linear surrogate expects to part the decision most from its rivals."""

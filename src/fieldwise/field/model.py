@@ -17,7 +17,7 @@ from fieldwise.core.derived import Caching
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.labels import class_codes
 from fieldwise.features.conversion import convert_values
-from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap
+from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap, within_caps
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
@@ -84,7 +84,8 @@ class Model(Caching):
         proba, judge = self.proba(values), self.suited_to(sample)
         belief, decided = proba if judge is self else judge.proba(values), policy.choose(proba)
         uncertainty, seed = judge._latest.uncertainty, self.training.seed
-        return forecast_decisions(belief, decided, uncertainty, self.classes, policy.costs, n_rows, seed)
+        forecast = forecast_decisions(belief, decided, uncertainty, self.classes, policy.costs, n_rows, seed)
+        return within_caps(forecast, policy.caps) if judge is self else forecast
 
     def decide(self, values: Array, policy: Policy) -> dict[str, Array]:
         threshold = 0.0 if policy.max_error is None else policy.threshold(policy.confidence(self.typical_proba))
@@ -176,7 +177,7 @@ class Model(Caching):
         assert self.adaptation is not None
         training, adaptation, dropped = self.training, self.adaptation, self.frozen.dropped
         points, first = self.points(adaptation.field), class_codes(training.classes, self.classes)
-        return Diagnosis(
+        tested = Diagnosis(
             moved=likeliest(self._latest.explanations),
             explanations={str(name): weight for name, weight in self._latest.explanations.items()},
             steps=(*frozen_steps(self.frozen), *adaptation.steps),
@@ -187,6 +188,9 @@ class Model(Caching):
             unfamiliar=float(np.mean(self._novelty(points) > 1)),
             new_class_shares=self._novelty.new_clusters(points),
         )
+        policy = Policy(self.classes, 1 - np.eye(len(self.classes)))
+        forecast = self.forecast(adaptation.field, adaptation.field, policy, len(adaptation.field))
+        return tested.with_shares(forecast.shares, forecast.share_intervals)
 
     def _alike(self, known: Array, sample: Array) -> bool:
         """Whether the sample could be from the same field as the known rows."""

@@ -1,14 +1,16 @@
 """A cap on how often one class is missed or falsely raised, and the Neyman-Pearson threshold that holds it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import nctdtrit, ndtri
+from scipy.special import betaincinv, nctdtrit, ndtri
+from scipy.stats import betabinom
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import positions_among
-from fieldwise.forecasting.forecast import LEVEL
+from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.forecasting.threshold import false_alarm_threshold, rows_for_threshold
 
 Kind = Literal["miss", "false alarms"]
@@ -71,14 +73,12 @@ class Cap:
         return f"at most {rate} of the other rows are taken for “{self.name}”"
 
     def __str__(self) -> str:
-        rows = f"“{self.name}”" if self.kind == "miss" else "the other classes"
-        counted = f"{self.rows:,} {'audit' if self.basis == 'audit' else 'labelled'} row{'s' * (self.rows != 1)}"
-        if self.basis == "audit":
-            return f"With {LEVEL:.0%} confidence, {self.claim}, by {counted} of {rows}."
-        if self.basis == "labelled":
-            few = ", and that so few show the spread of its scores" * (self.rows < self.rows_needed)
-            assumes = f"That assumes that the field's are like them{few}."
-            return f"With {LEVEL:.0%} confidence, {self.claim}, by {counted} of {rows}. {assumes}"
+        rows = f"“{self.name}”" if self.kind == "miss" else "other classes"
+        counted = f"{self.rows:,} {self.basis} row{'s' * (self.rows != 1)}"
+        if self.assured:
+            few = ", and that so few show how they vary" * (self.rows < self.rows_needed)
+            assumes = f", and assumes that the field's are like them{few}" * (self.basis == "labelled")
+            return f"With {LEVEL:.0%} confidence, {self.claim}. That rests on {counted} of {rows}{assumes}."
         so_far = f", and there are {self.rows:,}" if self.rows else ""
         return (
             f"It is not assured that {self.claim}, since {_DOUBTS[self.basis]}. "
@@ -94,20 +94,41 @@ def independent_rows(weights: Array) -> float:
 def bound(scores: Array, weights: Array, rate: float, independent: float, field_rows: float) -> float:
     """The score that at most `rate` of `field_rows` new rows exceed, with 90% confidence.
 
-    The new rows have their own luck, which counts as if the `independent` rows were fewer. From too few rows for an
-    order statistic, it is the tolerance bound of a normal distribution, as in Tong, Xia, Wang and Feng (2020).
+    The scores are worth so many `independent` rows. From too few for an order statistic, it is the tolerance bound of
+    a normal distribution, as in Tong, Xia, Wang and Feng (2020).
     """
     if independent < 2:
         return np.inf
-    size, needed = 1 / (1 / independent + 1 / field_rows), rows_for_threshold(rate, LEVEL)
-    if round(independent) >= needed:
-        size = max(round(size), needed)
+    if (size := round(independent)) >= rows_for_threshold(rate, LEVEL):
         ranked = np.quantile(scores, (np.arange(size) + 0.5) / size, weights=weights, method="inverted_cdf")
-        return false_alarm_threshold(ranked, rate, LEVEL)
+        return false_alarm_threshold(ranked, _allowing_for_luck(rate, size, field_rows), LEVEL)
     mean = np.average(scores, weights=weights)
     spread = np.sqrt(np.average((scores - mean) ** 2, weights=weights) * independent / (independent - 1))
     factor = nctdtrit(independent - 1, ndtri(1 - rate) * np.sqrt(independent), LEVEL) / np.sqrt(independent)
     return float(max(mean + factor * spread, scores.max()))
+
+
+def _allowing_for_luck(rate: float, size: int, field_rows: float) -> float:
+    """The lower rate to aim at, since a field of few rows may have more than its due beyond the threshold.
+
+    The rows beyond the k-th highest of `size` scores are beta-binomial.
+    """
+    if np.isinf(field_rows):
+        return rate
+    n, ranks = round(field_rows), np.arange(1, int(rate * size) + 2)
+    holds = betabinom.pmf(np.arange(int(rate * n + 1e-9) + 1)[:, None], n, ranks, size + 1 - ranks).sum(axis=0)
+    rank = max(int((holds >= LEVEL).sum()), 1)
+    return min(rate, float(betaincinv(rank, size + 1 - rank, LEVEL)) + 1e-9)
+
+
+def within_caps(forecast: Forecast, caps: Sequence[Cap]) -> Forecast:
+    """The forecast, with no range of recall that an assured cap rules out."""
+    intervals, names = forecast.recall_intervals.copy(), forecast.classes.tolist()
+    for cap in caps:
+        if cap.assured and cap.kind == "miss":
+            code = names.index(cap.name)
+            intervals[code, 0] = max(intervals[code, 0], np.fmin(1 - cap.rate, forecast.recall[code]))
+    return replace(forecast, recall_intervals=intervals)
 
 
 @dataclass(frozen=True)

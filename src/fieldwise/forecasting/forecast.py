@@ -79,7 +79,9 @@ class Forecast:
         lines.append(f"{'class':<{width}}  share  recall  precision")
         for name, share, recall, precision in zip(names, *rates(self.confusion), strict=True):
             lines.append(f"{name:<{width}}  {_percent(share):>5}  {_percent(recall):>6}  {_percent(precision):>9}")
-        lines += [f"Most rows of {true} may have been taken for {decided}." for true, decided in self.swaps[:5]]
+        lines += [
+            f"There is a small chance that most rows of {true} went to {decided}." for true, decided in self.swaps[:5]
+        ]
         for name, source in sorted(self.sources.items(), key=lambda pair: pair[1].accuracy)[:10]:
             low, high = source.interval
             lines.append(f"In {name}: {source.accuracy:.1%} ({low:.1%} to {high:.1%}) on {source.rows:,} rows.")

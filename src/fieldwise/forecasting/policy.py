@@ -9,12 +9,13 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.settings import require_number
 from fieldwise.forecasting.caps import Cap
 
+DISPUTED = "the caps disagree on it"
 _REASONS = np.array(
     [
         "",
         "too uncertain for the error limit",
         "an error would cost more than a review",
-        "the caps disagree on it",
+        DISPUTED,
         "unlike any labelled row",
     ],
     dtype=object,

@@ -1,5 +1,6 @@
 """Decide a chunk of rows, score the decisions, and write them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.tracker import Tracker
 from fieldwise.jobs import Listener
+from fieldwise.jobs.details import with_answers
 from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import DECISIONS, RECORD, SECOND_LOOK, refuse_other_content, refuse_overwrite, writing_files
 from fieldwise.jobs.shortlist import Shortlist
@@ -24,6 +26,7 @@ from fieldwise.tables.labelled import may_be_class, respell
 from fieldwise.tables.names import name_key
 
 COLUMNS = ("decision", "confidence", "rejected", "reason")
+_HEADER = re.compile(",".join(COLUMNS).encode() + rb'($|,"?p_|,column_1,)')
 GLANCE = 2000  # random rows of each chunk show what it is like
 _PROBABILITIES = 2**22  # held at a time: a chunk of a narrow file is long, and a model may have many classes
 
@@ -43,6 +46,7 @@ class Decided:
     strange_columns: set[str]
     glance: pa.Table
     shortlist: Shortlist | None
+    details: dict[str, Array]
 
     def moved(self, by: int) -> "Decided":
         return replace(self, rows=self.rows + by, shortlist=self.shortlist and self.shortlist.moved(by))
@@ -91,8 +95,10 @@ class Tally:
 def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: FieldRows) -> Decided:
     step = _PROBABILITIES // len(model.classes_)
     inputs = rows.inputs
-    table = pa.concat_tables(model.decide(inputs.slice(start, step)) for start in range(0, len(rows), step))
+    parts = [inputs.slice(start, step) for start in range(0, len(rows), step)]
+    table, more = pa.concat_tables(map(model.decide, parts)), [source.details.columns(model, part) for part in parts]
     decisions = {name: table[name].to_numpy() for name in COLUMNS}
+    details = {name: np.concatenate([each[name] for each in more]) for name in more[0]}
     labels = source.labels(rows.table)
     labels[copies := source.copies(rows.features, labels)] = None
     marks = mark(decisions["decision"], labels, model.classes_)
@@ -102,7 +108,7 @@ def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: Field
     shortlist = None
     if source.shortlisted and isinstance(model, FieldClassifier):
         shortlist = Shortlist.of(model, rows, decisions, source.shortlisted)
-    return Decided(rows.table.rows, ids, decisions, marks, gaps, int(copies.sum()), strange, glance, shortlist)
+    return Decided(rows.table.rows, ids, decisions, marks, gaps, int(copies.sum()), strange, glance, shortlist, details)
 
 
 def mark(decided: Array, labels: Array, classes: Array) -> Array:
@@ -129,9 +135,11 @@ def write_decisions(
     for chunk in chunks:
         decisions = {name: chunk.decisions[name].copy() for name in COLUMNS}
         answered = np.isin(chunk.rows, answered_rows)
-        for name, value in zip(COLUMNS, ([answers[row] for row in chunk.rows[answered]], 1, False, ""), strict=True):
+        labels = [answers[row] for row in chunk.rows[answered]]
+        for name, value in zip(COLUMNS, (labels, 1, False, ""), strict=True):
             decisions[name][answered] = value
-        write(decision_columns(id, chunk.rows if chunk.ids is None else chunk.ids, decisions))
+        details = with_answers(chunk.details, answered, labels)
+        write(decision_columns(id, chunk.rows if chunk.ids is None else chunk.ids, decisions, details))
         tally.strange_columns = chunk.strange_columns & (tally.strange_columns if tally.rows else chunk.strange_columns)
         tally.add(decisions).score(chunk.marks[~answered]).gaps += chunk.gaps
         tally.copies += chunk.copies
@@ -141,10 +149,11 @@ def write_decisions(
     return tally
 
 
-def decision_columns(id: str | None, names: Any, decisions: Any) -> dict[str, Any]:
+def decision_columns(id: str | None, names: Any, decisions: Any, details: Any = ()) -> dict[str, Any]:
     """The columns of decisions.csv, for rows with these `names`: their ids, or without an `id` their numbers."""
-    key = "row" if id is None else f"{id} (id)" if name_key(id) in COLUMNS else id
-    return {key: names} | {name: decisions[name] for name in COLUMNS} | {"confidence": decisions["confidence"].round(4)}
+    key = "row" if id is None else f"{id} (id)" if name_key(id) in COLUMNS or id in details else id
+    own = {name: decisions[name] for name in COLUMNS} | {"confidence": decisions["confidence"].round(4)}
+    return {key: names} | own | dict(details)
 
 
 @contextmanager
@@ -155,6 +164,6 @@ def decisions_file(out: Path, inputs: Sequence[Path | None], listener: Listener)
         raise InputError(f"The decisions are written as CSV, so {out.name} would be misnamed. End it in .csv.")
     if out.name in (DECISIONS, SECOND_LOOK) and (out.parent / RECORD).exists():
         raise InputError(f"{out} belongs to the run in that folder. Choose another --out.")
-    refuse_other_content(out, "decisions", lambda start: start.splitlines()[0].endswith(",".join(COLUMNS).encode()))
+    refuse_other_content(out, "decisions", lambda start: bool(_HEADER.search(start.splitlines()[0])))
     with writing_files([out], inputs, listener) as (scratch,):
         yield scratch

@@ -14,6 +14,7 @@ from fieldwise.errors import InputError
 from fieldwise.features.category import UNKNOWN
 from fieldwise.features.columns import Columns
 from fieldwise.field.repeats import Repeats
+from fieldwise.jobs.details import NO_DETAILS, Details
 from fieldwise.jobs.fingerprints import Span, column_tag, row_hashes
 from fieldwise.jobs.options import Options
 from fieldwise.tables.features import read_features
@@ -82,6 +83,7 @@ class FieldFile:
     groups: str | None = None
     shortlisted: int = 0
     """How many rows of each kind that is worth asking about to keep while deciding."""
+    details: Details = NO_DETAILS
 
     @classmethod
     def of(cls, source: Source, columns: Columns, options: Options, repeats: Repeats, classes: Array) -> "FieldFile":

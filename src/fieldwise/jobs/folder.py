@@ -24,6 +24,7 @@ RECORD = ".fieldwise-job.json"
 DECISIONS, SUMMARY, REPORT, MODEL = "decisions.csv", "summary.json", "report.html", "model.fieldwise"
 TO_LABEL, KEPT, SECOND_LOOK = "to_label.csv", "kept_answers.csv", "second_look.csv"
 EARLIER = "earlier.fieldwise"
+SUSPECTS = "suspect_labels.csv"
 _NOT_TYPED_IN = (".fieldwise", ".png", ".svg", ".pdf")
 
 

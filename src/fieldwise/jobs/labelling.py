@@ -87,12 +87,7 @@ def forecasts(model: FieldClassifier, known: KnownField) -> Forecasts:
     """An audit speaks for the rows that it could have drawn. Any others are forecast without it."""
     features = known.sample.inputs
     plain = replace(model.forecast(features), rows=known.size)
-    audits = [
-        AuditRow(entry.row, entry.label, entry.chance, entry.round, span.first, span.last)
-        for entry in known.answers
-        if entry.chance and (span := entry.drawn_from) and span != OTHER_ROWS
-    ]
-    covered, labels, chances = audit_by_row(known.sample.table.rows, audits)
+    covered, labels, chances = _audit(known)
     if not covered.any():
         return Forecasts(plain)
     size = round(known.size * covered.mean())
@@ -101,6 +96,23 @@ def forecasts(model: FieldClassifier, known: KnownField) -> Forecasts:
         return Forecasts(audited, plain)
     rest = replace(model.forecast(features.filter(~covered)), rows=known.size - size)
     return Forecasts(replace(with_unaudited(audited, rest), sources=plain.sources), plain, audited)
+
+
+def audit_chances(known: KnownField) -> Array:
+    """Each answer's chance of having been drawn by lot, if the audit speaks for the whole field. Otherwise zero."""
+    covered, labels, chances = _audit(known)
+    drawn = labels.astype(bool) & covered.all()
+    by_row = dict(zip(known.sample.table.rows[drawn].tolist(), chances[drawn].tolist(), strict=True))
+    return np.array([by_row.get(row, 0.0) for row in known.labels])
+
+
+def _audit(known: KnownField) -> tuple[Array, Array, Array]:
+    audits = [
+        AuditRow(entry.row, entry.label, entry.chance, entry.round, span.first, span.last)
+        for entry in known.answers
+        if entry.chance and (span := entry.drawn_from) and span != OTHER_ROWS
+    ]
+    return audit_by_row(known.sample.table.rows, audits)
 
 
 def choose_rows(

@@ -51,6 +51,10 @@ class RunOptions(Options):
     audit: int | None = None
     target_accuracy: float | None = None
     target_miss: Mapping[str, float] | None = None
+    max_miss: Mapping[str, float] | None = None
+    max_false_alarms: Mapping[str, float] | None = None
+    explain: bool = False
+    probabilities: bool = False
     scheduler: str | None = None
 
 
@@ -87,6 +91,8 @@ class PredictOptions:
     encoder: Mapping[str, str] | str | None = None
     encoding: str | None = None
     min_accuracy: float | None = None
+    explain: bool = False
+    probabilities: bool = False
     scheduler: str | None = None
 
     def __post_init__(self) -> None:

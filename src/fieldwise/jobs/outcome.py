@@ -13,6 +13,7 @@ from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.jobs import folder as files
 from fieldwise.jobs.decisions import Decided, Tally
+from fieldwise.jobs.details import RowNames, suspect_columns
 from fieldwise.jobs.earlier import Earlier
 from fieldwise.jobs.labelling import Forecasts, KnownField
 from fieldwise.jobs.options import RunOptions
@@ -20,6 +21,7 @@ from fieldwise.jobs.sheet import Entry
 from fieldwise.jobs.sources import source_findings, source_lines
 from fieldwise.report import Findings, Notes, next_steps
 from fieldwise.report.batches import BatchFigures
+from fieldwise.report.classes import alert, price
 from fieldwise.report.wording import counted
 from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import gap_notes, unreadable_notes
@@ -77,6 +79,10 @@ class Outcome:
             target_miss_rates=options.target_miss or {},
         )
 
+    def suspect_columns(self) -> dict[str, Any]:
+        tables = self.labelled.table, self.known.answered.table
+        return suspect_columns(self.findings.suspects, *(RowNames.of(table, self.options.id) for table in tables))
+
     def json(self) -> str:
         model, tally, part = self.model, self.tally, self.forecasts.audited_part
         truth = {"accuracy": tally.accuracy, "rows": tally.scored, "frozen_accuracy": self.frozen_accuracy}
@@ -98,6 +104,7 @@ class Outcome:
             "audited_part": part and {key: getattr(part, key) for key in ("rows", *FORECAST_KEYS)},
             "sources": [asdict(source) for source in self.findings.sources],
             "batches": [asdict(batch) for batch in self._batches],
+            "caps": [asdict(cap) | {"assured": cap.assured} for cap in model.caps_],
             "truth": truth if tally.scored else None,
             "rejects": dict(tally.reasons),
             "notes": self._notes,
@@ -124,7 +131,9 @@ class Outcome:
             f"Report      {out / files.REPORT}",
             f"Label next  {out / files.TO_LABEL} ({len(self.to_label) - self._to_audit} asked, {self._to_audit} audit)",
             "",
+            *([f"{first.headline}. {first.detail}"] if (first := alert(self.findings)) and not first.is_cap else []),
             *self._accuracies(),
+            *(f"{cap} {price(cap, self.findings)}" for cap in model.caps_),
             *source_lines(self.findings.sources),
         ]
         return "\n".join(lines)

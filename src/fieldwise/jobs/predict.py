@@ -15,6 +15,7 @@ from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
 from fieldwise.jobs.decisions import GLANCE, Decided, decisions_file, write_decisions
+from fieldwise.jobs.details import Details
 from fieldwise.jobs.field import FieldFile, strange_notes
 from fieldwise.jobs.options import PredictOptions
 from fieldwise.jobs.summary import Summary
@@ -62,7 +63,8 @@ def _field(options: PredictOptions, model: FieldClassifier | Tracker) -> FieldFi
     if isinstance(model, FieldClassifier):
         groups = model.groups_column_ = options.groups or model.groups_column_
     named = options.id or (FILE if is_image_folder(options.field) else None), options.label, None, options.encoding
-    return FieldFile(options.field, model.columns_, *named, repeats=repeats, groups=groups)
+    details = Details(options.probabilities, options.explain)
+    return FieldFile(options.field, model.columns_, *named, repeats=repeats, groups=groups, details=details)
 
 
 def _groups_notes(model: FieldClassifier | Tracker, rows: pa.Table | None) -> list[str]:

@@ -16,16 +16,17 @@ from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect, decide_field
 from fieldwise.jobs.decisions import Tally, decide_rows, mark, write_decisions
+from fieldwise.jobs.details import Details, RowNames
 from fieldwise.jobs.earlier import Earlier
 from fieldwise.jobs.field import FieldFile, FieldRows
-from fieldwise.jobs.folder import DECISIONS, EARLIER, KEPT, MODEL, REPORT, SUMMARY, TO_LABEL, Folder, claim
-from fieldwise.jobs.labelling import KnownField, choose_rows, forecasts, read_field
+from fieldwise.jobs.folder import DECISIONS, EARLIER, KEPT, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL, Folder, claim
+from fieldwise.jobs.labelling import KnownField, audit_chances, choose_rows, forecasts, read_field
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.outcome import Outcome
 from fieldwise.jobs.sheet import sheet_columns
 from fieldwise.jobs.training import completed, model_settings, read_training
 from fieldwise.report import write_report
-from fieldwise.tables import Table, csv_writer, write_csv
+from fieldwise.tables import LabelledTable, Table, csv_writer, write_csv
 from fieldwise.tables.names import name_key
 from fieldwise.tables.reading import source_digests
 
@@ -39,11 +40,12 @@ def run(options: RunOptions, listener: Listener) -> Outcome:
         with listener.progress("Learning from the labelled rows"):
             labelled = read_training(options, ignored_may_be_absent=True)
             groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
-            model = FieldClassifier(**model_settings(options, labelled))
-            model.fit(labelled.features, labelled.labels, groups=groups)
+            settings = model_settings(options, labelled)
+            model = FieldClassifier(**settings, max_miss=options.max_miss, max_false_alarms=options.max_false_alarms)
+            model.fit(labelled.features, labelled.labels, groups=groups, row_numbers=labelled.table.rows)
             if earlier.model is not None:
                 model.remember(earlier.model)
-        field = _field(options, labelled.label, model)
+        field = _field(options, labelled, model)
         known = read_field(field, options.answers, folder, [*earlier.classes, *model.classes_.tolist()], options.seed)
         hidden = _hidden_columns(options, labelled.table, known.sample.table)
         with listener.progress("Adapting to the field"):
@@ -51,7 +53,7 @@ def run(options: RunOptions, listener: Listener) -> Outcome:
             inputs = known.sample.inputs
             model.adapt(inputs, options.groups if options.groups in inputs.column_names else None)
             if known.answers:
-                model.teach(known.answered.features, list(known.labels.values()))
+                model.teach(known.answered.features, list(known.labels.values()), audit=audit_chances(known))
             forecast = forecasts(model, known)
             on_sample = decide_rows(model, field, known.sample)
         outcome = Outcome(options, model, labelled, known, on_sample, forecast, [], frozen_accuracy, earlier)
@@ -71,7 +73,7 @@ def _own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folde
         connect(inputs[-1], options.scheduler).close()  # fails before any long work
     digests = [each for path in inputs for each in source_digests(path)]
     job = hashlib.sha256(" ".join([*digests, name_key(options.label)]).encode()).hexdigest()
-    outputs = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER)
+    outputs = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER, SUSPECTS)
     with claim(options.out, outputs, [*inputs, options.costs], listener) as folder:
         folder.keep_as_private_as(options.answers)
         if (present := folder.present) and folder.record.get("job") != job:
@@ -84,9 +86,10 @@ def _own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folde
         yield folder, job
 
 
-def _field(options: RunOptions, label: str, model: FieldClassifier) -> FieldFile:
+def _field(options: RunOptions, labelled: LabelledTable, model: FieldClassifier) -> FieldFile:
     field = FieldFile.of(options.field or options.labelled, model.columns_, options, Repeats.of(model), model.classes_)
-    return replace(field, label=label, shared=options.field is None)
+    details = Details(options.probabilities, options.explain, RowNames.of(labelled.table, options.id))
+    return replace(field, label=labelled.label, shared=options.field is None, details=details)
 
 
 def _sheet_sizes(options: RunOptions, forecast: Forecast) -> tuple[int, int]:
@@ -135,5 +138,6 @@ def _write(
         write_report(stage(REPORT), outcome.findings)
         stage(SUMMARY).write_text(outcome.json() + "\n", encoding="utf-8")
         write_csv(stage(TO_LABEL), sheet_columns(outcome.to_label, askable, field, hidden))
+        write_csv(stage(SUSPECTS), outcome.suspect_columns())
         if known.answers:
             write_csv(stage(KEPT), sheet_columns(known.answers, known.answered, field, hidden))

@@ -1,13 +1,17 @@
 """The top of the page: how good the decisions are, and what to be wary of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from fieldwise.adaptation.diagnosis import LIKELY, SURE, Diagnosis
+from fieldwise.adaptation.shift import ENOUGH_ROWS
 from fieldwise.core.arrays import Array
+from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.report.classes import alert
 from fieldwise.report.findings import Findings
 from fieldwise.report.wording import counted, listed, number, percent, quoted, span
 
@@ -18,6 +22,12 @@ _MOVED = {
     "shares": "The mix of classes",
     "population": "The kind of rows",
     "classes": "The classes themselves",
+}
+_EXPLANATIONS = {
+    "nothing": "Nothing changed",
+    "shares": "Only the mix of classes changed",
+    "population": "The rows are of another kind, but the same rule holds",
+    "classes": "The same class now gives other values",
 }
 
 
@@ -31,7 +41,11 @@ class Verdict:
     tone: Literal["good", "wary", "bad", "plain"] = "plain"
 
 
-def headline(forecast: Forecast) -> str:
+def headline(findings: Findings) -> str:
+    return first.headline if (first := alert(findings)) else _accuracy_line(findings.forecast)
+
+
+def _accuracy_line(forecast: Forecast) -> str:
     if forecast.needs_labels:
         return "More labels are needed to say how good these decisions are"
     if forecast.audited == forecast.rows:
@@ -41,36 +55,73 @@ def headline(forecast: Forecast) -> str:
 
 def lead(findings: Findings) -> list[str]:
     """The sentences under the headline."""
-    forecast, truth = findings.forecast, findings.true_accuracy
+    forecast, truth, first = findings.forecast, findings.true_accuracy, alert(findings)
     low, high = forecast.interval
+    sentences = [first.detail] if first else []
+    if first and not forecast.needs_labels:
+        sentences.append(f"{_accuracy_line(forecast)}.")
     if forecast.needs_labels:
-        sentences = [
-            f"Anything from {span(forecast.interval)} of them may be right, which is too wide a range to act on.",
+        them = "all the decisions" if first else "them"
+        sentences += [
+            f"Anything from {span(forecast.interval)} of {them} may be right, which is too wide a range to act on.",
             f"The best guess is {percent(forecast.accuracy)}.",
         ]
-    else:
-        sentences = [f"The true figure is probably {span(forecast.interval)}."]
+    elif forecast.audited < forecast.rows:
+        sentences.append(f"The true figure is probably {span(forecast.interval)}.")
     if truth is not None:
-        where = "below" if truth < low - 1e-9 else "above" if truth > high + 1e-9 else "inside"
+        # A figure that rounds to an end of the range is not called outside it.
+        inside = low <= truth <= high or percent(truth) in (percent(low), percent(high))
+        where = "inside" if inside else "below" if truth < low else "above"
         sentences.append(f"By the field's own labels, {percent(truth)} are right: {where} that range.")
     return sentences
 
 
 def verdicts(findings: Findings) -> list[Verdict]:
-    diagnosis = findings.diagnosis
-    moved = Verdict("What changed in the field?", _MOVED[diagnosis.moved], diagnosis.summary)
-    return [beats_one_answer(findings.forecast, findings.model.costs_), moved, _set_aside(findings)]
+    model = findings.model
+    return [beats_one_answer(findings.forecast, model.costs_, model.caps_), _changed(findings), _set_aside(findings)]
+
+
+def _changed(findings: Findings) -> Verdict:
+    diagnosis, question = findings.diagnosis, "What changed in the field?"
+    answer, steady = _MOVED[diagnosis.moved], diagnosis.moved in ("nothing", "shares")
+    if findings.sampled_rows < ENOUGH_ROWS and steady:
+        return Verdict(question, "Too few rows to tell", f"Under {ENOUGH_ROWS} rows show only a large change.")
+    if diagnosis.sureness < LIKELY:
+        answer = "Perhaps the mix of classes" if steady else "Something, but it is unclear what"
+    elif diagnosis.sureness < SURE and diagnosis.moved != "nothing":
+        answer = f"Probably {answer.lower()}"
+    return Verdict(question, answer, diagnosis.summary)
+
+
+def explanations(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    """Each explanation and how well it fits, the best first. The weights are too rough to show as percentages."""
+
+    def fit(weight: float) -> str:
+        return "Likely" if weight >= LIKELY else "Possible" if weight > 1 - SURE else "Unlikely"
+
+    ranked = sorted(diagnosis.explanations.items(), key=lambda pair: -pair[1])
+    return [(_EXPLANATIONS[name], fit(weight)) for name, weight in ranked]
+
+
+def one_answer(forecast: Forecast, costs: Array, caps: Sequence[Cap] = ()) -> tuple[int, Array]:
+    """The cheapest single answer among those that keep to the caps, if any does, and the mask of those."""
+    names = forecast.classes.tolist()
+    keeps = np.all(
+        [np.ones(len(names), bool), *(cap.covers(len(names), names.index(cap.name)) for cap in caps)], axis=0
+    )
+    keeps |= ~keeps.any()
+    return int(np.where(keeps, forecast.shares @ costs, np.inf).argmin()), keeps
 
 
 def has_own_costs(costs: Array) -> bool:
     return not np.array_equal(costs, 1 - np.eye(len(costs)))
 
 
-def beats_one_answer(forecast: Forecast, costs: Array) -> Verdict:
+def beats_one_answer(forecast: Forecast, costs: Array, caps: Sequence[Cap] = ()) -> Verdict:
     """Compare with the best single answer: by cost if the user gave costs, since decisions then forgo accuracy."""
-    always = forecast.shares @ costs
-    best = int(always.argmin())
+    always, (best, keeps) = forecast.shares @ costs, one_answer(forecast, costs, caps)
     saying = f"Always answering {quoted(forecast.classes[best])}"
+    saying += "" if keeps.all() else ", which would also keep to your cap,"
     if has_own_costs(costs):
         low, high = forecast.cost_interval
         reason = (
@@ -80,7 +131,7 @@ def beats_one_answer(forecast: Forecast, costs: Array) -> Verdict:
     else:
         reason = f"{saying} would be right about {percent(forecast.shares[best])} of the time."
     question = "Better than always giving the same answer?"
-    if forecast.cost_interval[1] < _least_costs(forecast.share_intervals, costs).min():
+    if forecast.cost_interval[1] < _least_costs(forecast.share_intervals, costs)[keeps].min():
         return Verdict(question, "Yes", reason, "good")
     if forecast.cost >= always[best] - 0.005 * np.ptp(costs):
         return Verdict(question, "Probably not", reason, "bad")
@@ -99,9 +150,9 @@ def _least_costs(share_intervals: Array, costs: Array) -> Array:
 def _set_aside(findings: Findings) -> Verdict:
     question, reasons = "How many need a person's look?", findings.reject_shares
     if not reasons:
-        return Verdict(question, "None were set aside", "No row is unlike the labelled ones or over an error limit.")
+        return Verdict(question, "None were set aside", "No row stands out as unfamiliar, or is over an error limit.")
     total = sum(reasons.values())
-    about = "" if len(findings.field) == findings.forecast.rows else "About "
+    about = "" if findings.sampled_rows == findings.forecast.rows else "About "
     answer = f"{about}{counted(total * findings.forecast.rows, 'row')} ({percent(total)})"
     why = "; ".join(reason if len(reasons) == 1 else f"{reason}, {percent(share)}" for reason, share in reasons.items())
     return Verdict(question, answer, f"Marked as rejected in decisions.csv: {why}.")
@@ -126,13 +177,9 @@ def cautions(findings: Findings) -> Iterator[str]:
             f"Without the audit the forecast would be {span(unaudited.interval)}. The audit contradicts that, so "
             "something has changed that does not show in the columns. Trust the audit."
         )
-    if diagnosis.dropped:
-        yield f"The field hardly has values for {listed(diagnosis.dropped)}, so the model was rebuilt without."
-    if novel := [column.name for column in diagnosis.columns if column.unknown >= 0.05]:
-        yield f"In {listed(novel)}, many field rows have a category that no labelled row has. It counts as unknown."
-
-
-def chance_change(findings: Findings) -> float:
-    """The change that one of the columns may show, one time in ten, between two samples of the same population."""
-    sampling = 1 / (findings.codes >= 0).sum() + 1 / len(findings.field)
-    return min(float(np.sqrt(sampling * np.log(20 * len(findings.diagnosis.columns)) / 2)), 1.0)
+    novel = [column.name for column in diagnosis.columns if column.unknown >= 0.05]
+    if empty := [name for name in diagnosis.dropped if name not in novel]:
+        yield f"The field hardly has values for {listed(empty)}, so the model was rebuilt without."
+    for dropped, outcome in (True, "So the model was rebuilt without."), (False, "It counts as unknown."):
+        if names := [name for name in novel if (name in diagnosis.dropped) == dropped]:
+            yield f"In {listed(names)}, many field rows have a category that no labelled row has. {outcome}"

@@ -100,6 +100,18 @@ class Findings:
         low, high = (self.unaudited or self.forecast).interval
         return low > self.forecast.interval[1] or high < self.forecast.interval[0]
 
+    @property
+    def sampled_rows(self) -> int:
+        return len(self.decisions["reason"])
+
+    @cached_property
+    def suspects(self) -> Any:
+        return self.model.suspect_labels()
+
+    @property
+    def firm_suspects(self) -> int:
+        return int(np.sum(np.asarray(self.suspects["firm"], bool)))
+
     @cached_property
     def gain(self) -> float:
         """What the next batch of asked labels is expected to add to the accuracy."""

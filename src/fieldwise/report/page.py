@@ -4,11 +4,14 @@ import os
 from functools import cache
 
 import jinja2
+import numpy as np
 
 from fieldwise import __version__
 from fieldwise.atomic import replacing
-from fieldwise.report import answer, pictures, steps, wording
+from fieldwise.forecasting.policy import DISPUTED
+from fieldwise.report import answer, classes, pictures, steps, wording
 from fieldwise.report.batches import BatchChart
+from fieldwise.report.columns import TellingColumns, chance_change
 from fieldwise.report.examples import class_examples
 from fieldwise.report.findings import Findings
 
@@ -16,7 +19,6 @@ from fieldwise.report.findings import Findings
 def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
     """Write the report as one HTML file that runs no script and needs no network."""
     model, forecast, columns = findings.model, findings.forecast, findings.model.diagnosis_.columns
-    stated = steps.stated_targets(findings)
     write_page(
         path,
         "report.html",
@@ -28,13 +30,19 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         left_out={**findings.notes.left_out, **model.columns_.left_out},
         with_gaps=[(column.name, column) for column in columns if column.labelled_gaps or column.field_gaps],
         unknown=[(column.name, column.unknown) for column in columns if column.unknown],
-        chance_change=answer.chance_change(findings),
-        headline=answer.headline(forecast),
+        chance_change=chance_change(findings),
+        telling=TellingColumns.of(findings),
+        caps=[(cap, classes.price(cap, findings)) for cap in model.caps_],
+        disputed=findings.reject_shares.get(DISPUTED),
+        alert=classes.alert(findings),
+        baseline=forecast.shares[answer.one_answer(forecast, 1 - np.eye(len(model.classes_)), model.caps_)[0]],
+        explanations=answer.explanations(findings.diagnosis),
+        headline=answer.headline(findings),
         lead=answer.lead(findings),
         verdicts=answer.verdicts(findings),
         cautions=list(answer.cautions(findings)),
         steps=steps.steps(findings),
-        targets={target.claim: target for target in stated + steps.round_targets(forecast)}.values(),
+        targets=steps.listed_targets(findings),
         shown=pictures.shown_classes(forecast).tolist(),
         matrix=pictures.shaded_confusion(forecast),
         mix_ups=pictures.mix_ups(forecast),

@@ -3,12 +3,21 @@
 import math
 from collections.abc import Iterator
 
-from fieldwise.field.advice import BATCH, Certification, certifications, certify_accuracy, worth_teaching
-from fieldwise.forecasting.forecast import Forecast
+import numpy as np
+
+from fieldwise.field.advice import BATCH, Certification, certifications, certify_accuracy, read_targets, worth_teaching
 from fieldwise.report.answer import THIN
+from fieldwise.report.classes import audit_step, cap_option
 from fieldwise.report.findings import Findings
 from fieldwise.report.wording import counted, listed
 
+_SHORT = ("doubtful", "refuted")
+_FOR_TARGET = {
+    "certified": "Target met.",
+    "within reach": "Audit, to prove what you asked for.",
+    "doubtful": "Target not in reach yet.",
+    "refuted": "Target missed.",
+}
 _ROUND_TARGETS = (0.999, 0.99, 0.98, 0.95, *(twentieths / 20 for twentieths in range(18, 0, -1)))
 
 
@@ -18,34 +27,57 @@ def next_steps(findings: Findings) -> list[str]:
 
 
 def steps(findings: Findings) -> Iterator[tuple[str, str]]:
-    """Each step as a short instruction and its reason."""
-    forecast = findings.forecast
-    teach = worth_teaching(forecast, findings.gain, findings.target_accuracy, _surprised(findings))
+    """Each step as a short instruction and its reason. One verdict on teaching runs through them all."""
+    forecast, caps = findings.forecast, findings.model.caps_
+    teach = worth_teaching(
+        forecast, findings.gain, findings.target_accuracy, _surprised(findings), _like_labels(findings)
+    )
+    yield from (audit_step(cap, forecast) for cap in caps if not cap.assured)
     if teach:
         yield _labelling(findings)
     if len(thin := forecast.classes[findings.label_counts <= THIN]):
         yield f"Find more examples of {listed(thin)}.", "Five labelled rows a class are enough to start testing it."
-    if findings.model.diagnosis_.new_class_shares:
+    if findings.diagnosis.new_class_shares:
         yield "Look at the rows that are unlike any labelled row.", "An answer may name a class that is new."
-    targets = stated_targets(findings)
-    for outlook, title in _FOR_TARGET.items():
-        if detail := " ".join(str(target) for target in targets if target.outlook == outlook):
-            yield title, detail
-    if not forecast.audited and not (teach and findings.audit_asked):
+    yield from _for_targets(findings, teach)
+    if not forecast.audited and all(cap.assured for cap in caps) and not (teach and findings.audit_asked):
         rows = "rows drawn by lot"
         if findings.audit_asked:
             rows = f"the {counted(findings.audit_asked, 'audit row')} in to_label.csv"
-        yield f"To be sure of the figure, label {rows}.", "Some changes show only in labels, and an audit finds them."
-    if not teach:
+        yield f"To test the figure, label {rows}.", "Some changes show only in labels, and an audit finds them."
+    if doubted := findings.firm_suspects:
+        contradicted = (
+            f"The other rows firmly contradict {doubted:,} of {counted(findings.label_counts.sum(), 'label')}."
+        )
+        yield (
+            "Look over the top of suspect_labels.csv.",
+            f"{contradicted} Such a row may be mislabelled, or just unusual.",
+        )
+    if not teach and not len(thin) and not _falls_short(findings):
         yield "Stop buying labels to improve the model.", _why_stop(findings)
 
 
-_FOR_TARGET = {
-    "certified": "Target met.",
-    "within reach": "Audit, to prove what you asked for.",
-    "doubtful": "Improve the model before you audit it.",
-    "refuted": "Target missed.",
-}
+def _for_targets(findings: Findings, teach: bool) -> Iterator[tuple[str, str]]:
+    forecast, capped = findings.forecast, {cap.name for cap in findings.model.caps_}
+    better = "Labels may close the gap." if teach else "It may take better columns, or far more labels."
+    remedies = [] if findings.target_accuracy is None else [better]
+    for code, limit in read_targets(None, findings.target_miss_rates, forecast.classes).items():
+        name = forecast.classes.tolist()[code]
+        remedies.append(
+            better if name in capped else f"To trade misses for false alarms, use {cap_option(name, limit)}."
+        )
+    for target, remedy in zip(stated_targets(findings), remedies, strict=True):
+        yield _FOR_TARGET[target.outlook], f"{target} {remedy}" if target.outlook in _SHORT else str(target)
+
+
+def _falls_short(findings: Findings) -> bool:
+    return any(target.outlook in _SHORT for target in stated_targets(findings))
+
+
+def _like_labels(findings: Findings) -> int:
+    """The labelled rows, if they are like the field's and enough for each class."""
+    steady = findings.diagnosis.moved in ("nothing", "shares")
+    return int((findings.codes >= 0).sum()) if steady and np.median(findings.label_counts) >= BATCH else 0
 
 
 def _surprised(findings: Findings) -> bool:
@@ -71,16 +103,20 @@ def _labelling(findings: Findings) -> tuple[str, str]:
 
 def _why_stop(findings: Findings) -> str:
     if findings.target_accuracy is not None and findings.forecast.interval[0] >= findings.target_accuracy:
-        return "The whole range of its accuracy clears your target."
-    return "The model expects to learn little from more of them. Audit rows still narrow the range."
+        return "It is very likely to meet your target already."
+    return f"Another {BATCH} are unlikely to add a point of accuracy. Audit rows still narrow the range."
 
 
 def stated_targets(findings: Findings) -> list[Certification]:
     return certifications(findings.forecast, findings.target_accuracy, findings.target_miss_rates)
 
 
-def round_targets(forecast: Forecast) -> list[Certification]:
-    """Three round accuracies that lie far enough under the forecast for an audit to prove."""
+def listed_targets(findings: Findings) -> list[Certification]:
+    """The user's own, and up to three round accuracies that are worth proving, the highest first."""
+    forecast, stated = findings.forecast, findings.target_accuracy
     margin = 0.08 * math.sqrt(max(forecast.accuracy * (1 - forecast.accuracy), 0))
-    within = [target for target in _ROUND_TARGETS if target < forecast.accuracy - margin]
-    return [certify_accuracy(forecast, target) for target in within[:3]]
+    least = 1.0 if any(cap.changed for cap in findings.model.caps_) else forecast.shares.max()
+    within = [target for target in _ROUND_TARGETS if least < target < forecast.accuracy - margin][:3]
+    accuracies = sorted({*within, *filter(None, [stated])}, reverse=True)
+    misses = certifications(forecast, None, findings.target_miss_rates)
+    return [certify_accuracy(forecast, target) for target in accuracies] + misses

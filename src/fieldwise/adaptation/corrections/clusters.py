@@ -4,7 +4,7 @@ import numpy as np
 
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.correction import KEPT
-from fieldwise.adaptation.diagnosis import Step
+from fieldwise.adaptation.diagnosis import Step, extent
 from fieldwise.adaptation.embedding import Embedding
 from fieldwise.adaptation.graph import NeighbourGraph
 from fieldwise.core.arrays import Array, normalise
@@ -71,8 +71,5 @@ class SoftClasses:
 
 def describe(candidates: Candidates, weights: Array) -> Step:
     weight = weights @ candidates.refined
-    reason = (
-        f"At first {1 - candidates.statistics.cut[0]:.0%} of close pairs of field rows had the same class. "
-        f"Letting neighbours correct each other has {weight:.0%} of the weight."
-    )
-    return Step("follow the field's clusters", bool(weight > KEPT), reason)
+    alike = f"At first, {1 - candidates.statistics.cut[0]:.0%} of the pairs of similar field rows got the same class."
+    return Step("follow the field's clusters", bool(weight > KEPT), f"{alike} {extent(weight)}")

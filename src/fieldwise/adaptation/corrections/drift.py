@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.correction import KEPT, Correction, Proposal
-from fieldwise.adaptation.diagnosis import Step
+from fieldwise.adaptation.diagnosis import Step, extent
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array
 from fieldwise.core.shares import tilt
@@ -74,16 +74,15 @@ def propose(shift: Shift) -> list[Proposal]:
 def describe(candidates: Candidates, weights: Array) -> Step:
     name, realigned = "undo a drift of the columns", candidates.realigned
     if not candidates.facts.moved:
-        return Step(name, False, "A mixture of the labelled classes matches the field as closely as chance allows.")
+        return Step(name, False, "No drift shows: the labelled classes, in some mix, look just like the field.")
     if candidates.facts.among_labelled:
         return Step(name, False, "The field's rows lie among the labelled rows, so the rule was learned for them.")
     if not realigned.any():
-        return Step(name, False, "No mixture of the labelled classes matches the field, but no column holds numbers.")
+        return Step(name, False, "The field differs from the labelled rows, but no column holds numbers.")
     before, after = np.exp(candidates.statistics.excess[[0, (weights * realigned + realigned).argmax()]])
     reason = (
-        f"No mixture of the labelled classes matches the field. Its rows lie {before:.1f} times as far from labelled "
-        f"rows as those do from each other, and {after:.1f} times once realigned. Realigning has "
-        f"{weights @ realigned:.0%} of the weight, and keeping the rule as it was has the rest."
+        f"The field's rows lie {before:.1f} times as far from labelled rows as those do from each other, and "
+        f"{after:.1f} times once the columns are shifted back. {extent(weights @ realigned)}"
     )
     return Step(name, bool(weights @ realigned > KEPT), reason)
 

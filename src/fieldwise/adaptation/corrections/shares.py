@@ -26,5 +26,6 @@ def describe(candidates: Candidates, weights: Array) -> Step:
     if candidates.facts.moved:
         reason = "New shares alone do not explain the field, though they may have changed as well."
     else:
-        reason = f"The chance that they differ from those of the labelled rows is {changed:.0%}."
+        chance = "under 1%" if changed < 0.01 else "over 99%" if changed > 0.99 else f"about {changed:.0%}"
+        reason = f"The chance that they differ from those of the labelled rows is {chance}."
     return Step(SHARES_STEP, bool(weight * changed > KEPT), reason)

@@ -1,0 +1,63 @@
+"""Which columns the decisions rest on, and whether those are the ones that moved."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldwise.adaptation.diagnosis import ColumnChange
+from fieldwise.core.partitions import sample_positions, take_rows
+from fieldwise.frozen.training import FIELD_SAMPLE
+from fieldwise.report.findings import Findings
+from fieldwise.report.wording import listed, percent
+
+_EXPLAINED_ROWS, _SHOWN = 300, 8
+_LEAST_CHANGE = 0.1
+_HARDLY = 0.1
+
+
+@dataclass(frozen=True)
+class TellingColumns:
+    columns: list[tuple[ColumnChange, float, bool]]
+    """Each with the share of decisions for which it tells most, and whether it has moved."""
+    verdict: str
+
+    @classmethod
+    def of(cls, findings: Findings) -> "TellingColumns | None":
+        changes = {column.name: column for column in findings.diagnosis.columns}
+        if len(changes) < 2:
+            return None
+        rows = take_rows(findings.field, sample_positions(findings.sampled_rows, _EXPLAINED_ROWS, 0))
+        firsts = Counter(filter(None, np.asarray(findings.model.explain(rows, columns=1, neighbours=0)["column_1"])))
+        chance = chance_change(findings)
+        moved = {name for name, column in changes.items() if _has_moved(column, chance)}
+        ranked = [(changes[name], n / firsts.total(), name in moved) for name, n in firsts.most_common()]
+        return (
+            cls(ranked[:_SHOWN], _verdict(ranked, bool(moved), findings.diagnosis.moved == "shares"))
+            if ranked
+            else None
+        )
+
+
+def chance_change(findings: Findings) -> float:
+    """The change that one of the columns may show, one time in ten, between two samples of the same population."""
+    sampling = 1 / min((findings.codes >= 0).sum(), 5000) + 1 / min(findings.sampled_rows, FIELD_SAMPLE)
+    return min(float(np.sqrt(sampling * np.log(20 * len(findings.diagnosis.columns)) / 2)), 1.0)
+
+
+def _has_moved(column: ColumnChange, chance: float) -> bool:
+    """A column that is mostly empty is compared on few rows, and so differs more by chance."""
+    filled = 1 - max(column.labelled_gaps, column.field_gaps)
+    emptier = abs(column.labelled_gaps - column.field_gaps)
+    return max(column.change * np.sqrt(filled), emptier) > max(chance, _LEAST_CHANGE)
+
+
+def _verdict(ranked: list[tuple[ColumnChange, float, bool]], any_moved: bool, new_shares: bool) -> str:
+    share, names = sum(share for _, share, moved in ranked if moved), [each.name for each, _, moved in ranked if moved]
+    if not any_moved:
+        return "No single column has clearly moved."
+    if share < _HARDLY:
+        return "Some columns have moved, but few decisions rest on them."
+    how = "Nearly all decisions" if share > 1 - _HARDLY else f"About {percent(share)} of the decisions"
+    why = " A new mix of classes is enough to do that." if new_shares else ""
+    return f"{how} rest most on a column that has moved: {listed(names, 3)}.{why}"
