@@ -77,9 +77,10 @@ def test_a_class_of_one_row_and_weights_are_no_obstacle(sooner):
     assert model.score(*stripes(1000, seed=1)) > 0.85
 
 
-def test_groups_that_leave_a_fold_one_class_go_without_boosting(sooner):
+def test_groups_that_leave_a_fold_none_of_its_classes_go_without_boosting(sooner):
     X, y = stripes(800)
-    assert not boosted(FieldClassifier().fit(X, y, groups=y))
+    y[:50] = 2
+    assert not boosted(FieldClassifier().fit(X, y, groups=2 * y + (y < 2) * (np.arange(800) % 2)))
 
 
 def test_no_time_goes_on_boosting_with_few_labels_or_a_linear_rule(sooner, monkeypatch):

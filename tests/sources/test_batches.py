@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,13 +32,9 @@ def taught():
     return with_elms()
 
 
-def again(model):
-    return FieldClassifier(**model.get_params())._become(model._model, model._costs)
-
-
 def test_a_class_from_an_earlier_batch_is_known_in_the_next(taught):
     field, truth = batch(2, classes=4)
-    model = again(taught).adapt(field)
+    model = copy(taught).adapt(field)
     assert len(model._model.answers) == 0
     assert np.mean(model.predict(field)[truth == "elm"] == "elm") > 0.95
     assert model.score(field, truth) > 0.93
@@ -45,14 +43,14 @@ def test_a_class_from_an_earlier_batch_is_known_in_the_next(taught):
 
 def test_the_same_field_is_no_new_batch(taught):
     field = batch(1, classes=4)[0]
-    model = again(taught).adapt(field)
+    model = copy(taught).adapt(field)
     assert model._model.batches == ()
     np.testing.assert_allclose(model.predict_proba(field), taught.predict_proba(field))
 
 
 def test_going_back_to_a_batch_brings_its_answers_back(taught):
     field = batch(1, classes=4)[0]
-    model = again(taught).adapt(batch(2)[0]).adapt(field)
+    model = copy(taught).adapt(batch(2)[0]).adapt(field)
     np.testing.assert_allclose(model.predict_proba(field), taught.predict_proba(field))
 
 
@@ -64,7 +62,7 @@ def test_answers_given_before_any_field_belong_to_the_field_that_follows():
 
 def test_batches_survive_a_file(taught, tmp_path):
     field, later = batch(2, classes=4)[0], batch(3, classes=4)[0]
-    model = again(taught).adapt(field)
+    model = copy(taught).adapt(field)
     model.save(tmp_path / "model")
     opened = fieldwise.load(tmp_path / "model")
     np.testing.assert_array_equal(opened.predict_proba(field), model.predict_proba(field))
@@ -104,3 +102,45 @@ def test_the_history_is_bounded():
     assert sum(len(each.values) for each in kept) <= 1500
     np.testing.assert_array_equal(kept[-1].answers.values, batches[-1].answers.values)
     assert len(history.bounded(tuple(some(2000) for _ in range(10)))) == 3
+
+
+def test_fifty_batches_without_answers_change_nothing(taught):
+    model, (field, truth) = copy(taught), batch(2, 60, classes=4)
+    first = model.adapt(field).predict_proba(field)
+    for number in range(49):
+        model.adapt(batch(10 + number, 20, drift=0.1 * number)[0])
+    np.testing.assert_array_equal(model.adapt(field).predict_proba(field), first)
+    assert model.score(field, truth) > 0.9
+
+
+def test_old_labels_give_way_where_new_answers_contradict_them():
+    def renamed(seed):
+        field, truth = batch(seed)
+        return field, np.select([truth == "ash", truth == "birch"], ["birch", "ash"], truth)
+
+    model, (field, truth) = FieldClassifier().fit(*batch(0, 600)), renamed(1)
+    model.adapt(field).teach(field[:45], truth[:45])
+    field, truth = renamed(2)
+    assert model.adapt(field).score(field, truth) > 0.9
+
+
+def test_a_class_that_is_away_for_a_batch_is_not_forgotten():
+    model, (field, truth) = FieldClassifier().fit(*batch(0, 90)), batch(1, classes=2)
+    model.adapt(field).teach(field[:20], truth[:20])
+    field, truth = batch(2)
+    assert np.mean(model.adapt(field).predict(field)[truth == "cedar"] == "cedar") > 0.9
+
+
+def test_earlier_batches_do_not_make_the_model_sure_of_classes_that_overlap():
+    def overlapping(seed, n):
+        rng = np.random.default_rng(seed)
+        codes = rng.integers(2, size=n)
+        return rng.normal(size=(n, 2)) + np.outer(codes, [1, 0]), codes
+
+    model = FieldClassifier().fit(*overlapping(0, 200))
+    for seed in range(1, 5):
+        field, truth = overlapping(seed, 200)
+        model.adapt(field).teach(field[:5], truth[:5])
+    field, truth = overlapping(9, 1000)
+    assert model.adapt(field).forecast(field).accuracy == pytest.approx(model.score(field, truth), abs=0.06)
+    assert model.score(field, truth) > 0.66

@@ -10,6 +10,7 @@ from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.corrections import CORRECTIONS, clusters
 from fieldwise.adaptation.diagnosis import Moved, Step
 from fieldwise.adaptation.embedding import Embedding
+from fieldwise.adaptation.guidance import Guidance, propose_like_sources
 from fieldwise.adaptation.rule import Rule
 from fieldwise.adaptation.shift import ENOUGH_ROWS, Shift
 from fieldwise.adaptation.weighing import log_odds
@@ -36,14 +37,28 @@ class Adaptation:
     uncertainty: Uncertainty
     explanations: dict[Moved, float]
     steps: tuple[Step, ...]
+    guidance: Guidance | None = None
 
     @classmethod
     def learn(cls, frozen: Frozen, field: Array, usable: Array) -> "Adaptation":
-        embedding = Embedding.learn(padded(field, frozen), frozen.training.columns.is_text, usable)
+        embedding = embedding_for(frozen, field, usable)
         candidates = propose(Shift.find(frozen, field), embedding)
         weights = softmax(log_odds(candidates))
+        return cls.of(frozen, field, embedding, candidates, weights, expected_accuracy(candidates, weights))
+
+    @classmethod
+    def of(
+        cls,
+        frozen: Frozen,
+        field: Array,
+        embedding: Embedding,
+        candidates: Candidates,
+        weights: Array,
+        expected: tuple[float, float, float],
+    ) -> "Adaptation":
+        """From the weighted candidates, and the accuracy `expected` of them with the ends of its interval."""
         rule = Rule.distil(candidates, weights, embedding, field)
-        proba, (accuracy, low, high) = rule.proba(frozen, field), expected_accuracy(candidates, weights)
+        proba, (accuracy, low, high) = rule.proba(frozen, field), expected
         rule = replace(rule, power=power_for(proba, accuracy))
         reached = tempered(proba, rule.power).max(axis=1).mean()
         accounts = explanations(candidates, weights)
@@ -55,6 +70,16 @@ class Adaptation:
     def moved(self) -> Moved:
         return likeliest(self.explanations)
 
+    def candidates(self, frozen: Frozen) -> tuple[Candidates, Array]:
+        """Those that were weighed, proposed again, and their log odds."""
+        guidance = self.guidance
+        candidates = propose(Shift.find(frozen, self.field, guidance.shares if guidance else None), self.embedding)
+        return candidates, log_odds(candidates) + (guidance.added_odds(candidates) if guidance else 0)
+
+
+def embedding_for(frozen: Frozen, field: Array, usable: Array) -> Embedding:
+    return Embedding.learn(padded(field, frozen), frozen.training.columns.is_text, usable)
+
 
 def padded(field: Array, frozen: Frozen) -> Array:
     """The field's rows, and labelled ones too if there are too few to show its shape."""
@@ -64,6 +89,7 @@ def padded(field: Array, frozen: Frozen) -> Array:
 def propose(shift: Shift, embedding: Embedding) -> Candidates:
     """Correct the sampled rows in every way that the shift test leaves open."""
     proposals = [proposal for correction in CORRECTIONS for proposal in correction.propose(shift)]
+    proposals += propose_like_sources(shift)
     if not shift.enough:
         return Candidates.gather(shift, proposals)
     found = clusters.Clusters(embedding, shift.field, None if shift.moved else shift.test.labelled)

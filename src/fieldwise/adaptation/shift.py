@@ -123,12 +123,14 @@ class Shift:
     shares: Array | None = None
     """The field's class shares, if they are not known and there are rows enough to estimate them."""
     shares_changed: float = 0.0
+    suggested_shares: Array | None = None
+    """If the field is known to be a new source, the shares that the labelled sources suggest for it."""
 
     @classmethod
-    def find(cls, frozen: Frozen, field: Array) -> "Shift":
+    def find(cls, frozen: Frozen, field: Array, suggested_shares: Array | None = None) -> "Shift":
         test = ShiftTest(frozen)
         distance = test.distance(frozen.encoding.points(field[:_COMPARED_ROWS]))
-        shift = cls(test, field, frozen.proba(field), test.mismatch(field), distance)
+        shift = cls(test, field, frozen.proba(field), test.mismatch(field), distance, suggested_shares=suggested_shares)
         if not shift.enough or frozen.training.priors is not None:
             return shift
         estimate = estimate_shares(shift.proba, test.held_out, test.labelled.members, shift.mismatch.misfit)
@@ -146,12 +148,12 @@ class Shift:
     def moved(self) -> bool:
         """Whether no mixture of the labelled classes explains the field, as a whole or row by row."""
         far = self.distance.excess > _MOVED_STANDARD_ERRORS * self.distance.standard_error
-        return self.mismatch.misfit > _MOVED_MISFIT or far
+        return self.mismatch.misfit > _MOVED_MISFIT or far or self.suggested_shares is not None
 
     @property
     def among_labelled(self) -> bool:
         """Whether the rows lie where labelled rows do, like a part of the same population."""
-        return self.distance.local_excess < 0
+        return self.distance.local_excess < 0 and self.suggested_shares is None
 
 
 def usable_columns(labelled: Array, field: Array, is_text: Array) -> Array:

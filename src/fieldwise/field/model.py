@@ -24,6 +24,7 @@ from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.trained import is_trained
 from fieldwise.frozen.training import Training
+from fieldwise.sources.guided import Sources
 from fieldwise.sources.history import Batch, bounded, shares_rows
 from fieldwise.sources.pooling import pooled
 from fieldwise.teaching.answers import Answers
@@ -49,19 +50,23 @@ class Model(Caching):
     """The earlier ones, from the first. `frozen` has learned from them too, and `answers` are for the latest field."""
     caps: tuple[Cap, ...] = ()
     audit: Audited = NO_AUDIT
+    sources: Sources | None = None
+    """What the last field started from, for the next one to reuse. It is not stored."""
 
     @classmethod
     def fit(cls, training: Training) -> "Model":
         frozen = Frozen.fit(training)
-        return cls(frozen, frozen, Answers.none(len(frozen.usable), training.classes)).completed()
+        answers = Answers.none(len(frozen.usable), training.classes)
+        return cls(frozen, frozen, answers, sources=Sources(frozen)).completed()
 
     def adapted(self, field: Array) -> "Model":
         """Adapt to this random sample of a field. If it is a new batch, the last one joins the earlier ones."""
         batches, answers = self._carried_to(field)
         usable = usable_columns(self.training.rows.values, field, self.training.columns.is_text)
-        frozen = Frozen.fit(pooled(self.training, batches), usable) if batches else self.whole.restricted(usable)
-        adaptation = Adaptation.learn(frozen, field, usable)
-        return Model(self.whole, frozen, answers, adaptation, batches=batches).completed().taught(answers)
+        sources = self._sources_for(batches, usable)
+        frozen, adaptation = sources.adapt(field, usable)
+        model = Model(self.whole, frozen, answers, adaptation, batches=batches, sources=sources)
+        return model.completed().taught(answers)
 
     def remembering(self, earlier: "Model") -> "Model":
         """With the batches and answers of a model that may have had other labelled rows."""
@@ -197,6 +202,14 @@ class Model(Caching):
         known, points = (self.whole.encoding.points(rows) for rows in (known[:1000], sample))
         limit = _ANOTHER_FIELD if len(sample) >= ENOUGH_ROWS else _ANOTHER_SMALL_FIELD
         return ClassMixture(known, np.ones((len(known), 1))).compare(points).misfit < limit
+
+    def _sources_for(self, batches: tuple[Batch, ...], usable: Array) -> Sources:
+        training, last = pooled(self.training, batches, self.whole.encoding), self.sources
+        if not batches:
+            frozen = self.whole.restricted(usable)
+            return last if last and last.frozen is frozen else Sources(frozen)
+        same = last and np.array_equal(last.frozen.usable, usable) and last.frozen.training.rows.equals(training.rows)
+        return last if last and same else Sources(Frozen.fit(training, usable))
 
     def _carried_to(self, field: Array) -> tuple[tuple[Batch, ...], Answers]:
         """The batches that differ from this field, and the answers that belong to it."""

@@ -12,6 +12,7 @@ from fieldwise.adaptation.correction import Correction
 from fieldwise.adaptation.corrections.drift import Alignment
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.adaptation.embedding import Embedding, Interpolator
+from fieldwise.adaptation.guidance import Guidance
 from fieldwise.adaptation.rule import ClusterTerm, Rule
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.core.geometry import LowRankWhitening
@@ -69,6 +70,7 @@ BINDING = Binding(
         "novelty": Novelty,
         "embedding": Embedding,
         "adaptation": Adaptation,
+        "guidance": Guidance,
         "rule": Rule,
         "correction": Correction,
         "alignment": Alignment,

@@ -8,6 +8,7 @@ from fieldwise.core.arrays import Array, one_hot
 
 FOLDS = 5
 _MOST_COPIES = 50
+_LONE = 0.9  # of a class's rows in one fold
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Labelled:
         values, codes, folds = self.values[rows], self.codes[rows], self.folds[rows]
         return Labelled(values, codes, weights / weights.mean(), folds, groups, self.n_classes)
 
+    def equals(self, other: "Labelled") -> bool:
+        names = ("values", "codes", "weights", "folds")
+        return all(np.array_equal(getattr(self, name), getattr(other, name), equal_nan=True) for name in names)
+
     @property
     def members(self) -> Array:
         """Rows by classes: each row's weight, in the column of its class."""
@@ -67,6 +72,16 @@ class Labelled:
     @property
     def shares(self) -> Array:
         return self.counts / self.weights.sum()
+
+    @property
+    def in_lone_class(self) -> Array:
+        """For each row, whether the other folds have hardly any rows of its class."""
+        return _in_lone_class(self.codes, self.folds)
+
+
+def _in_lone_class(codes: Array, folds: Array) -> Array:
+    cells = codes * FOLDS + folds
+    return np.bincount(cells)[cells] > _LONE * np.bincount(codes)[codes]
 
 
 def _distinct(keys: Array) -> tuple[Array, Array]:
@@ -106,11 +121,10 @@ def _deal_rows(codes: Array) -> Array:
 
 
 def _deal_groups(groups: Array, codes: Array) -> Array:
-    """Deal whole groups round the folds. With one group there is nothing to hold out but rows."""
+    """Deal whole groups round the folds. Unless two classes span folds, there is nothing to hold out but rows."""
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
-    if len(first) == 1:
-        return _deal_rows(codes)
     order = np.argsort(first)
     folds = np.empty(len(first), dtype=np.intp)
     folds[order] = _deal_rows(codes[first[order]])
-    return folds[inverse]
+    spanning = np.unique(codes[~_in_lone_class(codes, folds[inverse])])
+    return folds[inverse] if len(spanning) > 1 else _deal_rows(codes)

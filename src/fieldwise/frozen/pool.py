@@ -15,6 +15,7 @@ from fieldwise.frozen.boosting import Boosted, Fold, affordable
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects
 from fieldwise.frozen.experts import DEFAULT_WEIGHTS, fit_experts
 from fieldwise.frozen.labelled import Labelled
+from fieldwise.frozen.lone_classes import with_stand_ins
 from fieldwise.frozen.memorised import equally_hard, is_too_good
 from fieldwise.frozen.own_estimator import OwnEstimator
 from fieldwise.frozen.trained import TrainedModel, is_trained
@@ -41,6 +42,8 @@ class Frozen(Caching):
     """The positions of the labelled rows that were held out in turn."""
     held_out: Array
     """Their probabilities, each from experts that had not seen the row or its group."""
+    by_fold: dict[int, tuple[tuple[Effects, ...], tuple[Any, ...]]] | None = None
+    """With groups and not too many rows, the effects and experts that were fitted without each fold. Not stored."""
 
     @classmethod
     def fit(cls, training: Training, usable: Array | None = None) -> "Frozen":
@@ -52,7 +55,8 @@ class Frozen(Caching):
         checks = _CrossValidation(training, inputs)
         experts = train(training, rows, inputs) + checks.boost()
         held_out = softmax(np.tensordot(checks.weights, checks.scores, 1), axis=1)
-        return cls(training, usable, encoding, inputs.effects, experts, checks.weights, checks.held_rows, held_out)
+        frozen = cls(training, usable, encoding, inputs.effects, experts, checks.weights, checks.held_rows, held_out)
+        return replace(frozen, by_fold=checks.by_fold)
 
     @classmethod
     def _around_trained(cls, training: Training, usable: Array, encoding: Encoding) -> "Frozen":
@@ -142,13 +146,16 @@ class _CrossValidation:
 
     def __init__(self, training: Training, inputs: Inputs) -> None:
         self._training, self._inputs, self._folds = training, inputs, _held_out_rows(training.rows)
-        self._forests, scores = [], []
+        self._forests, scores, by_fold = [], [], {}
         for held in self._folds:
             rows, fitted = self._without(held)
             experts = train(training, rows, fitted)
             table = _table(experts, fitted, training.rows.values[held])
             scores.append(np.array([expert.scores(table) for expert in experts]))
             self._forests.append(experts[0])
+            if training.rows.groups is not None and len(training.rows) < _PLENTY:
+                by_fold[int(training.rows.folds[held[0]])] = fitted.effects, experts
+        self.by_fold = by_fold or None
         self.held_rows = np.sort(np.concatenate(self._folds))
         self.scores = self._in_order(scores)
         """Experts by rows by classes."""
@@ -186,7 +193,8 @@ class _CrossValidation:
         return rest, self._inputs.refitted(rest)
 
     def _in_order(self, scores: list[Array]) -> Array:
-        return np.concatenate(scores, axis=-2).take(np.argsort(np.concatenate(self._folds)), axis=-2)
+        ordered = np.concatenate(scores, axis=-2).take(np.argsort(np.concatenate(self._folds)), axis=-2)
+        return with_stand_ins(ordered, self._training.rows, self.held_rows)
 
 
 def _table(experts: tuple[Any, ...], inputs: Inputs, values: Array) -> Array:

@@ -20,17 +20,22 @@ class Batch:
     answers: Answers
     values: Array
     """A random sample of its rows."""
-    decisions: Array
-    confidence: Array
-    """What was decided for each once the answers were in, and how surely."""
+    imputed: Array
+    """A class for each, drawn from its probabilities once the answers were in.
+
+    Learning from the likeliest class would make each model surer than the last, whether or not it is right.
+    """
+    accuracy: float
+    """That of the decisions once the answers were in."""
     seen: Array
     """The keys of more of its rows, by which it is known again."""
 
     @classmethod
     def of(cls, answers: Answers, field: Array, proba: Callable[[Array], Array], classes: Array) -> "Batch":
-        values = field[:SAMPLED_ROWS]
-        found, seen = proba(values), np.union1d(row_keys(field), answers.keys)
-        return cls(answers, values, classes[found.argmax(axis=1)], found.max(axis=1), seen)
+        found, seen = proba(values := field[:SAMPLED_ROWS]), np.union1d(row_keys(field), answers.keys)
+        lots = np.random.default_rng(len(answers)).random((len(values), 1))
+        drawn = (found.cumsum(axis=1)[:, :-1] < lots).sum(axis=1)
+        return cls(answers, values, classes[drawn], float(found.max(axis=1).mean()), seen)
 
     @property
     def has_twins(self) -> Array:
@@ -43,16 +48,14 @@ class Batch:
         return bool(np.sum(~np.isin(row_keys(self.values), self.answers.keys)) >= ENOUGH_ROWS)
 
     def shortened(self, n_rows: int) -> "Batch":
-        rows = slice(n_rows)
-        return replace(self, values=self.values[rows], decisions=self.decisions[rows], confidence=self.confidence[rows])
+        return replace(self, values=self.values[:n_rows], imputed=self.imputed[:n_rows])
 
     def converted(self, convert: Callable[[Array], Array], classes: Array) -> "Batch":
         """For a model with other labelled rows, whose values `convert` gives."""
         answers = Answers(convert(self.answers.values), as_classes(self.answers.labels, classes), self.answers.ids)
-        values, decisions = convert(self.values), as_classes(self.decisions, classes)
-        return Batch(
-            answers, values, decisions, self.confidence, np.union1d(self.seen, np.r_[answers.keys, row_keys(values)])
-        )
+        values, imputed = convert(self.values), as_classes(self.imputed, classes)
+        seen = np.union1d(self.seen, np.r_[answers.keys, row_keys(values)])
+        return replace(self, answers=answers, values=values, imputed=imputed, seen=seen)
 
 
 def bounded(batches: tuple[Batch, ...]) -> tuple[Batch, ...]:

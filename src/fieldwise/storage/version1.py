@@ -28,7 +28,7 @@ def _model(content: dict[str, Any]) -> Record:
         encoding, lift, rule = _encoding(space["encoding"]), 0.3 * space["radius"], _rule(adaptation["rule"])
         predictor["embedding"] = _as("embedding", space, "centre axes", encoding=encoding, main_axes=40, lift=lift)
         predictor["adaptation"] = _as(
-            "adaptation", adaptation, "explanations steps", rule=rule, uncertainty=uncertainty
+            "adaptation", adaptation, "explanations steps", rule=rule, uncertainty=uncertainty, guidance=None
         )
         predictor["teaching"] = lessons and _teaching(lessons, adaptation, len(ids))
     return Record("model", {"inputs": inputs, "predictor": Record("predictor", predictor), "parts": []})

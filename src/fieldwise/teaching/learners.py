@@ -8,7 +8,6 @@ from scipy.special import softmax
 
 from fieldwise.adaptation.calibration import tempered
 from fieldwise.adaptation.embedding import Interpolator, interpolate
-from fieldwise.adaptation.weighing import log_odds
 from fieldwise.core.arrays import Array, one_hot, widened
 from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.core.labels import class_codes
@@ -58,13 +57,12 @@ class Learners:
 
     def settled(self) -> tuple[Learned, Array]:
         """Weigh the adaptation's candidates again, by Bayes' rule. Also returns their new weights."""
-        sample, candidates = self._sample, self._sample.candidates
+        sample, (candidates, before) = self._sample, self._sample.candidates
         embedding = sample.adaptation.embedding
         interpolator = Interpolator.between(embedding, sample.adaptation.field)
         around = interpolator.around(self._placed)
         each = np.array([self._widened(interpolate(around, proba)) for proba in candidates.proba])
         evidence = _EVIDENCE_POWER * np.log(0.9 * (each * self.truth).sum(axis=2) + 0.1 / self._n_classes)
-        before = log_odds(candidates)
         odds = np.maximum(before - before.max(), _LEAST_ODDS) + evidence.sum(axis=1)
         held_out = np.einsum("ca,cak->ak", softmax(odds[:, None] - evidence, axis=0), each)
         weights, around = softmax(odds), interpolator.around(embedding.place(self.anchors))

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from fieldwise.adaptation.adapt import Adaptation, padded, propose
+from fieldwise.adaptation.adapt import Adaptation, padded
 from fieldwise.adaptation.candidates import Candidates
-from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
 from fieldwise.frozen.pool import Frozen
@@ -40,8 +39,8 @@ class FieldSample(Caching):
         return ErrorKernels(self.adaptation.embedding, self.values, self.proba)
 
     @cached_property
-    def candidates(self) -> Candidates:
-        return propose(Shift.find(self.frozen, self.adaptation.field), self.adaptation.embedding)
+    def candidates(self) -> tuple[Candidates, Array]:
+        return self.adaptation.candidates(self.frozen)
 
     @property
     def noise(self) -> float:

@@ -66,7 +66,7 @@ class Teaching:
             alone.forests,
             np.r_[1 - of_trees.sum(), of_trees[-2:]],
             Uncertainty(spread, spread, _ASSUMES),
-            explanations(sample.candidates, candidate_weights),
+            explanations(sample.candidates[0], candidate_weights),
             certain=~answers.may_have_twins(answers.keys, adaptation.field),
             power=power,
             held_out=tempered(held_out, power),

@@ -1,0 +1,61 @@
+"""Rehearse the job on each source as if it were the field, and see how accurate each candidate turns out."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from fieldwise.adaptation.adapt import embedding_for, propose
+from fieldwise.adaptation.guidance import names
+from fieldwise.adaptation.shift import ENOUGH_ROWS, Shift
+from fieldwise.core.arrays import Array
+from fieldwise.frozen.labelled import Labelled
+from fieldwise.frozen.pool import Frozen
+from fieldwise.sources.styles import Styles
+
+_MOST_SOURCES, _MOST_FIELD_ROWS = 10, 300
+_MOST_LABELLED_ROWS = 2900  # few enough for the frozen model to keep the experts of its folds
+
+
+def rehearse(frozen: Frozen, given: Labelled, sources: Array, styles: Styles) -> dict[str, Array]:
+    """Each candidate's accuracy on each source. `given` are the frozen model's rows before any change of scale."""
+    if frozen.by_fold is None:
+        fewer = replace(frozen.training, rows=frozen.training.rows.take(slice(_MOST_LABELLED_ROWS)))
+        frozen = Frozen.fit(fewer, frozen.usable)
+    found = defaultdict(list)
+    for position, source in enumerate(sources[:_MOST_SOURCES]):
+        own = given.take(given.groups == source)
+        if (others := _without(frozen, own)) is None:
+            continue
+        rows = np.flatnonzero(others.shares[own.codes] > 0)[:_MOST_FIELD_ROWS]
+        if len(rows) >= ENOUGH_ROWS:
+            for name, accuracy in _accuracies(others, own.take(rows), styles.without(position)).items():
+                found[name].append(accuracy)
+    return {name: np.array(accuracies) for name, accuracies in found.items()}
+
+
+def _without(frozen: Frozen, source: Labelled) -> Frozen | None:
+    """The model as it was fitted without the source's fold, with its pool's weights and the others' held-out scores."""
+    rows, fold = frozen.training.rows, source.folds[0]
+    kept = rows.folds != fold
+    if np.ptp(source.folds) or fold not in (frozen.by_fold or {}) or len(np.unique(rows.codes[kept])) < 2:
+        return None
+    (effects, experts), checked = (frozen.by_fold or {})[fold], kept[frozen.held_rows]
+    training, held_rows = (
+        replace(frozen.training, rows=rows.take(kept)),
+        (np.cumsum(kept) - 1)[frozen.held_rows[checked]],
+    )
+    return Frozen(
+        training, frozen.usable, frozen.encoding, effects, experts, frozen.weights, held_rows, frozen.held_out[checked]
+    )
+
+
+def _accuracies(frozen: Frozen, source: Labelled, styles: Styles) -> dict[str, float]:
+    """If the field's shares are given, so are this source's."""
+    field, known = source.values, frozen.training.priors is not None
+    if known:
+        frozen = replace(frozen, training=replace(frozen.training, priors=source.shares))
+    shift = Shift.find(frozen, field, source.shares if known else styles.suggested_shares(field))
+    candidates = propose(shift, embedding_for(frozen, field, frozen.usable))
+    right = candidates.proba.argmax(axis=2) == source.codes
+    return dict(zip(names(candidates), np.average(right, axis=1, weights=source.weights).tolist(), strict=True))
