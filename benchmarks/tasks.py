@@ -137,7 +137,11 @@ def gaussian_tasks(seed: int, count: int = 150) -> Iterator[Task]:
 
 
 def cut(kind: str, line: dict, data: Path, seed: int, field_rows: int = FIELD_ROWS) -> Task:
-    table, rng = _table(data / f"{line['data']}.parquet"), np.random.default_rng(seed)
+    return cut_table(kind, line, _table(data / f"{line['data']}.parquet"), seed, field_rows)
+
+
+def cut_table(kind: str, line: dict, table: pd.DataFrame, seed: int, field_rows: int) -> Task:
+    rng = np.random.default_rng(seed)
     if "halves" in line:
         lower = table[line["halves"]].sample(frac=1, random_state=seed).rank(method="first", pct=True) < 0.5
         table = table.drop(columns=line["halves"]).assign(domain=lower.map({seed % 2 == 0: "a", seed % 2 == 1: "b"}))

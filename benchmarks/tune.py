@@ -15,21 +15,21 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from tasks import BATCH_FILES, BATCH_KINDS, Task, gaussian_tasks, generate_tasks, moved_tasks, other_fields, read_tasks
 
 from fieldwise.adaptation import calibration, weighing
-from fieldwise.adaptation.adapt import padded, propose
+from fieldwise.adaptation.adapt import embedding_for, propose
 from fieldwise.adaptation.candidates import Statistics
-from fieldwise.adaptation.embedding import Embedding
 from fieldwise.adaptation.shift import Shift, usable_columns
 from fieldwise.core.arrays import normalise
 from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.training import Training
 
-REFINEMENTS = ("plain", "smoothed", "regrouped")
+REFINEMENTS = {False: ("plain", "smoothed", "regrouped"), True: ("plain", "blended", "diffused", "regrouped")}
 # Real shifts between whole domains are what users bring, so they count for more than those that we cut or simulate.
 LISTED = {"clustered": 4, "instruments": 4, "ordinary": 5}
 CUT = {"generated": 1, "pairs": 0.7, "halves": 0.4, "drift": 0.25}
 GROUP_WEIGHTS = LISTED | CUT | {"small": 0.3, "part": 0.4, "end": 0.5, "gaussians": 0.3}
 TAILS = {"steady": (0.06, 0.04), "moved": (0.08, 0.04), "small": (0.05, 0.05)}  # of tasks, below and above
+TAILS["vectors"] = 0.05, 0.04
 
 
 def all_tasks(data: Path, more: Path) -> Iterator[tuple[str, Task]]:
@@ -51,10 +51,15 @@ def all_records(data: Path, more: Path) -> Iterator[Record]:
         frozen = whole.restricted(usable_columns(training.rows.values, field, training.columns.is_text))
         others = other_fields(task.kind, field, truth, frozen.encoding.numbers, rng) if group in CUT else ()
         for number, (way, rows, codes) in enumerate([(group, field, truth), *others]):
-            embedding = Embedding.learn(padded(rows, frozen), training.columns.is_text, frozen.usable)
-            candidates, name = propose(Shift.find(frozen, rows), embedding), f"{task.name} {number}"
-            before = float(np.mean(whole.proba(rows).argmax(axis=1) == codes))
-            yield Record(way, task.kind, name, GROUP_WEIGHTS[way], before, candidates, codes)
+            yield record_of(way, task.kind, f"{task.name} {number}", GROUP_WEIGHTS[way], whole, frozen, rows, codes)
+
+
+def record_of(
+    group: str, kind: str, name: str, weight: float, whole: Frozen, frozen: Frozen, field: np.ndarray, truth: np.ndarray
+) -> Record:
+    candidates = propose(Shift.find(frozen, field), embedding_for(frozen, field, frozen.usable))
+    before = float(np.mean(whole.proba(field).argmax(axis=1) == truth))
+    return Record(group, kind, name, weight, before, candidates, truth)
 
 
 def weigh(records: list[Record], names: list[str]) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -74,7 +79,7 @@ def without(record: Record, step: str) -> Record:
     """The record with no candidate of this proposal or refinement."""
     found = record.candidates
     names = np.array([each.name for each in found.proposals])[found.proposal]
-    kept = (names != step) & (np.array(REFINEMENTS)[found.refinement] != step)
+    kept = (names != step) & (np.array(REFINEMENTS[found.facts.on_vectors])[found.refinement] != step)
     rest = {name: getattr(found, name)[kept] for name in ("proposal", "refinement", "proba")}
     statistics = Statistics(**{name: values[kept] for name, values in vars(found.statistics).items()})
     return replace(record, candidates=replace(found, statistics=statistics, **rest))
@@ -92,7 +97,7 @@ def tune_weighing(records: list[Record], situation: str, ablate: bool) -> list[n
     if ablate:
         trials = {name: (records, [other for other in names if other != name]) for name in names}
         proposed = {proposal.name for each in records for proposal in each.candidates.proposals} - {"as it is"}
-        for step in (*sorted(proposed if situation == "moved" else ()), *REFINEMENTS[1:]):
+        for step in (*sorted(proposed if situation == "moved" else ()), *REFINEMENTS[situation == "vectors"][1:]):
             trials[f"the step {step!r}"] = [without(each, step) for each in records], names
         for name, (some, evidence) in trials.items():
             lost = accuracies(records, mixtures) - accuracies(some, weigh(some, evidence)[1])
@@ -147,7 +152,7 @@ def tune_swaps(records: list[Record], mixtures: list[np.ndarray]) -> None:
 
 def report(records: list[Record], reweigh: bool, ablate: bool) -> None:
     parts = []
-    for situation in calibration.REGRESSIONS:
+    for situation in ("steady", "moved", "small"):
         some = [each for each in records if calibration.situation(each.candidates) == situation]
         mixtures = [softmax(weighing.log_odds(each.candidates)) for each in some]
         if reweigh and situation != "small":

@@ -78,7 +78,7 @@ class Adaptation:
 
 
 def embedding_for(frozen: Frozen, field: Array, usable: Array) -> Embedding:
-    return Embedding.learn(padded(field, frozen), frozen.training.columns.is_text, usable)
+    return Embedding.learn(padded(field, frozen), frozen.training.columns.is_text, usable, frozen.encoding.spans)
 
 
 def padded(field: Array, frozen: Frozen) -> Array:
@@ -93,7 +93,8 @@ def propose(shift: Shift, embedding: Embedding) -> Candidates:
     if not shift.enough:
         return Candidates.gather(shift, proposals)
     found = clusters.Clusters(embedding, shift.field, None if shift.moved else shift.test.labelled)
-    return Candidates.gather(shift, proposals, [found.smooth, found.regroup], found.graph)
+    smoothing = [found.blend, found.diffuse] if shift.on_vectors else [found.smooth]
+    return Candidates.gather(shift, proposals, [*smoothing, found.regroup], found.graph)
 
 
 def explanations(candidates: Candidates, weights: Array) -> dict[Moved, float]:

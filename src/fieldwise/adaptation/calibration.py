@@ -1,7 +1,7 @@
 """How accurate the adapted decisions really are, and how sure that figure is.
 
 A model that teaches itself grows confident whether or not it is right, so its confidence is only one indicator among
-several. benchmarks/tune.py fits the weights below, and scores them on data sets that it left out.
+several. benchmarks/tune.py and tune_vectors.py fit the weights below, and score them on data sets that they left out.
 """
 
 from dataclasses import dataclass
@@ -54,6 +54,16 @@ REGRESSIONS = {
         below={"one": -2.84, "sameness": 1.68, "shaken": 3.11, "far": 0.66},
         above={"one": -2.72, "log cut": -0.91, "new shares": 1.01},
     ),
+    "vectors": Regression(
+        accuracy={
+            "frozen confidence": 0.49,
+            "held out when well labelled": 0.55,
+            "log cut when labels are few": -1.33,
+            "shaken": -2.29,
+        },
+        below={"one": -0.06, "log labels": -0.47, "far": 0.25},
+        above={"one": -2.63, "label noise": 2.49, "sameness": 0.83},
+    ),
     "small": Regression(
         accuracy={"confidence": 0.85, "label noise": -2.4, "overshoot": -2.71},
         below={"one": -1.39, "moved": 0.9},
@@ -66,7 +76,9 @@ _POWERS = 0.05, 3.0
 
 def situation(candidates: Candidates) -> str:
     """Which of the regressions applies."""
-    return "small" if candidates.proba.shape[1] < ENOUGH_ROWS else "moved" if candidates.facts.moved else "steady"
+    if candidates.proba.shape[1] < ENOUGH_ROWS:
+        return "small"
+    return "vectors" if candidates.facts.on_vectors else "moved" if candidates.facts.moved else "steady"
 
 
 def indicators(candidates: Candidates, weights: Array) -> dict[str, Any]:
@@ -83,10 +95,13 @@ def indicators(candidates: Candidates, weights: Array) -> dict[str, Any]:
     held_out = (facts.held_out_accuracy * labels + 0.5 + 1 / n_classes) / (labels + 2)
     label_noise, separable = 1 / (labels * held_out * (1 - held_out) + 1), held_out - 0.5
     far = np.tanh(found.excess[0] / facts.excess_error / 10)
+    log_cut = np.log(np.sqrt(min(weights @ found.cut / (variety + 0.02), 1)) + 0.03)
+    well_labelled = labels / (labels + 10 * n_classes)
     return {
         "one": 1.0,
         "moved": float(facts.moved),
         "confidence": _odds(proba.max(axis=1).mean()),
+        "frozen confidence": _odds(facts.confidence),
         "support": _odds(weights @ found.support),
         "shaken": claimed - facts.confidence,
         "modesty": (facts.held_out_accuracy - claimed) / (claimed * (1 - claimed) + 0.02) * labels / (labels + 50),
@@ -97,7 +112,10 @@ def indicators(candidates: Candidates, weights: Array) -> dict[str, Any]:
         "spread": weights @ np.tanh(found.spread),
         "refined": weights @ candidates.refined,
         "consensus": _odds(consensus) * separable,
-        "log cut": np.log(np.sqrt(min(weights @ found.cut / (variety + 0.02), 1)) + 0.03),
+        "log cut": log_cut,
+        "log cut when labels are few": log_cut * (1 - well_labelled),
+        "held out when well labelled": _odds(held_out) * well_labelled,
+        "log labels": np.log(labels),
         # Few classes in use leave room for a wholesale mistake, unless nearly all rows are expected to be of one.
         "sameness": (1 - variety) * min((1 - expected @ expected) / 0.3, 1),
         "new shares": new_shares,

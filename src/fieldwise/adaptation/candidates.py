@@ -32,6 +32,7 @@ class FieldFacts:
     held_out_accuracy: float
     labels: int
     columns: int
+    on_vectors: bool
 
     @classmethod
     def of(cls, shift: Shift) -> "FieldFacts":
@@ -49,6 +50,7 @@ class FieldFacts:
             held_out_accuracy=frozen.accuracy,
             labels=len(frozen.checked),
             columns=len(frozen.encoding.used),
+            on_vectors=shift.on_vectors,
         )
 
 
@@ -70,6 +72,8 @@ class Statistics:
     """The spread within its classes over that within the labelled classes, as a log ratio."""
     overshoot: Array
     """The surplus share of rows that lie beyond the class that the frozen model gives them."""
+    confirmed: Array
+    """The share of the labelled rows' neighbours in the field that it gives their class. Measured on vectors alone."""
 
 
 @dataclass(frozen=True)
@@ -95,18 +99,23 @@ class Candidates:
     ) -> "Candidates":
         facts, rows, proba, statistics = FieldFacts.of(shift), np.arange(len(shift.field)), [], []
         frozen_decided = Correction.none(shift.frozen).weigh(shift.proba).argmax(axis=1)
+        labelled, on_columns = shift.test.labelled, not shift.on_vectors
+        around = graph.around(labelled.values) if graph and shift.on_vectors else None
         for each in proposals:
             plain = each.correction.weigh(each.frozen_proba)
-            points = shift.frozen.encoding.points(each.correction.aligned(shift.field))
-            excess = (shift.distance if each.correction.alignment is None else shift.test.distance(points)).excess
-            overshoot = shift.test.overshoot(points, each.frozen_proba.argmax(axis=1))
+            realigned = each.correction.alignment is not None
+            points = shift.frozen.encoding.points(each.correction.aligned(shift.field)) if realigned else shift.points
+            excess = (shift.test.distance(points) if realigned else shift.distance).excess
+            overshoot = shift.test.overshoot(points, each.frozen_proba.argmax(axis=1)) if on_columns else 0
             for refined in [plain, *(_keeping_rare(refine(plain), plain, facts) for refine in refinements)]:
                 proba.append(normalise(refined * each.correction.possible).astype(np.float32))
                 decided = proba[-1].argmax(axis=1)
                 agreement, shares = np.mean(decided == frozen_decided), np.bincount(decided) / len(rows)
                 support = (plain if facts.shares_known else each.frozen_proba)[rows, decided].mean()
-                cut, spread = (graph.cut(decided), shift.test.spread(points, decided)) if graph else (0, 0)
-                statistics.append((excess, agreement, support, 1 - shares @ shares, cut, spread, overshoot))
+                cut = graph.cut(decided) if graph else 0
+                spread = shift.test.spread(points, decided) if graph and on_columns else 0
+                confirmed = 0 if around is None else np.mean(decided[around] == labelled.codes[:, None])
+                statistics.append((excess, agreement, support, 1 - shares @ shares, cut, spread, overshoot, confirmed))
         proposal, refinement = np.divmod(np.arange(len(proba)), 1 + len(refinements))
         return cls(proposals, proposal, refinement, np.array(proba), Statistics(*np.array(statistics).T), facts)
 
@@ -116,6 +125,11 @@ class Candidates:
     @property
     def refined(self) -> Array:
         return self.refinement > 0
+
+    @property
+    def unrefined(self) -> Array:
+        """For each candidate, the position of its proposal's plain one."""
+        return np.flatnonzero(~self.refined)[self.proposal]
 
     @property
     def realigned(self) -> Array:

@@ -1,5 +1,6 @@
 """The field's own coordinates, which no drift of a column changes, and interpolation in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from fieldwise.core.neighbours import nearest
 from fieldwise.features.encoding import Encoding
 
 _MOST_AXES, _MAIN_AXES = 100, 40
+_EVENNESS = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,19 @@ class Embedding:
     lift: float
 
     @classmethod
-    def learn(cls, field: Array, is_text: Array, usable: Array) -> "Embedding":
-        encoding = Encoding.learn(field, is_text, usable)
+    def learn(cls, field: Array, is_text: Array, usable: Array, vectors: Sequence[slice] = ()) -> "Embedding":
+        encoding = Encoding.learn(field, is_text, usable, vectors, _EVENNESS)
         points = encoding.points(field)
         centre = points.mean(axis=0)
-        axes = principal_axes(points - centre, _MOST_AXES, 0)
-        return cls(encoding, centre, axes, _MAIN_AXES, usual_lift((points - centre) @ axes[:, :_MAIN_AXES]))
+        points -= centre
+        axes = principal_axes(points.astype(np.float32) if encoding.vectors else points, _MOST_AXES, 0).astype(float)
+        main = _MOST_AXES if encoding.vectors else _MAIN_AXES
+        return cls(encoding, centre, axes, main, usual_lift(points @ axes[:, :main]))
 
     def place(self, values: Array) -> Array:
-        return (self.encoding.points(values) - self.centre) @ self.axes
+        points = self.encoding.points(values)
+        points -= self.centre
+        return points @ self.axes
 
     def directions(self, placed: Array) -> Array:
         """Among many columns, the direction from the centre finds truer neighbours than distance does."""

@@ -17,19 +17,20 @@ class NeighbourGraph:
     """Each row's neighbours, by three metrics, since no one metric suits all data."""
 
     def __init__(self, embedding: Embedding, placed: Array) -> None:
-        plain = _neighbours(placed)
+        self._embedding, self._directions, plain = embedding, embedding.directions(placed), _neighbours(placed)
         # Between neighbours, rows differ mostly in what does not matter. Whitening that leaves what does.
         jitter = placed - placed[plain[0][:, :_CLOSE]].mean(axis=1)
         steady = placed @ whitening(shrunk(jitter.T @ jitter / len(placed), 0.1))
-        views = [
-            plain,
-            *map(_neighbours, (embedding.directions(placed), lifted_directions(steady, usual_lift(steady)))),
-        ]
+        views = [plain, *map(_neighbours, (self._directions, lifted_directions(steady, usual_lift(steady))))]
         self._closest = np.hstack([found[:, :5] for found, _ in views[1:]])
         close = [_links(found[:, :_CLOSE], distances[:, :_CLOSE]) for found, distances in views]
         self.walk: sparse.csr_array = sum(random_walk(each + each.T) for each in close) / len(views)
         mutual = [2 * each.minimum(each.T) + 0.1 * (each + each.T) for each in (_links(*view) for view in views)]
         self.mutual_walk: sparse.csr_array = sum(map(random_walk, mutual)) / len(views)
+
+    def around(self, values: Array) -> Array:
+        """For each of some other rows, the positions of the closest field rows."""
+        return nearest(self._embedding.directions(self._embedding.place(values)), self._directions, _CLOSE)[0]
 
     def cut(self, decided: Array) -> float:
         """The share of the closest pairs that these decisions part."""

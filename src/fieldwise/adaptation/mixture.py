@@ -39,14 +39,16 @@ class ClassMixture:
         self._averages = (members / np.maximum(counts, 1e-12)).astype(np.float32)
         self._between = (self._averages.T @ _distances(self._points, self._points) @ self._averages).astype(np.float64)
         self._self_pairs = (self._averages.astype(np.float64) ** 2).sum(axis=0)
+        self._within = np.diag(self._between) / np.maximum(1 - self._self_pairs, 0.5)
+        if self._self_pairs[counts > 0].min() > 0.99:  # one row a class shows no spread, but all rows together do
+            self._within[:] = self._shares @ self._between @ self._shares / max(1 - self._shares @ self._shares, 0.5)
 
     def compare(self, field: Array) -> Mismatch:
         """Compare with a field whose rows are in random order."""
         field = field[:_FIELD_ROWS].astype(np.float32)
         n = len(field)
         to_classes = (_distances(field, self._points).mean(axis=0) @ self._averages).astype(np.float64)
-        within = np.diag(self._between) / np.maximum(1 - self._self_pairs, 0.5)
-        spread = float(_distances(field, field).sum(dtype=np.float64)) / max(n * (n - 1), 1)
+        within, spread = self._within, float(_distances(field, field).sum(dtype=np.float64)) / max(n * (n - 1), 1)
         scale = max(spread, float(within @ self._shares), 1e-9)
 
         def distance(shares: Array) -> float:

@@ -10,6 +10,7 @@ from fieldwise.core.geometry import within_classes
 from fieldwise.core.shares import likeliest_shares, tilt
 
 _BIAS_KEPT = 0.6  # the models behind held-out probabilities saw fewer rows, so their bias overstates the final one
+_FEW_LABELS = 4  # a class. Below that, a model that lacks one of them favours other classes than the final one
 _TO_LABELLED = 0.4  # if the shares have not changed, the labelled rows' own count this much beside the model's tally
 
 
@@ -28,7 +29,9 @@ def class_bias(held_out: Array, members: Array) -> Array:
     return tilt(weighted, shares) ** (_BIAS_KEPT * n_rows / (n_rows + 3 * n_classes))
 
 
-def estimate_shares(proba: Array, held_out: Array, members: Array, misfit: float) -> ShareEstimate:
+def estimate_shares(
+    proba: Array, held_out: Array, members: Array, misfit: float, *, on_vectors: bool = False
+) -> ShareEstimate:
     """Weigh "the shares are as they were" against "they are what EM finds", and average the two.
 
     `misfit` is how far the field is from any mixture of the labelled classes, in units of sampling noise. Classes
@@ -39,7 +42,8 @@ def estimate_shares(proba: Array, held_out: Array, members: Array, misfit: float
     likeliest = likeliest_shares(unbiased, assumed, 0.5 * n_classes * (1 + n_field / len(held_out)))
     # Equal counts were chosen by whoever labelled the rows, so they say less about the field than counts that fell.
     prior_odds = -1.0 if np.ptp(assumed) < 1e-9 else -2.5
-    changed = float(expit(prior_odds + evidence_of_change(proba, held_out, members, 1 + 4 * max(misfit, 0) ** 2)))
+    inflation = (1 + 4 * max(misfit, 0) ** 2) * (1 + on_vectors * (_FEW_LABELS * n_classes / len(held_out)) ** 2)
+    changed = float(expit(prior_odds + evidence_of_change(proba, held_out, members, inflation)))
     as_they_were = _TO_LABELLED * assumed + (1 - _TO_LABELLED) * proba.mean(axis=0)
     as_found = normalise(unbiased * likeliest / assumed).mean(axis=0)
     return ShareEstimate(changed * as_found + (1 - changed) * as_they_were, changed)

@@ -116,10 +116,13 @@ class Shift:
 
     test: ShiftTest
     field: Array
+    points: Array
     proba: Array
     """The frozen model's."""
     mismatch: Mismatch
     distance: Distance
+    on_vectors: bool
+    """Whether the frozen model's decisions rest mainly on vectors."""
     shares: Array | None = None
     """The field's class shares, if they are not known and there are rows enough to estimate them."""
     shares_changed: float = 0.0
@@ -128,12 +131,16 @@ class Shift:
 
     @classmethod
     def find(cls, frozen: Frozen, field: Array, suggested_shares: Array | None = None) -> "Shift":
-        test = ShiftTest(frozen)
-        distance = test.distance(frozen.encoding.points(field[:_COMPARED_ROWS]))
-        shift = cls(test, field, frozen.proba(field), test.mismatch(field), distance, suggested_shares=suggested_shares)
+        test, points = ShiftTest(frozen), frozen.encoding.points(field)
+        # Sources are compared by their candidates, so all of them must get the same ones.
+        is_source = suggested_shares is not None
+        on_vectors = bool(frozen.encoding.vectors) and (is_source or frozen.rests_on_vectors(field[:_COMPARED_ROWS]))
+        found = frozen.proba(field), test.mismatch(field), test.distance(points)
+        shift = cls(test, field, points, *found, on_vectors, suggested_shares=suggested_shares)
         if not shift.enough or frozen.training.priors is not None:
             return shift
-        estimate = estimate_shares(shift.proba, test.held_out, test.labelled.members, shift.mismatch.misfit)
+        members, misfit = test.labelled.members, shift.mismatch.misfit
+        estimate = estimate_shares(shift.proba, test.held_out, members, misfit, on_vectors=on_vectors)
         return replace(shift, shares=estimate.shares, shares_changed=estimate.changed)
 
     @property

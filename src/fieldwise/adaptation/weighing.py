@@ -25,6 +25,9 @@ MOVED = {
     "plain when wide": -3.9,
 }
 
+# Where the decisions rest on vectors, moved or not. These come from benchmarks/tune_vectors.py.
+VECTORS = {"plain": -2.76, "overruled": -11.61, "variety": 14.02, "far when confirmed": 2.81}
+
 
 def evidence(candidates: Candidates) -> dict[str, Array]:
     """One number a candidate for each piece of evidence."""
@@ -32,6 +35,7 @@ def evidence(candidates: Candidates) -> dict[str, Array]:
     plain = ~candidates.refined
     shaken = max(facts.held_out_confidence - facts.confidence, 0)
     wide, far = np.tanh(np.log(max(facts.columns, 1) / 20) / 2), np.tanh(max(found.excess[0], 0))
+    confirmed = np.tanh(3 * (found.confirmed[candidates.unrefined] - facts.held_out_accuracy))
     common = {
         "distance": np.tanh(found.excess / 1.5),
         "overruled": np.log(1.02 - found.support),
@@ -44,10 +48,12 @@ def evidence(candidates: Candidates) -> dict[str, Array]:
         "plain": plain * 1.0,
         "plain when well labelled": plain * np.tanh(np.log(facts.labels / candidates.proba.shape[2] / 20)),
         "plain when wide": plain * wide,
+        "far when confirmed": (candidates.refinement > 1) * confirmed,
     }
     return common | {name: candidates.own_evidence(name) for name in STEADY | MOVED if name not in common}
 
 
 def log_odds(candidates: Candidates) -> Array:
-    terms, weights = evidence(candidates), MOVED if candidates.facts.moved else STEADY
+    terms, facts = evidence(candidates), candidates.facts
+    weights = VECTORS if facts.on_vectors and candidates.refined.any() else MOVED if facts.moved else STEADY
     return np.sum([weight * terms[name] for name, weight in weights.items()], axis=0)

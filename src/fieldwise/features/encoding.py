@@ -1,10 +1,12 @@
 """Turn values into points: no gaps, no units, and distances that mean something."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.features.vectors import Vector
 
 _MOST_FLAGS = 50  # for one column
 _COMMON_SHARE, _COMMON_ROWS = 0.01, 10
@@ -14,7 +16,7 @@ _HUGE = 1e150  # stands in for a ratio that overflows
 
 @dataclass(frozen=True)
 class Encoding:
-    """Standardised number columns, then one flag for each category and for each column's gaps.
+    """Standardised number columns, then one flag for each category and for each column's gaps, then the vectors.
 
     Numbers pass through an inverse hyperbolic sine, which is linear near the median and logarithmic in long tails.
     """
@@ -32,10 +34,21 @@ class Encoding:
     """Positions of the columns in which only the common categories have flags."""
     limit: float = 8.0
     """Points are clipped here, so that one wild cell cannot decide a row."""
+    vectors: tuple[Vector, ...] = ()
 
     @classmethod
-    def learn(cls, values: Array, is_text: Array, usable: Array) -> "Encoding":
-        """Learn from labelled values. Columns that never vary, or are not `usable`, are dropped."""
+    def learn(
+        cls, values: Array, is_text: Array, usable: Array, vectors: Sequence[slice] = (), evenness: float = 0.0
+    ) -> "Encoding":
+        """Learn from labelled values. Columns and `vectors` that never vary, or are not `usable`, are dropped."""
+        alone = usable.copy()
+        for span in vectors:
+            alone[span] = False
+        learned = (Vector.learn(values, span, evenness) for span in vectors if usable[span].mean() > 0.5)
+        return replace(cls._of_columns(values, is_text, alone), vectors=tuple(filter(None, learned)))
+
+    @classmethod
+    def _of_columns(cls, values: Array, is_text: Array, usable: Array) -> "Encoding":
         gaps = np.isnan(values)
         low, high = np.where(gaps, np.inf, values).min(axis=0), np.where(gaps, -np.inf, values).max(axis=0)
         numbers = np.flatnonzero(usable & ~is_text & (high > low))
@@ -62,17 +75,32 @@ class Encoding:
     @property
     def used(self) -> Array:
         """Positions of the columns that a model may depend on."""
-        return np.unique(np.r_[self.numbers, self.flag_columns, self.many_categories])
+        return np.unique(np.r_[self.numbers, self.flag_columns, self.many_categories, self.in_vectors])
 
     @property
     def width(self) -> int:
         """The number of columns that points have."""
-        return max(len(self.numbers) + len(self.flag_columns), 1)
+        return max(len(self.numbers) + len(self.flag_columns) + len(self.in_vectors), 1)
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where the vectors are among the values."""
+        return [vector.span for vector in self.vectors]
+
+    @property
+    def in_vectors(self) -> Array:
+        """Positions of the vectors' values."""
+        return np.r_[np.empty(0, np.intp), *self.spans]
+
+    @property
+    def without_vectors(self) -> "Encoding":
+        return replace(self, vectors=()) if self.vectors else self
 
     def filled(self, values: Array) -> Array:
-        """The number columns in their own units with the gaps filled, then the flags."""
+        """The number columns in their own units with the gaps filled, then the flags and the vectors."""
         numbers = self._numbers_of(values)
-        return self._flagged(np.where(np.isnan(numbers), self.median, numbers), values)
+        filled = np.where(np.isnan(numbers), self.median, numbers)
+        return self._joined(filled, values, [vector.filled(values) for vector in self.vectors])
 
     def compress(self, numbers: Array) -> Array:
         return _arcsinh(numbers, self.median, self.unit)
@@ -83,16 +111,19 @@ class Encoding:
     def points(self, values: Array) -> Array:
         compressed = self.compress(self._numbers_of(values))
         compressed[np.isnan(compressed)] = 0.0
-        return self._flagged(((compressed - self.centre) / self.scale).clip(-self.limit, self.limit), values)
+        numbers = ((compressed - self.centre) / self.scale).clip(-self.limit, self.limit)
+        return self._joined(numbers, values, [vector.points(values) for vector in self.vectors])
 
     def _numbers_of(self, values: Array) -> Array:
         return values if len(self.numbers) == values.shape[1] else values.take(self.numbers, axis=1)
 
-    def _flagged(self, numbers: Array, values: Array) -> Array:
-        if not len(self.flag_columns):
-            return numbers if len(self.numbers) else np.zeros((len(values), 1))
-        cells = values.take(self.flag_columns, axis=1)
-        return np.hstack([numbers, np.where(np.isnan(self.flag_codes), np.isnan(cells), cells == self.flag_codes)])
+    def _joined(self, numbers: Array, values: Array, vectors: list[Array]) -> Array:
+        parts = [numbers] if len(self.numbers) else []
+        if len(self.flag_columns):
+            cells = values.take(self.flag_columns, axis=1)
+            parts.append(np.where(np.isnan(self.flag_codes), np.isnan(cells), cells == self.flag_codes).astype(float))
+        parts = parts + vectors or [np.zeros((len(values), 1))]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
 
 
 @np.errstate(over="ignore")

@@ -21,6 +21,7 @@ from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.records import KIND_RECORDS
+from fieldwise.features.vectors import Vector
 from fieldwise.field.model import Model
 from fieldwise.forecasting.caps import Audited, Cap
 from fieldwise.forecasting.forecast import Uncertainty
@@ -32,6 +33,7 @@ from fieldwise.frozen.forest import Forest
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen, train
 from fieldwise.frozen.training import Training
+from fieldwise.frozen.vector_experts import Affine, VectorExpert
 from fieldwise.sources.history import Batch
 from fieldwise.storage import Binding, Record, load, save
 from fieldwise.teaching.answers import Answers
@@ -60,6 +62,9 @@ BINDING = Binding(
         "batch": Batch,
         "frozen": Frozen,
         "encoding": Encoding,
+        "vector": Vector,
+        "vector-expert": VectorExpert,
+        "affine": Affine,
         "effects": Effects,
         "forest": Forest,
         "boosted": Boosted,

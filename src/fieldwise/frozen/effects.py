@@ -102,6 +102,10 @@ class Inputs:
         points = self.encoding.points(values)
         return np.hstack([points, *(each(values, points) for each in self.effects)]) if self.effects else points
 
+    @property
+    def without_vectors(self) -> "Inputs":
+        return Inputs(self.encoding.without_vectors, self.effects)
+
     def to_learn_from(self, rows: Labelled) -> Array:
         points = self.encoding.points(rows.values)
         return np.hstack([points, *(each.cross_fitted(rows, points) for each in self.effects)])

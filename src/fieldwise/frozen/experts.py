@@ -17,7 +17,7 @@ from fieldwise.frozen.forest import Forest
 
 ANCHORS = 1500  # a kernel compares each row with at most this many labelled ones
 _ABSENT = -30.0
-_KERNEL_ODDS = 6.0  # turns a regression on zeros and ones into about the scale of log odds
+REGRESSION_ODDS = 6.0  # turns a regression on zeros and ones into about the scale of log odds
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Kernel(Caching):
         gram[np.diag_indices(len(gram))] += ridge / weights
         targets = members / weights[:, None] - members.sum(axis=0) / weights.sum()
         factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-        return cls(metric, anchors, _KERNEL_ODDS * linalg.cho_solve(factor, targets, check_finite=False))
+        return cls(metric, anchors, REGRESSION_ODDS * linalg.cho_solve(factor, targets, check_finite=False))
 
     def scores(self, points: Array) -> Array:
         """Good to about 1e-4, as the sums are in single precision."""

@@ -48,6 +48,8 @@ class PipelineInput:
         full = ~np.isin(encoding.numbers, encoding.flag_columns)
         numbers = values[:, encoding.numbers[full]]
         values[:, encoding.numbers[full]] = np.where(np.isnan(numbers), encoding.median[full], numbers)
+        for vector in encoding.vectors:
+            values[:, vector.span] = vector.filled(values)
         return self.columns.write(values, self.blank)
 
 

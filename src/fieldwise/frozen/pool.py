@@ -1,5 +1,6 @@
 """The frozen model: what the labels alone can teach."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,20 +12,24 @@ from scipy.special import log_softmax, softmax
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.derived import Caching
 from fieldwise.features.encoding import Encoding
+from fieldwise.features.vectors import find_vectors
 from fieldwise.frozen.boosting import Boosted, Fold, affordable
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects
-from fieldwise.frozen.experts import DEFAULT_WEIGHTS, fit_experts
+from fieldwise.frozen.experts import DEFAULT_WEIGHTS, Kernel, Linear, fit_experts
+from fieldwise.frozen.forest import Forest
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.lone_classes import with_stand_ins
 from fieldwise.frozen.memorised import equally_hard, is_too_good
 from fieldwise.frozen.own_estimator import OwnEstimator
 from fieldwise.frozen.trained import TrainedModel, is_trained
 from fieldwise.frozen.training import Training
+from fieldwise.frozen.vector_experts import VectorExpert, fit_vector_experts
 
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PULL = 4.0
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
+_OnColumns = Forest | Linear | Kernel | Boosted
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,11 @@ class Frozen(Caching):
     @classmethod
     def fit(cls, training: Training, usable: Array | None = None) -> "Frozen":
         rows, usable = training.rows, np.ones(training.columns.width, bool) if usable is None else usable
-        encoding = Encoding.learn(rows.values, training.columns.is_text, usable)
+        vectors = find_vectors(training.columns, rows.values, usable)
+        encoding = Encoding.learn(rows.values, training.columns.is_text, usable, vectors)
         if is_trained(training.estimator):
             return cls._around_trained(training, usable, encoding)
-        inputs = Inputs(encoding, learn_effects(rows, encoding))
+        inputs = Inputs(encoding, learn_effects(rows, encoding.without_vectors))
         checks = _CrossValidation(training, inputs)
         experts = train(training, rows, inputs) + checks.boost()
         held_out = softmax(np.tensordot(checks.weights, checks.scores, 1), axis=1)
@@ -85,11 +91,21 @@ class Frozen(Caching):
         return Frozen.fit(self.training, ~lost) if lost.any() else self
 
     def proba(self, values: Array) -> Array:
-        table, pooled = _table(self.experts, self.inputs, values), np.zeros((len(values), len(self.shares)))
+        return softmax(self._scores(values), axis=1)
+
+    def rests_on_vectors(self, values: Array) -> bool:
+        """Whether vectors move these rows' log odds at least as much as the other columns do."""
+        parts = (log_softmax(self._scores(values, kind), axis=1) for kind in (VectorExpert, _OnColumns))
+        on_vectors, on_columns = (part.var(axis=0).sum() for part in parts)
+        return bool(on_vectors >= on_columns)
+
+    def _scores(self, values: Array, kind: Any = object) -> Array:
+        """The log odds that the experts of this `kind` add."""
+        scores_of, pooled = _scorer(self.inputs, values), np.zeros((len(values), len(self.shares)))
         for expert, weight in zip(self.experts, self.weights.tolist(), strict=True):
-            if weight:
-                pooled += weight * expert.scores(table)
-        return softmax(pooled, axis=1)
+            if weight and isinstance(expert, kind):
+                pooled += weight * scores_of(expert)
+        return pooled
 
     @property
     def inputs(self) -> Inputs:
@@ -127,7 +143,11 @@ def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Any, ...]
         return (TrainedModel.wrap(training.estimator, training.columns, training.classes, rows.values, used),)
     if training.estimator is not None:
         return (OwnEstimator.fit(training, rows, inputs),)
-    return fit_experts(inputs.to_learn_from(rows), rows.members, training.seed, plenty=len(training.rows) >= _PLENTY)
+    on_vectors, inputs = fit_vector_experts(training, rows, inputs.encoding.vectors), inputs.without_vectors
+    if on_vectors and not len(inputs.encoding.used):
+        return on_vectors
+    plenty = len(training.rows) >= _PLENTY
+    return fit_experts(inputs.to_learn_from(rows), rows.members, training.seed, plenty=plenty) + on_vectors
 
 
 def _held_out_rows(rows: Labelled) -> list[Array]:
@@ -150,8 +170,7 @@ class _CrossValidation:
         for held in self._folds:
             rows, fitted = self._without(held)
             experts = train(training, rows, fitted)
-            table = _table(experts, fitted, training.rows.values[held])
-            scores.append(np.array([expert.scores(table) for expert in experts]))
+            scores.append(np.array(list(map(_scorer(fitted, training.rows.values[held]), experts))))
             self._forests.append(experts[0])
             if training.rows.groups is not None and len(training.rows) < _PLENTY:
                 by_fold[int(training.rows.folds[held[0]])] = fitted.effects, experts
@@ -160,8 +179,8 @@ class _CrossValidation:
         self.scores = self._in_order(scores)
         """Experts by rows by classes."""
         self._checked = training.rows.take(self.held_rows)
-        defaults = DEFAULT_WEIGHTS if training.estimator is None else np.ones(1)
-        self.weights, self._loss = _pool(self.scores, self._checked, defaults)
+        self._defaults = _default_weights(experts) if training.estimator is None else np.ones(1)
+        self.weights, self._loss = _pool(self.scores, self._checked, self._defaults)
 
     def boost(self) -> tuple[Boosted, ...]:
         """Add boosted trees to the scores and the weights, if they are worth their time."""
@@ -170,12 +189,13 @@ class _CrossValidation:
         folds = []
         for held, forest in zip(self._folds, self._forests, strict=True):
             (rows, inputs), checked = self._without(held), self._training.rows.take(held)
+            inputs = inputs.without_vectors
             folds.append(Fold(rows, inputs.to_learn_from(rows), checked, inputs(checked.values), forest))
         if not all(fold.can_teach for fold in folds):
             return ()
         boosted, own = Boosted.fit(folds, self._training.seed)
         scores = np.concatenate([self.scores, self._in_order(own)[None]])
-        weights, loss = _pool(scores, self._checked, np.r_[DEFAULT_WEIGHTS, 0.0])
+        weights, loss = _pool(scores, self._checked, np.r_[self._defaults, 0.0])
         if loss > (1 - _LEAST_GAIN) * self._loss:
             return ()
         self.scores, self.weights = scores, weights
@@ -183,9 +203,9 @@ class _CrossValidation:
 
     def _boosting_may_pay(self) -> bool:
         """Where the pool has little use for the forest, smooth rules fit better than any trees."""
-        rows, built_in = self._training.rows, self._training.estimator is None
-        needs_trees = self.weights[0] >= _LEAST_FOREST_SHARE * self.weights.sum()
-        return built_in and len(rows) >= _PLENTY and needs_trees and affordable(rows.n_classes, len(self._folds))
+        rows, has_trees = self._training.rows, isinstance(self._forests[0], Forest)
+        needs_trees = self.weights[0] >= _LEAST_FOREST_SHARE * self.weights[: len(DEFAULT_WEIGHTS)].sum()
+        return has_trees and len(rows) >= _PLENTY and needs_trees and affordable(rows.n_classes, len(self._folds))
 
     def _without(self, held: Array) -> tuple[Labelled, Inputs]:
         rows = self._training.rows
@@ -197,8 +217,27 @@ class _CrossValidation:
         return with_stand_ins(ordered, self._training.rows, self.held_rows)
 
 
-def _table(experts: tuple[Any, ...], inputs: Inputs, values: Array) -> Array:
-    return values if isinstance(experts[0], OwnEstimator | TrainedModel) else inputs(values)
+def _scorer(inputs: Inputs, values: Array) -> Callable[[Any], Array]:
+    """Gives an expert's scores for these rows. What several experts read is encoded once."""
+    encoded: dict[int | None, Array] = {}
+
+    def points(vector: int | None) -> Array:
+        if vector not in encoded:
+            encode = inputs.without_vectors if vector is None else inputs.encoding.vectors[vector].points
+            encoded[vector] = encode(values)
+        return encoded[vector]
+
+    def scores(expert: Any) -> Array:
+        if isinstance(expert, VectorExpert):
+            return expert.rule.scores(points(expert.vector))
+        return expert.scores(points(None) if isinstance(expert, _OnColumns) else values)
+
+    return scores
+
+
+def _default_weights(experts: tuple[Any, ...]) -> Array:
+    on_vectors = [expert.default_weight for expert in experts if isinstance(expert, VectorExpert)]
+    return np.r_[DEFAULT_WEIGHTS[: len(experts) - len(on_vectors)], on_vectors]
 
 
 def _pool(scores: Array, rows: Labelled, defaults: Array) -> tuple[Array, float]:

@@ -101,7 +101,7 @@ def _frozen(old: Record, usable: Any, folds: Any) -> Record:
 
 
 def _encoding(old: Record) -> Record:
-    return _as("encoding", old, limit=8.0, many_categories=np.empty(0, np.intp))
+    return _as("encoding", old, limit=8.0, many_categories=np.empty(0, np.intp), vectors=())
 
 
 def _expert(old: Record) -> Record:
@@ -124,7 +124,7 @@ def _rule(old: Record) -> Record:
 
 def _correction(old: Record) -> Record:
     moved = old["alignment"]
-    alignment = moved and _as("alignment", moved, "stretch shift", compressed=moved["tamed"])
+    alignment = moved and _as("alignment", moved, "stretch shift", compressed=moved["tamed"], offsets=np.empty(0))
     return _as("correction", old, "class_weights", alignment=alignment)
 
 

@@ -20,7 +20,7 @@ _FIELD_PER_LABEL = 5  # the field outweighs the labelled rows by at most this mu
 
 
 class Clusters:
-    """Two ways to follow a field's clusters. `labelled` rows, if they are like the field's, hold the classes down."""
+    """Ways to follow a field's clusters. `labelled` rows, if they are like the field's, hold the classes down."""
 
     def __init__(self, embedding: Embedding, field: Array, labelled: Labelled | None) -> None:
         placed = embedding.place(field)
@@ -29,10 +29,17 @@ class Clusters:
         self.graph = NeighbourGraph(embedding, placed)
         self._views = [(placed, SoftClasses(placed, *known)), (directions, SoftClasses(directions))]
 
+    def blend(self, proba: Array) -> Array:
+        """Mix in the probabilities of near neighbours, whatever that does to the shares."""
+        return spread(self.graph.walk, proba, 0.6, 8)
+
+    def diffuse(self, proba: Array) -> Array:
+        """Spread the probabilities several steps along the neighbours, keeping each class's share."""
+        return _with_shares_of(proba, normalise(spread(self.graph.walk, proba, 0.85, 8) ** 2))
+
     def smooth(self, proba: Array) -> Array:
         """Spread the probabilities far along mutual neighbours, keeping each class's share."""
-        smoothed = spread(self.graph.mutual_walk, proba, 0.95, 25)
-        return normalise(normalise(smoothed * tilt(smoothed, proba.mean(axis=0))) ** 3)
+        return normalise(_with_shares_of(proba, spread(self.graph.mutual_walk, proba, 0.95, 25)) ** 3)
 
     def regroup(self, proba: Array) -> Array:
         """Fit Gaussian classes to the field's own rows, decide again, and repeat."""
@@ -42,6 +49,10 @@ class Clusters:
             refitted = np.mean([classes.fit(sharp).proba(points) for points, classes in self._views], axis=0)
             current = spread(self.graph.walk, 0.8 * refitted + 0.2 * proba, 0.7, 4)
         return current
+
+
+def _with_shares_of(proba: Array, smoothed: Array) -> Array:
+    return normalise(smoothed * tilt(smoothed, proba.mean(axis=0)))
 
 
 class SoftClasses:

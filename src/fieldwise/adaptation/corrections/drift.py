@@ -1,4 +1,4 @@
-"""Undo a drift of the number columns."""
+"""Undo a drift of the number columns and the vectors."""
 
 from dataclasses import dataclass
 
@@ -23,6 +23,8 @@ class Alignment:
     shift: Array
     compressed: bool
     """Whether this happens on the encoding's arcsinh scale, where a shift in a long tail is a change of gain."""
+    offsets: Array
+    """One for each value of the vectors, which are moved but never stretched."""
 
     @classmethod
     def matching(
@@ -40,7 +42,12 @@ class Alignment:
         (target_mean, target_spread), (seen_mean, seen_spread) = _moments(target, weights), _moments(seen, None)
         floor = 0.05 * encoding.unit
         stretch = np.ones(len(floor)) if shift_only else (target_spread + floor) / (seen_spread + floor)
-        return cls(encoding, stretch, np.nan_to_num(target_mean - seen_mean * stretch), shift_only)
+        gaps = (
+            each.scale * (weights @ each.points(labelled.values) - each.points(field).mean(axis=0))
+            for each in encoding.vectors
+        )
+        offsets = np.concatenate([np.empty(0), *gaps])
+        return cls(encoding, stretch, np.nan_to_num(target_mean - seen_mean * stretch), shift_only, offsets)
 
     def __call__(self, values: Array) -> Array:
         aligned, columns = values.copy(), self.encoding.numbers
@@ -49,23 +56,27 @@ class Alignment:
         else:
             with np.errstate(over="ignore"):
                 aligned[:, columns] = values[:, columns] * self.stretch + self.shift
+        aligned[:, self.encoding.in_vectors] += self.offsets
         return aligned
 
 
 def propose(shift: Shift) -> list[Proposal]:
-    """A new offset or gain; a new offset and spread; and the same with the shares as they were."""
+    """A new offset or gain; and unless on vectors, a new offset and spread, also with the shares as they were."""
     frozen, field, found, priors = shift.frozen, shift.field, shift.mismatch.shares, shift.frozen.training.priors
-    if shift.among_labelled or not (shift.enough and shift.moved and len(frozen.encoding.numbers)):
+    can_drift = len(frozen.encoding.numbers) or frozen.encoding.vectors
+    if shift.among_labelled or not (shift.enough and shift.moved and can_drift):
         return []
     usual = shift.test.labelled.shares if priors is None else priors
-    if priors is None:
-        shifted, drifted = _fitted(shift, (found + usual) / 2, 2, shift_only=True), _fitted(shift, found, 3)
-    else:
-        shifted, drifted = _fitted(shift, priors, 1, shift_only=True), _fitted(shift, priors, 1)
-    weights, steady = Correction.none(frozen).class_weights, _fitted(shift, usual, 1)
+    start, rounds = ((found + usual) / 2, 2) if priors is None else (priors, 1)
+    weights, shifted = Correction.none(frozen).class_weights, _fitted(shift, start, rounds, shift_only=True)
+    offset = Proposal("shifted", Correction(shifted, weights), frozen.proba(shifted(field)))
+    if shift.on_vectors:
+        return [offset]
+    steady = _fitted(shift, usual, 1)
+    drifted = _fitted(shift, found, 3) if priors is None else _fitted(shift, priors, 1)
     proba, evidence = frozen.proba(steady(field)), {"same shares when separable": frozen.accuracy - 0.75}
     return [
-        Proposal("shifted", Correction(shifted, weights), frozen.proba(shifted(field))),
+        offset,
         Proposal("drifted", Correction(drifted, weights), frozen.proba(drifted(field))),
         Proposal("drifted, same shares", Correction(steady, tilt(proba, usual) * (usual > 0)), proba, evidence),
     ]
