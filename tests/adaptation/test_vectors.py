@@ -113,7 +113,7 @@ def test_gaps_and_wild_cells_in_an_embedding_spoil_no_other_row(estimator):
 
 @pytest.mark.parametrize("beside", [0, 1], ids=["alone", "beside a number"])
 def test_sites_guide_the_adaptation_of_embeddings(beside):
-    styles, y = 0.6 * normalize(NOISE[:4]), np.arange(60) % 4
+    styles, y = 0.6 * normalize(NOISE[-4:]), np.arange(60) % 4
     sites = [normalize(embeddings(60, seed + 1)[0] + style) for seed, style in enumerate(styles)]
     tables = [pd.DataFrame(X).add_prefix("e").assign(size=beside * (y + X[:, 0] * 9)) for X in sites]
     model = FieldClassifier().fit(pd.concat(tables[:3]), np.arange(180) % 4, groups=np.arange(180) // 60)
