@@ -18,7 +18,6 @@ from fieldwise.features.encoders.sentences import MINILM, SentenceEncoder
 from fieldwise.features.encoders.vision import DINO, ImageEncoder
 from fieldwise.features.image import Image
 from fieldwise.features.listening import listening
-from fieldwise.features.text import Text
 
 PARAPHRASES = {
     "animals": ["The dog chased a cat up the tree", "Horses graze beside the sheep", "My puppy barks at kittens"],
@@ -88,7 +87,7 @@ def test_the_default_follows_the_script_and_the_extra(monkeypatch):
     columns = Columns.learn(texts, kinds={"x0": "text", "x1": "text"})
     assert columns.encoders == {"x0": "Xenova/all-MiniLM-L6-v2@751bff3", "x1": "word and character n-grams"}
     monkeypatch.setattr("fieldwise.features.text.find_spec", lambda module: None)
-    assert "n-grams" in str(Text(MINILM).encoded_by(None).encoder)
+    assert "n-grams" in Columns.learn(texts[:, :1]).encoders["x0"]
 
 
 def test_an_encoder_that_cannot_be_had_says_what_is_missing(tickets, pictures, hubless, monkeypatch):

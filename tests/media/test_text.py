@@ -99,6 +99,18 @@ def test_a_list_of_texts_is_learned_taught_and_saved(tickets, monkeypatch):
     assert_array_equal(loaded.columns_.read(field[:1]), loaded._model.answers.values)
 
 
+def test_a_series_keeps_its_index_and_a_lone_text_is_refused(tickets):
+    model = FieldClassifier().fit(*tickets(9))
+    assert model.decide(pd.Series(tickets(2, 1)[0], index=[7, 3]))["decision"].to_dict() == {7: "billing", 3: "login"}
+    assert len(model.predict([None])) == 1
+    with pytest.raises(InputError, match="Give a list"):
+        model.predict("my parcel is late")
+
+
+def test_many_labelled_rows_get_narrower_ngrams():
+    assert [Ngrams.for_rows(n).width for n in (16_384, 16_385, 10**6)] == [4096, 2048, 512]
+
+
 def test_a_text_column_that_the_field_lacks_is_dropped(tickets):
     X = pd.DataFrame({"size": CODES + NOISE / 2, "ticket": tickets(60)[0]})
     assert FieldClassifier().fit(X[:30], CODES[:30]).adapt(X.assign(ticket=None)).diagnosis_.dropped == ("ticket",)
@@ -129,6 +141,7 @@ def test_an_own_pipeline_reads_the_text_and_is_refitted_by_load(tickets, pipelin
     assert set(loaded.columns_.kinds[0].texts.values()) == {*texts, *field["ticket"][:30]}
     assert loaded.diagnosis_.field_shares.sum() == pytest.approx(1)
     assert_allclose(loaded.predict_proba(field), model.predict_proba(field))
+    assert loaded.explain(field[:2])["column_1"].tolist() == ["ticket"] * 2
 
 
 def test_a_pipeline_gets_each_text_as_it_was_typed(tickets):

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_cells, column_cells, plain_table, stored_index
+from fieldwise.core.cells import as_cells, column_cells, is_gap, plain_table, stored_index
 from fieldwise.core.partitions import is_sparse
 from fieldwise.errors import InputError
 from fieldwise.features.category import UNKNOWN
@@ -31,6 +31,7 @@ from fieldwise.features.sparse_rows import SparseRows
 from fieldwise.features.text import Text
 from fieldwise.limits import MAX_COLUMNS
 
+_ITEM = str | bytes | os.PathLike | dict
 _PART_VALUES = 2**24
 _INFINITE = 1e300  # beyond this sums overflow, and the largest float is a common mark for "no value"
 
@@ -88,7 +89,7 @@ class Columns:
             for name, kind in learned.items()
             if name in raw and isinstance(kind, Text)
         }
-        learned = with_encoders(learned, encoder)
+        learned = with_encoders(learned, encoder, columns)
         library = nw.get_native_namespace(table).__name__ if framed else None
         categorical = tuple(column.name for column in columns if column.categorical and column.name in learned)
         notes = [note for column in columns if column.name in learned for note in learned[column.name].notes(column)]
@@ -265,6 +266,8 @@ def as_table(X: Any) -> Any:
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
     if plain:
         return X
+    if isinstance(X, str | bytes | os.PathLike):
+        raise InputError("X is a single text or path. Give a list of them, even if it has only one.")
     try:
         table = nw.from_native(plain_table(X), pass_through=True)
     except nw.exceptions.DuplicateError as error:
@@ -276,7 +279,10 @@ def as_table(X: Any) -> Any:
         table = as_cells(X) if len(X) else np.empty((0, 1))
     if not isinstance(table, nw.DataFrame) and len(getattr(table, "shape", ())) == 1:
         cells = as_cells(table)
-        table = cells[:, None] if any(isinstance(cell, str | bytes | os.PathLike | dict) for cell in cells) else table
+        is_column = cells.dtype.kind in "OSU" and (
+            any(isinstance(cell, _ITEM) for cell in cells) or all(map(is_gap, cells))
+        )
+        table = cells[:, None] if is_column else table
     if not isinstance(table, nw.DataFrame):
         from sklearn.utils.validation import check_array  # reading a file should not cost this import
 

@@ -6,14 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from fieldwise.errors import InputError
+from fieldwise.features.column import Column
 from fieldwise.features.encoders.pretrained import Pretrained
 from fieldwise.features.image import Image
 from fieldwise.features.kinds import Kind
 from fieldwise.features.text import NGRAMS, Text
 
 
-def with_encoders(kinds: dict[str, Kind], encoder: Any) -> dict[str, Kind]:
-    return kinds | {column: kind.encoded_by(name) for column, kind, name in _choices(kinds, encoder)}
+def with_encoders(kinds: dict[str, Kind], encoder: Any, columns: list[Column]) -> dict[str, Kind]:
+    by_name = {column.name: column for column in columns}
+    return kinds | {column: kind.encoded_by(name, by_name[column]) for column, kind, name in _choices(kinds, encoder)}
 
 
 def with_copies(kinds: dict[str, Kind], folder: Any) -> dict[str, Kind]:

@@ -66,7 +66,7 @@ class Image(Items):
     def learn(cls, column: Column, labels: Array | None) -> "Image":
         return cls(DINO)
 
-    def encoded_by(self, name: str | None) -> "Image":
+    def encoded_by(self, name: str | None, column: Column) -> "Image":
         return replace(self, encoder=DINO if not name or name == DINO.name else ImageEncoder.find(name))
 
     def item(self, cell: Any) -> Picture | None:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import is_gap
+from fieldwise.features.category import UNKNOWN
 from fieldwise.features.column import Column
 from fieldwise.features.text import Text
 
@@ -45,7 +46,7 @@ class RawText(Text):
 
     def spelled(self, keys: Array) -> list[str]:
         """The texts of rows that the model holds or has just read. A gap is an empty text."""
-        return [self._text(key) if key < 0 else "" for key in keys.tolist()]
+        return [self._text(key) if key < UNKNOWN else "" for key in keys.tolist()]
 
     def keep(self, keys: Iterable[float]) -> None:
         """Hold the texts of just these rows."""

@@ -7,8 +7,8 @@ import numpy as np
 from fieldwise.core.arrays import Array, one_hot
 
 _MOST_ROWS = 1500
-_CLEARLY = 3.0  # in log likelihood, which a useless column gains by chance less than once in a hundred times
-_RIDGE = 1.0
+_CLEARLY = 3.0  # in log likelihood, which a useless column gains by chance about three times in a hundred
+_RIDGE, _FREE = 1.0, 1e6  # the second leaves the intercept without a penalty
 _TREES = 100
 
 
@@ -19,35 +19,32 @@ def screened_rows(n_rows: int) -> Array:
 def helpful(texts: Sequence[Array], others: Array, labels: Array, sentences: Sequence[bool]) -> list[bool]:
     """For each text's vectors, whether they clearly raise the likelihood of held-out labels: a likelihood-ratio test.
 
-    Where the other columns show nothing either, the labels are too few to tell, and `sentences` that do no worse stay.
+    Where the other columns show nothing either, the labels are too few to tell, and `sentences` stay.
     """
     labels = np.unique(labels, return_inverse=True)[1]
     known = _forest_scores(others, labels)
-    so_far, verdicts = _gain([known], labels), []
-    for vectors, is_prose in zip(texts, sentences, strict=True):
-        scores = _ridge_scores(np.nan_to_num(vectors), labels)
-        is_best_left = is_prose and so_far < _CLEARLY and _gain([scores], labels) >= so_far - 1
-        verdicts.append(bool(_gain([known, scores], labels) - so_far > _CLEARLY or is_best_left))
-    return verdicts
+    so_far = _gain([known], labels)
+    gains = (_gain([known, _ridge_scores(np.nan_to_num(vectors), labels)], labels) - so_far for vectors in texts)
+    return [gain > _CLEARLY or (prose and so_far < _CLEARLY) for gain, prose in zip(gains, sentences, strict=True)]
 
 
 def _forest_scores(values: Array, labels: Array) -> Array:
-    """The log of each row's votes from the trees that did not draw it, against the class shares."""
+    """The log of each row's votes from the trees that did not draw it, against the class shares without it."""
     from sklearn.ensemble import ExtraTreesClassifier
 
-    shares = np.bincount(labels) / len(labels)
+    others = np.bincount(labels) - one_hot(labels, labels.max() + 1)
     if not values.shape[1] or len(labels) < 4:
-        return np.zeros((len(labels), len(shares)))
+        return 0 * others
     forest = ExtraTreesClassifier(_TREES, bootstrap=True, oob_score=True, random_state=0)
     votes = forest.fit(np.clip(values, -1e30, 1e30), labels).oob_decision_function_
-    return np.log(votes / shares + 0.1)
+    return np.log(np.divide(votes * (len(labels) - 1), others, np.ones_like(votes), where=others > 0) + 0.1)
 
 
 def _ridge_scores(vectors: Array, labels: Array) -> Array:
-    """Ridge regression's leave-one-out predictions of the classes, in closed form."""
+    """Ridge regression's leave-one-out predictions of the classes, in closed form, less the shares without the row."""
     targets = one_hot(labels, labels.max() + 1)
     vectors, targets = vectors - vectors.mean(axis=0), targets - targets.mean(axis=0)
-    inverse = np.linalg.inv(vectors @ vectors.T + 1 + _RIDGE * np.eye(len(labels)))
+    inverse = np.linalg.inv(vectors @ vectors.T + _FREE + _RIDGE * np.eye(len(labels)))
     shares_without = -targets / max(len(labels) - 1, 1)
     scores = targets - inverse @ targets / np.diag(inverse)[:, None] - shares_without
     return scores / (scores.std() + 1e-9)

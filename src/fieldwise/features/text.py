@@ -46,16 +46,14 @@ class Text(Items):
 
     @classmethod
     def learn(cls, column: Column, labels: Array | None) -> "Text":
-        """The default pretrained encoder knows English, and nothing of other scripts."""
-        letters = "".join(word for cell in _words(column) for word in cell)
-        return cls(MINILM if 2 * len(_LATIN.findall(letters)) >= len(letters) else Ngrams())
+        return cls(Ngrams.for_rows(len(column.cells)))
 
-    def encoded_by(self, name: str | None) -> "Text":
-        """With this encoder. None keeps its own, if the packages that run that are installed."""
+    def encoded_by(self, name: str | None, column: Column) -> "Text":
+        """The default is a pretrained encoder, if its packages are installed. It knows only the Latin script."""
         name = name or os.environ.get("FIELDWISE_ENCODER")
-        if name == NGRAMS or not (name or all(map(find_spec, MINILM.needs[1:]))):
-            return replace(self, encoder=Ngrams())
-        if not name:
+        if not name and all(map(find_spec, MINILM.needs[1:])) and _is_latin(column):
+            name = MINILM.name
+        if not name or name == NGRAMS:
             return self
         return replace(self, encoder=MINILM if name == MINILM.name else SentenceEncoder.find(name))
 
@@ -91,3 +89,8 @@ def _are_names(column: Column) -> bool:
     words = [word for cell in _words(column) for word in cell]
     capitals = np.mean([word != word.lower() for word in words])
     return bool(_PERSONAL.search(column.name) or is_called_id(column) or capitals > 0.8)
+
+
+def _is_latin(column: Column) -> bool:
+    letters = "".join(word for cell in _words(column) for word in cell)
+    return 2 * len(_LATIN.findall(letters)) >= len(letters)

@@ -11,7 +11,7 @@ from fieldwise.core.partitions import in_memory
 
 def table_like(X: Any, columns: dict[str, Array]) -> Any:
     """A frame of `X`'s library with `X`'s index or, if `X` is no frame, a NumPy record array."""
-    given = nw.from_native(X, pass_through=True)
+    given = _frame(X)
     if not isinstance(given, nw.DataFrame | nw.LazyFrame):
         return table_of(None, columns)
     backend = given.implementation if isinstance(given, nw.DataFrame) else given.head(0).collect().implementation
@@ -29,5 +29,11 @@ def table_of(library: Any, columns: dict[str, Array]) -> Any:
 
 def index_of(X: Any) -> Any:
     """A pandas or Dask frame's index, or None."""
-    frame = nw.from_native(in_memory(X), pass_through=True)
+    frame = _frame(in_memory(X))
     return nw.maybe_get_index(frame) if isinstance(frame, nw.DataFrame) else None
+
+
+def _frame(X: Any) -> Any:
+    """A series, as of texts, counts as a frame of one column."""
+    given = nw.from_native(X, pass_through=True, allow_series=True)
+    return given.to_frame() if isinstance(given, nw.Series) else given

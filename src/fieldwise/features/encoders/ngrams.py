@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fieldwise.core.arrays import Array
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
+_MOST_VALUES = 2**26
 _WORD, _PAIR = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+"), re.compile(rf"(?=([{UNSPACED}]{{2}}))")
 
 
@@ -15,6 +16,11 @@ class Ngrams:
     """Which words and which runs of four characters occur, by the hashing trick (Weinberger et al., 2009)."""
 
     width: int = 4096
+
+    @classmethod
+    def for_rows(cls, n_rows: int) -> "Ngrams":
+        """Narrower where the vectors of so many labelled rows would fill the memory."""
+        return cls(next((width for width in (4096, 2048, 1024) if width * n_rows <= _MOST_VALUES), 512))
 
     @property
     def identity(self) -> str:
