@@ -51,11 +51,6 @@ class FieldRows:
     def take(self, positions: Array) -> "FieldRows":
         return FieldRows(self.table.take(positions), self.features.take(positions), self.groups)
 
-    def names(self, id: str | None) -> list[str]:
-        """Each row's id or, without one, its number."""
-        ids = self.table.text(id).to_pylist() if id else [None] * len(self)
-        return [name or f"row {row}" for name, row in zip(ids, self.table.rows.tolist(), strict=True)]
-
     @staticmethod
     def union(parts: Sequence["FieldRows"]) -> "FieldRows":
         """Every row of these parts once, in the file's order."""

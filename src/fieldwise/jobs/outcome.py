@@ -73,7 +73,7 @@ class Outcome:
             unaudited=self.forecasts.unaudited,
             sources=source_findings(self.model, self.known, self.on_sample, self.forecasts.field),
             show_examples=options.examples,
-            row_names=self.known.sample.names(options.id) if self.model.columns_.item_names else (),
+            row_names=RowNames.of(self.known.sample.table, options.id)(self.known.sample.table.rows),
             batches=self._batches,
             target_accuracy=options.target_accuracy,
             target_miss_rates=options.target_miss or {},

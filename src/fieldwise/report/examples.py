@@ -87,7 +87,8 @@ class _Field:
         items = findings.model.columns_.items(findings.field, row).values()
         texts = [_shortened(item) for item in items if isinstance(item, str)]
         images = [_data_url(item) for item in items if not isinstance(item, str)]
-        name = findings.row_names[row] if findings.row_names else f"row {row + 1}"
+        name = row + 1 if findings.row_names is None else findings.row_names[row] or ""
+        name = name if isinstance(name, str) else f"row {name}"
         return Example(name, float(self._confidence[at]), bool(self._rejected[at]), texts, images)
 
 

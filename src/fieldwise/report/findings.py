@@ -64,8 +64,8 @@ class Findings:
     sources: Sequence[SourceFinding] = ()
     show_examples: bool = True
     """Whether the page may show some of the field's texts and images."""
-    row_names: Sequence[str] = ()
-    """What to call each of the `field` rows there."""
+    row_names: Array | None = None
+    """The id or the number of each of the `field` rows, for that."""
     batches: Sequence[BatchFigures] = ()
     """The earlier ones, and then this one."""
 
