@@ -20,6 +20,7 @@ import shapely
 from rasterio.features import rasterize
 from scipy import ndimage
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import recall_score
 
 from fieldwise import map_scene
 from fieldwise.core.boxes import Box
@@ -125,12 +126,12 @@ def compare(title, case, split, seeds, field=None):
         ours, peer = (np.mean((each == case.truth)[scored]) for each in maps)
         whole, (low, high) = np.mean((maps[0] == case.truth)[case.truth > 0]), mapped.forecast.interval
         rows.append([ours, peer, whole, mapped.forecast.accuracy, low <= whole <= high, mapped.model.steps[0].kept])
-    ours, peer, whole, forecast, held, context = np.array(rows).T * 100
-    print(
-        f"{title:<42}{ours.mean():6.1f}{peer.mean():7.1f}{whole.mean():8.1f}{forecast.mean():10.1f}"
-        f"{held.mean():6.0f}%{context.mean():8.0f}%   {ours.round(1)} {peer.round(1)}",
-        flush=True,
-    )
+        rows[-1] += [
+            recall_score(case.truth[scored], each[scored], labels=np.unique(case.truth[scored]), average="macro")
+            for each in maps
+        ]
+    ours, peer, *others = np.array(rows).T * 100
+    print(f"{title:<40}", *(f"{each.mean():8.1f}" for each in (ours, peer, *others)), ours.round(1), flush=True)
     return ours.mean() - peer.mean()
 
 
@@ -188,7 +189,8 @@ if __name__ == "__main__":
     cases = [Case.indian_pines(), slovenia, Case.of("Amazon", options.folder / "amazon_sentinel2")]
     cases = [case for case in cases if case.name.startswith(options.only)]
     if {"accuracy", "dates"} & set(options.parts):
-        print(f"{'':<42}  ours   peer   whole  forecast  holds  context   by seed")
+        names = "ours", "peer", "whole", "forecast", "holds", "context", "recall", "peer's"
+        print(" " * 40, *(name.rjust(8) for name in names), "by seed")
     for protocol in ("ten_pixels", "half_the_polygons") * ("accuracy" in options.parts):
         leads = [compare(f"{case.name}, {protocol}", case, getattr(case, protocol), options.seeds) for case in cases]
         print(f"Mean lead {np.mean(leads):.1f}")

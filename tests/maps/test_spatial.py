@@ -4,14 +4,18 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from fieldwise import FieldClassifier
 from fieldwise.core.boxes import Box, tiles
 from fieldwise.forecasting.forecast import Uncertainty, forecast_decisions
 from fieldwise.spatial import areas, network, sampling
 from fieldwise.spatial.areas import Areas, Audit, draw_pixels
-from fieldwise.spatial.evidence import weigh
+from fieldwise.spatial.dates import match_dates
+from fieldwise.spatial.evidence import LabelledPixels, weigh
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.filters import Neighbours
+from fieldwise.spatial.model import SceneModel, Survey
 from fieldwise.spatial.sampling import Sample
+from fieldwise.spatial.verdict import Verdict
 
 
 @dataclass
@@ -89,7 +93,7 @@ def test_a_scene_that_is_mostly_empty_is_sampled_until_there_is_enough(monkeypat
 
 def choice(bands, pixels, codes, groups):
     features = features_of(scene := InMemory(bands))
-    return weigh(scene, features, pixels, features.at(scene, pixels), codes, groups, 0)
+    return weigh(scene, features, LabelledPixels(pixels, features.at(scene, pixels), codes, groups), 0)
 
 
 def test_neighbours_count_in_fields_and_not_in_speckle(gis):
@@ -112,6 +116,40 @@ def test_the_pixels_of_one_polygon_do_not_vouch_for_each_other():
     codes = rng.permutation(30)[groups] % 3
     assert choice(bands, pixels, codes, np.arange(400)).context
     assert not choice(bands, pixels, codes, groups).context
+
+
+def test_dates_are_matched_on_the_pixels_that_did_not_change():
+    rng = np.random.default_rng(0)
+    before = rng.normal(size=(2000, 3)) @ rng.normal(size=(3, 3))
+    after = (before + 0.05 * rng.normal(size=before.shape)) * [2, 0.5, 1] + [10, 0, -3]
+    after[:600] = [9, 5, 0] + 0.1 * rng.normal(size=(600, 3))  # a flood
+    gains, offsets, (step,) = match_dates(before, after)
+    assert step.kept and (after * gains + offsets)[600:] == pytest.approx(before[600:], abs=0.3)
+    gains, offsets, (step,) = match_dates(before, rng.permutation(after[600:]).repeat(2, axis=0)[:2000])
+    assert not step.kept and (gains == 1).all() and not offsets.any()
+
+
+def test_the_verdict_discounts_a_class_that_never_wins_and_spares_a_rare_one():
+    proba = np.repeat([[0.7, 0.29, 0.01], [0.47, 0.52, 0.01], [0.55, 0.05, 0.4]], [890, 100, 10], axis=0)
+    verdict = Verdict.learn(proba, 0.9, smoothed=True)
+    best, confidence = verdict.decide(proba.T)
+    assert np.bincount(best).tolist() == [990, 0, 10] and confidence.mean() == pytest.approx(0.9, abs=0.02)
+    assert np.array_equal(Verdict.learn(proba, 0.9, smoothed=False).decide(proba.T)[0], proba.argmax(axis=1))
+
+
+def test_shares_that_contradict_the_labelled_pixels_are_refused(gis, monkeypatch):
+    bands, truth = gis.landscape(noise=300)
+    truth[:, 24:], bands[:, :, 24:] = 0, np.tile(bands[:, :12, :12], (4, 3))
+    scene, pixels = InMemory(bands), np.random.default_rng(0).permutation(truth.size)[:90]
+    features = features_of(scene)
+    labelled = LabelledPixels(pixels, features.at(scene, pixels), truth.flat[pixels], np.arange(90))
+    model = SceneModel.fit(scene, features, labelled, 0)
+    survey = Survey(scene, Sample.draw(scene, 0), model.features, 0)
+    misjudged = FieldClassifier(priors=[1e-9, 1 - 2e-9, 1e-9]).fit(survey.table[:90], truth.flat[survey.pixels[:90]])
+    monkeypatch.setattr("fieldwise.spatial.model.copy", lambda classifier: misjudged)
+    adapted = model.adapted(survey, labelled)
+    assert not adapted.steps[-1].kept and "rarer classes" in adapted.steps[-1].reason
+    assert adapted.classifier.score(survey.table, truth.flat[survey.pixels]) > 0.85
 
 
 def test_the_network_stands_in_only_where_it_is_as_good(monkeypatch):

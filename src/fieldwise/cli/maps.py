@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from fieldwise.cli import options as shared
-from fieldwise.cli.terminal import Terminal
+from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.errors import InputError
 from fieldwise.jobs.map import MODEL_KIND, MapOptions
+from fieldwise.jobs.options import check_limit
+from fieldwise.jobs.summary import Summary
 
 
 def map(
@@ -31,6 +33,7 @@ def map(
     ] = None,
     ask: Annotated[int, typer.Option(metavar="N", min=0, help="Points to choose for labelling.")] = MapOptions.ask,
     audit: Annotated[int, typer.Option(metavar="N", min=0, help="Audit points to draw by lot.")] = MapOptions.audit,
+    min_accuracy: shared.MinAccuracy = None,
     follow_links: shared.FollowLinks = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Map on the workers of this Dask scheduler.")
@@ -42,10 +45,13 @@ def map(
     Writes map.tif, confidence.tif, areas.csv, report.html, summary.json, model.fieldwise and to_label.gpkg into DIR.
     Fill in to_label.gpkg and run again with --answers to improve the map, and to measure its accuracy and areas.
     """
-    options = MapOptions(**shared.given(locals()))
+    arguments = shared.given(locals())
+    check_limit(arguments.pop("min_accuracy", None))
+    options = MapOptions(**arguments)
     from fieldwise.jobs.map.job import make_map
 
-    print(make_map(options, Terminal()))
+    mapped = make_map(options, Terminal())
+    finish(Summary(str(mapped), mapped.forecast.accuracy), min_accuracy)
 
 
 def predicted(

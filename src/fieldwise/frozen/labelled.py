@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.core.arrays import Array, one_hot
+from fieldwise.core.arrays import Array, one_hot, ranks_within
 
 FOLDS = 5
 _MOST_COPIES = 50
@@ -42,7 +42,7 @@ class Labelled:
             copies = np.clip(merged, 1, _MOST_COPIES).astype(np.intp)
             rows, merged = np.repeat(rows, copies), np.repeat(merged / copies, copies)
         order = np.random.default_rng(seed).permutation(len(rows))
-        order = order[np.argsort(_rank_within(codes[rows[order]]) >= FOLDS, kind="stable")]
+        order = order[np.argsort(ranks_within(codes[rows[order]]) >= FOLDS, kind="stable")]
         rows, merged = rows[order], merged[order]
         groups = None if groups is None else groups[rows]
         folds = _deal_rows(codes[rows]) if groups is None else _deal_groups(groups, codes[rows])
@@ -103,13 +103,6 @@ def _repeats_by_chance(values: Array, weights: Array) -> bool:
         unique_to_a_row = len(shares) == len(column)
         twins *= 0.0 if unique_to_a_row and len(column) > FOLDS else shares @ shares
     return bool(twins >= 0.05)
-
-
-def _rank_within(codes: Array) -> Array:
-    order = np.argsort(codes, kind="stable")
-    ranks = np.empty(len(codes), dtype=np.intp)
-    ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
-    return ranks
 
 
 def _deal_rows(codes: Array) -> Array:

@@ -31,7 +31,7 @@ class Options:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_limit(self.min_accuracy)
+        check_limit(self.min_accuracy)
         for name in ("max_error", "target_accuracy"):
             if (rate := getattr(self, name, None)) is not None and not 0 < rate < 1:
                 raise InputError(f"--{name.replace('_', '-')} must lie between 0 and 1, as 0.05 does for 5%.")
@@ -96,9 +96,9 @@ class PredictOptions:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        _check_limit(self.min_accuracy)
+        check_limit(self.min_accuracy)
 
 
-def _check_limit(min_accuracy: float | None) -> None:
+def check_limit(min_accuracy: float | None) -> None:
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
         raise InputError("--min-accuracy must lie between 0 and 1, as 0.9 does for 90%.")

@@ -63,6 +63,16 @@ class Grid:
         columns, rows = np.where(inside, places.T, 0).astype(np.int64)
         return np.where(inside, rows * self.shape[1] + columns, -1)
 
+    def same_ground(self, other: "Grid", pixels: Array) -> Array:
+        """The number of its own pixel under each of these of another grid, or -1."""
+        points = other.centres(pixels)
+        if self.crs and other.crs and self.crs != other.crs:
+            try:
+                points = np.transpose(warp.transform(other.crs, self.crs, *points.T)).clip(-1e12, 1e12)
+            except CPLE_BaseError:  # far beyond this projection
+                return np.full(len(pixels), -1)
+        return np.where(self.is_placed and other.is_placed, self.pixels(self.places(points)), -1)
+
     def covers_the_same(self, other: "Grid") -> bool:
         """Whether the corners agree to within a hundredth of a pixel."""
         apart = _apply(~self.transform, other._corners) - _apply(~self.transform, self._corners)

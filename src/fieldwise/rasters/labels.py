@@ -43,6 +43,10 @@ class Labels:
     column: str | None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def n_groups(self) -> int:
+        return len(np.unique(self.groups))
+
 
 class _Found(NamedTuple):
     pixels: Array
@@ -199,7 +203,7 @@ def _sample(parts: Iterable[_Found], seed: int, first: Any = ()) -> _Found:
 
 def _cut(labels: Labels, shapes: int = 0) -> Labels:
     """Pixels of one polygon soon repeat each other, so few polygons keep fewer."""
-    kept = _front(labels.codes, max(_FEWEST + shapes, _A_GROUP * len(np.unique(labels.groups))))
+    kept = _front(labels.codes, max(_FEWEST + shapes, _A_GROUP * labels.n_groups))
     return Labels(
         labels.pixels[kept], labels.codes[kept], labels.groups[kept], labels.legend, labels.column, labels.notes
     )

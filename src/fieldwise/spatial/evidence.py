@@ -4,6 +4,7 @@ A small forest stands in for the classifier, since smoothing needs a verdict on 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,19 @@ SMOOTHINGS = ((1, 2, 4, 1, 2, 4), (1, 2), ())
 CONTEXT, SMOOTH = "describe each pixel's surroundings", "smooth within edges"
 _CHECKED = 500
 _FEWEST_GROUPS = 5
+_NEGLIGIBLE = 0.01  # in the Brier score of a pixel
 _FOR_CONTEXT = 1.0  # standard errors of gain: wide features may learn where a class lies, not what it looks like
 _FOR_SMOOTHING = -2.0  # so it takes proof of harm
+
+
+class LabelledPixels(NamedTuple):
+    """In random order."""
+
+    pixels: Array
+    values: Array
+    """Of the features with context."""
+    codes: Array
+    groups: Array
 
 
 @dataclass(frozen=True)
@@ -32,10 +44,8 @@ class Choice:
     steps: tuple[Step, ...]
 
 
-def weigh(
-    scene: Pixels, features: Features, pixels: Array, values: Array, codes: Array, groups: Array, seed: int
-) -> Choice:
-    """From labelled pixels in random order, and their `values` of the features with context."""
+def weigh(scene: Pixels, features: Features, labelled: LabelledPixels, seed: int) -> Choice:
+    pixels, values, codes, groups = labelled
     folds = _folds(codes, groups)
     elsewhere = np.array([np.bincount(codes[folds != fold], minlength=codes.max() + 1) for fold in range(FOLDS)])
     checked = np.flatnonzero(elsewhere[folds, codes])[:_CHECKED]
@@ -73,7 +83,9 @@ class _HeldOut:
     groups: Array
 
     def favours(self, before: Array, after: Array, caution: float) -> bool:
-        return judge(self._losses(before), self._losses(after), caution=caution).kept
+        """By so many standard errors, and by enough to matter."""
+        slack = float(-np.sign(caution) * _NEGLIGIBLE * np.bincount(self.groups).mean())
+        return judge(self._losses(before), self._losses(after), caution=caution, tolerance=slack).kept
 
     def _losses(self, proba: Array) -> Array:
         """Each group's Brier score, so that it counts as one draw. Votes and means are too flat, and are sharpened."""

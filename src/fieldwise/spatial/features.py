@@ -41,6 +41,9 @@ class Features:
     """Those of the scene with the labels. If the bands are many, their components stand in for them."""
     mapped: Spectra
     """Those of the scene that is read."""
+    gains: Array
+    offsets: Array
+    """Bring its bands to the levels of the labelled scene."""
     steps: tuple[int, ...] = CONTEXT_STEPS
     """Of the filter for the two means. Without any, there is no context."""
 
@@ -50,19 +53,12 @@ class Features:
         if not len(used):
             raise InputError("No band of the scene holds more than one value, so there is nothing to map by.")
         spectra = Spectra.learn(labelled.values[used])
-        return cls(bands, used, spectra, spectra)
-
-    def of_scene(self, sample: Sample) -> "Features":
-        """The same features, to be read from another scene."""
-        return replace(self, mapped=Spectra.learn(sample.values[self.used]))
+        return cls(bands, used, spectra, spectra, np.ones(len(used)), np.zeros(len(used)))
 
     @property
     def names(self) -> list[str]:
-        own = (
-            [f"component {n + 1}" for n in range(len(self.labelled.axes))]
-            if self._reduced
-            else [self.bands[n] for n in self.used]
-        )
+        components = [f"component {n + 1}" for n in range(len(self.labelled.axes))]
+        own = components if self._reduced else [self.bands[n] for n in self.used]
         means = ("within edges", "around") if self.steps else ()
         return own + [f"{name} {mean}" for mean in means for name in own]
 
@@ -71,9 +67,9 @@ class Features:
         values = scene.read(outer).reshape(len(self.bands), -1)
         values, valid = self.mapped.filled(values if len(self.used) == len(values) else values[self.used])
         guide = self.mapped.components(values)
-        own = (
-            values if not self._reduced else guide if self.mapped is self.labelled else self.labelled.components(values)
-        )
+        if (self.gains != 1).any() or self.offsets.any():
+            values = values * self.gains[:, None].astype(np.float32) + self.offsets[:, None].astype(np.float32)
+        own = self.labelled.components(values) if self._reduced else values
         own, guide = (cells.reshape(-1, outer.height, outer.width) for cells in (own, guide))
         patch = Patch(outer, own, valid.reshape(own.shape[1:]), guide)
         if self.steps:

@@ -36,29 +36,39 @@ class Neighbours:
     def _of(self, step: int, down: int) -> Array:
         """Three rows: the shares in each pixel's mean of the pixel before it, of itself, and of the one after it."""
         if (key := (step, bool(down))) not in self._weights:
-            offset, size = step * self._width if down else step, self._valid.size
-            links = np.zeros(size, np.float32)
-            _log_weights(self._guide, offset, links)
+            offset, shares = step * self._width if down else step, np.empty((3, self._valid.size), np.float32)
+            _log_weights(self._guide, offset, links := shares[2])
             np.exp(links, out=links)
-            links[:-offset] *= self._valid[offset:] & self._valid[:-offset]
             links[-offset:] = 0
             if not down:
                 links.reshape(-1, self._width)[:, -step:] = 0
-            shares = np.ones((3, size), np.float32)
-            shares[0, :offset], shares[0, offset:], shares[2] = 0, links[:-offset], links
-            shares /= 1 + shares[0] + links
+            _share_out(self._valid, offset, shares)
             self._weights[key] = shares
         return self._weights[key]
 
 
 @kernel
 def _log_weights(guide: Array, offset: int, logs: Array) -> None:
+    logs[:] = 0
     for layer in guide:
         ahead = layer[offset:]
         for i in range(len(ahead)):
             logs[i] -= (ahead[i] - layer[i]) ** 2
     for i in range(len(logs)):
         logs[i] = max(logs[i], np.float32(_LEAST_LOG_WEIGHT))
+
+
+@kernel
+def _share_out(valid: Array, offset: int, shares: Array) -> None:
+    """From each pixel's link to the one after it, in the last row."""
+    before, own, after, later, ahead = shares[0], shares[1], shares[2], shares[0, offset:], valid[offset:]
+    before[:offset] = 0
+    for i in range(len(ahead)):
+        after[i] = later[i] = after[i] * np.float32(valid[i] & ahead[i])
+    for i in range(len(own)):
+        own[i] = np.float32(1) / (np.float32(1) + before[i] + after[i])
+        before[i] *= own[i]
+        after[i] *= own[i]
 
 
 @kernel

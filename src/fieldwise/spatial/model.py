@@ -6,22 +6,26 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import betaincinv
 
-from fieldwise.adaptation.calibration import power_for, tempered
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, widened
 from fieldwise.core.boxes import Box, Pixels, near_each_other
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.forecasting.audit import TAIL
 from fieldwise.forecasting.forecast import Forecast, Uncertainty, forecast_decisions
-from fieldwise.spatial.evidence import weigh
+from fieldwise.spatial.evidence import LabelledPixels, weigh
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.network import Proba, faster
 from fieldwise.spatial.sampling import Sample
+from fieldwise.spatial.verdict import Verdict
 
 LARGE = 400_000
 """From so many pixels, training a network takes less time than it saves."""
 _SURVEYED = 5000
 _FORECAST_BLOCKS = 400
+_MOST_LOST = 0.1
+_LEAST_SHARE = 0.02  # of the labels. A class with much less is so overrated that adapting can give it the whole scene
 
 
 @dataclass(frozen=True)
@@ -54,27 +58,36 @@ class SceneModel:
     """Its classes are whole numbers from zero."""
     smoothing: tuple[int, ...]
     steps: tuple[Step, ...]
-    """What spatial context was tried, and why it was kept or refused."""
+    """What use of neighbours, and of another date, was tried, and why it was kept or refused."""
     examples: Array
     """The features of the labelled pixels."""
     seed: int
-    power: float = 1.0
-    """Brings the smoothed probabilities to the forecast accuracy."""
+    verdict: Verdict | None = None
 
     @classmethod
-    def fit(
-        cls, scene: Pixels, features: Features, pixels: Array, values: Array, codes: Array, groups: Array, seed: int
-    ) -> "SceneModel":
-        """From labelled pixels in random order, and their `values` of the features with context."""
-        choice = weigh(scene, features, pixels, values, codes, groups, seed)
+    def fit(cls, scene: Pixels, features: Features, labelled: LabelledPixels, seed: int) -> "SceneModel":
+        choice = weigh(scene, features, labelled, seed)
         features = features if choice.context else replace(features, steps=())
-        values, grouped = values[:, : len(features.names)], len(np.unique(groups)) < len(groups)
-        classifier = FieldClassifier(kinds=dict.fromkeys(features.names, "number"), random_state=seed)
-        classifier.fit(_table(features, values), codes, groups=groups if grouped else None)
-        return cls(features, classifier, choice.smoothing, choice.steps, values, seed)
+        examples, classifier = labelled.values[:, : len(features.names)], _fit(features, labelled, seed)
+        return cls(features, classifier, choice.smoothing, choice.steps, examples, seed)
 
-    def adapted(self, survey: Survey) -> "SceneModel":
-        return replace(self, features=survey.features, classifier=copy(self.classifier).adapt(survey.table))
+    def adapted(self, survey: Survey, labelled: LabelledPixels | None = None) -> "SceneModel":
+        """Give the `labelled` pixels if they lie in the surveyed scene: no correction may then contradict them.
+
+        A common class rightly takes doubtful pixels from a rare one. If a rare one takes labelled pixels from a common
+        one, the shares have been misjudged.
+        """
+        adapted = copy(self.classifier).adapt(survey.table)
+        if labelled is None:
+            return replace(self, classifier=adapted)
+        shares, own = self.classifier.predict_proba(survey.table).mean(axis=0), _table(self.features, self.examples)
+        before, after = (each.predict_proba(own).argmax(axis=1) for each in (self.classifier, adapted))
+        lost = np.average(shares[after] < shares[before], weights=shares[before] / np.bincount(before)[before])
+        if lost <= _MOST_LOST:
+            return replace(self, classifier=adapted)
+        reason = f"The estimate gave {lost:.0%} of the labelled pixels to rarer classes, so a plain tally stands in."
+        adapted = _fit(self.features, labelled, self.seed, shares).adapt(survey.table)
+        return replace(self, classifier=adapted, steps=(*self.steps, Step("estimate the class shares", False, reason)))
 
     def taught(self, values: Array, codes: Array) -> "SceneModel":
         classifier = copy(self.classifier).teach(_table(self.features, values), codes)
@@ -89,17 +102,25 @@ class SceneModel:
         proba: Proba = _Classify(self.classifier, self.features)
         if np.prod(survey.scene.shape) >= LARGE:
             proba = faster(proba, survey.values, self.examples, self.seed)
-        return Mapper(self.features, proba, self.classifier.classes_, self.smoothing, self.power)
+        verdict = self.verdict or Verdict.plain(len(self.classifier.classes_))
+        return Mapper(self.features, proba, self.classifier.classes_, self.smoothing, verdict)
 
-    def forecast(self, survey: Survey, mapper: "Mapper", classes: Array) -> tuple[Forecast, float]:
-        """The classifier's forecast, spread over the classes as the smoothed map is, and the `power` that agrees."""
-        own = self.classifier.forecast(survey.table)
+    def calibrated(self, survey: Survey, classes: Array, n_groups: int) -> tuple["SceneModel", "Mapper", Forecast]:
+        """With the verdict that suits the scene, and the classifier's forecast spread over the map's classes.
+
+        Its interval is no shorter than if each of the labelled polygons or points were one draw.
+        """
+        own, mapper = self.classifier.forecast(survey.table), self.mapper(survey)
         proba = mapper.proba_at(survey.scene, survey.sample.pixels(_FORECAST_BLOCKS))
-        power = power_for(proba, own.accuracy)
-        belief = widened(tempered(proba, power), mapper.classes, len(classes))
-        spread = Uncertainty.spanning(own.interval[0], belief.max(axis=1).mean(), own.interval[1], own.assumes)
+        verdict = Verdict.learn(proba, own.accuracy, smoothed=bool(self.smoothing))
+        best, confidence = verdict.decide(proba.T)
+        belief = widened(verdict.belief(proba.T).T, mapper.classes, len(classes))
+        ends = betaincinv(n_groups * own.accuracy + 0.5, n_groups * (1 - own.accuracy) + 0.5, [TAIL, 1 - TAIL])
+        low, high = min(own.interval[0], ends[0]), max(own.interval[1], ends[1])
+        spread = Uncertainty.spanning(low, confidence.mean(), high, own.assumes)
         size, costs = int(np.prod(survey.scene.shape)), 1 - np.eye(len(classes))
-        return forecast_decisions(belief, belief.argmax(axis=1), spread, classes, costs, size, self.seed), power
+        forecast = forecast_decisions(belief, mapper.classes[best], spread, classes, costs, size, self.seed)
+        return replace(self, verdict=verdict), replace(mapper, verdict=verdict), forecast
 
 
 @dataclass(frozen=True)
@@ -110,7 +131,7 @@ class Mapper:
     classify: Proba
     classes: Array
     smoothing: tuple[int, ...]
-    power: float
+    verdict: Verdict
 
     @property
     def window(self) -> int:
@@ -120,11 +141,7 @@ class Mapper:
     def decide(self, scene: Pixels, box: Box) -> tuple[Array, Array]:
         """Each pixel's class, or -1 if it has no data, and the probability of that class."""
         proba, valid = self.proba(scene, box)
-        best, top = np.zeros(valid.shape, np.int16), proba[0].copy()
-        for code, layer in enumerate(proba[1:], 1):  # faster than argmax across layers
-            np.putmask(best, layer > top, code)
-            np.maximum(top, layer, out=top)
-        confidence = 1 / ((proba / top).clip(1e-6) ** np.float32(self.power)).sum(axis=0)
+        best, confidence = (each.reshape(valid.shape) for each in self.verdict.decide(proba.reshape(len(proba), -1)))
         return np.where(valid, self.classes.astype(np.int16)[best], -1), np.where(valid, confidence, np.nan)
 
     def proba(self, scene: Pixels, box: Box) -> tuple[Array, Array]:
@@ -143,7 +160,7 @@ class Mapper:
     def proba_at(self, scene: Pixels, pixels: Array) -> Array:
         """Pixels by classes."""
         proba = np.empty((len(pixels), len(self.classes)))
-        for positions, rows, columns in near_each_other(pixels, scene.shape[1], 256):
+        for positions, rows, columns in near_each_other(pixels, scene.shape[1]):
             box = Box.holding(rows, columns)
             proba[positions] = box.pick(self.proba(scene, box)[0], rows, columns).T
         return proba
@@ -156,6 +173,13 @@ class _Classify:
 
     def __call__(self, layers: Array) -> Array:
         return self.classifier.predict_proba(_table(self.features, layers.T)).T.astype(np.float32)
+
+
+def _fit(features: Features, labelled: LabelledPixels, seed: int, shares: Array | None = None) -> FieldClassifier:
+    codes, groups = labelled.codes, labelled.groups if len(np.unique(labelled.groups)) < len(labelled.groups) else None
+    weights = np.maximum(_LEAST_SHARE * len(codes) / np.bincount(codes)[codes], 1)
+    classifier = FieldClassifier(priors=shares, kinds=dict.fromkeys(features.names, "number"), random_state=seed)
+    return classifier.fit(_table(features, labelled.values[:, : len(features.names)]), codes, weights, groups)
 
 
 def _table(features: Features, values: Array) -> pa.Table:

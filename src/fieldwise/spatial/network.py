@@ -13,10 +13,10 @@ from fieldwise.core.arrays import Array
 Proba = Callable[[Array], Array]
 """From features by pixels to classes by pixels."""
 
-_HIDDEN = (64, 64)
-_BATCH, _UPDATES, _RATES = 200, 2500, (5e-3, 2e-3, 4e-4)
+_WIDTHS = (32, 96)  # of two hidden layers, as they are tried
+_BATCH, _UPDATES, _RATES = 256, 1000, (1e-2, 1e-3)
 _TESTED = 5000
-_MOST_LOSS = 0.005  # of accuracy, by the classifier's own probabilities
+_MOST_LOSS = 0.003  # of accuracy, by the classifier's own probabilities
 _BLOCK = 2048  # pixels, whose hidden values fit the cache
 
 
@@ -32,18 +32,18 @@ class Network:
     high: Array
 
     @classmethod
-    def fit(cls, teacher: Proba, values: Array, seed: int) -> "Network":
-        """From pixels by features."""
+    def fit(cls, teacher: Proba, values: Array, proba: Array, width: int, seed: int) -> "Network":
+        """From pixels by features, and by classes."""
         centre, scale = values.mean(axis=0), values.std(axis=0) + 1e-30
         spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(((values - centre) / scale).T)))
         whitening = axes / np.sqrt(spreads + 0.01) / scale[:, None]  # bands are too alike for gradient steps
         points, roots = (
             ((values - centre) @ whitening).astype(np.float32),
-            np.sqrt(teacher(values.T).T, dtype=np.float32),
+            np.sqrt(proba, dtype=np.float32),
         )
         epochs = max(_UPDATES * _BATCH // len(values), 1)
         net = MLPRegressor(
-            hidden_layer_sizes=_HIDDEN,
+            hidden_layer_sizes=(width, width),
             alpha=0,
             batch_size=min(_BATCH, len(values)),
             max_iter=epochs,
@@ -82,7 +82,11 @@ def faster(teacher: Proba, sample: Array, labelled: Array, seed: int) -> Proba:
     """
     if len(sample) < 2 * _TESTED:
         return teacher
-    tested, others = np.split(sample, [_TESTED])
-    network, proba = Network.fit(teacher, np.vstack([others, labelled]), seed), teacher(tested.T)
-    loss = proba.max(axis=0) - proba[network(tested.T.astype(np.float32)).argmax(axis=0), np.arange(_TESTED)]
-    return network if loss.mean() <= _MOST_LOSS else teacher
+    values = np.vstack([sample, labelled])
+    (tested, others), (expected, proba) = (np.split(each, [_TESTED]) for each in (values, teacher(values.T).T))
+    for width in _WIDTHS:
+        network = Network.fit(teacher, others, proba, width, seed)
+        decided = network(tested.T.astype(np.float32)).argmax(axis=0)
+        if np.mean(expected.max(axis=1) - expected[np.arange(_TESTED), decided]) <= _MOST_LOSS:
+            return network
+    return teacher

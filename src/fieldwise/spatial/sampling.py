@@ -10,7 +10,7 @@ from fieldwise.core.boxes import Box, Pixels, near_each_other
 
 SIDE = 8
 _PIXELS = 50_000
-_MOST_AT_ONCE = 200_000  # blocks
+_MOST_BLOCKS, _MOST_AT_ONCE = 2_000_000, 200_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Sample:
     def draw(cls, scene: Pixels, seed: int) -> "Sample":
         """Draw more blocks, and then more, until enough pixels have data."""
         down, across = (ceil(size / SIDE) for size in scene.shape)
-        order = np.random.default_rng(seed).permutation(down * across)
+        order = np.random.default_rng(seed).choice(down * across, min(down * across, _MOST_BLOCKS), replace=False)
         parts, found, tried = [], 0, 0
         while found < _PIXELS and tried < len(order):
             wanted = ceil((_PIXELS - found) * (tried + 1) / (found + SIDE**2))
@@ -43,6 +43,14 @@ class Sample:
     def share_with_gaps(self, bands: Array) -> float:
         """Of the pixels with data, those that lack one of these bands."""
         return float(np.isnan(self.values[bands][:, self.numbers >= 0]).any(axis=0).mean())
+
+
+def bands_at(scene: Pixels, pixels: Array) -> Array:
+    """Pixels by bands."""
+    values = np.empty((len(pixels), len(scene.names)))
+    for positions, rows, columns in near_each_other(pixels, scene.shape[1]):
+        values[positions] = (box := Box.holding(rows, columns)).pick(scene.read(box), rows, columns).T
+    return values
 
 
 def _read(scene: Pixels, blocks: Array, across: int) -> Sample:

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,19 +12,18 @@ from fieldwise.jobs.cluster import reach
 from fieldwise.jobs.folder import KEPT, MODEL, REPORT, SUMMARY, Folder, claim, digest
 from fieldwise.jobs.map import AREAS, CONFIDENCE, MAP, NAMES, POINTS, MapOptions
 from fieldwise.jobs.map.answers import Sheets, pixels_of
+from fieldwise.jobs.map.learning import learn, teach
 from fieldwise.jobs.map.outcome import Mapped
 from fieldwise.jobs.map.saving import save_model
 from fieldwise.jobs.map.windows import decide_scene
 from fieldwise.jobs.sheet import Entry
-from fieldwise.rasters.labels import Labels, read_labels
+from fieldwise.rasters.labels import read_labels
 from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.maps import StoredMap, stored_map
 from fieldwise.rasters.scene import Scene, SceneFiles
 from fieldwise.report.map_page import write_map_report
 from fieldwise.spatial.areas import Areas, Audit, draw_pixels
-from fieldwise.spatial.features import Features
 from fieldwise.spatial.model import SceneModel, Survey
-from fieldwise.spatial.sampling import Sample
 from fieldwise.tables import write_csv
 from fieldwise.tables.names import listed, name_key
 
@@ -43,11 +41,10 @@ def make_map(options: MapOptions, listener: Listener) -> Mapped:
             notes = [*labels.notes, *remarks]
             legend = _with_new_classes(labels.legend, answers, notes)
             with listener.progress("Learning from the labelled pixels"):
-                model, survey = _learn(scene, field, labels, options, notes)
-                model = _teach(model.adapted(survey), field, answers, legend, notes)
-                mapper = model.mapper(survey)
-                forecast, power = model.forecast(survey, mapper, np.array(legend.names))
-            model, mapper = replace(model, power=power), replace(mapper, power=power)
+                model, survey = learn(scene, field, labels, options.seed, notes)
+                model = teach(model, field, answers, legend, notes)
+                n_groups = labels.n_groups + sum(not entry.chance for entry in answers)
+                model, mapper, forecast = model.calibrated(survey, np.array(legend.names), n_groups)
             with (
                 stored_map(field.grid, legend, decide_scene(mapper, field, options.scheduler, listener)) as stored,
                 listener.progress("Writing the areas and the report"),
@@ -86,9 +83,7 @@ def _own_folder(
     with claim(options.out, OUTPUTS, [*inputs, options.labels], listener) as folder:
         folder.keep_as_private_as(options.answers)
         if (present := folder.present) and folder.record.get("job") != job:
-            what = (
-                "a job on other files or another label column" if folder.record else f"a {present[0]} that is not ours"
-            )
+            what = "a job on other files or another label column" if folder.record else f"someone else's {present[0]}"
             raise InputError(f"{folder.path} already holds {what}. Choose another --out.")
         yield folder, job
 
@@ -97,50 +92,6 @@ def _with_new_classes(legend: Legend, answers: list[Entry], notes: list[str]) ->
     if new := [name for name in dict.fromkeys(str(entry.label) for entry in answers) if name not in legend.names]:
         notes.append(f"The answers name a class that no label has: {listed(new)}.")
     return legend.adding(new)
-
-
-def _learn(
-    scene: Scene, field: Scene, labels: Labels, options: MapOptions, notes: list[str]
-) -> tuple[SceneModel, Survey]:
-    """The model that the labels alone teach, and a sample of the field for it to adapt to."""
-    sample = Sample.draw(scene, options.seed)
-    field_sample = sample if field is scene else Sample.draw(field, options.seed)
-    for each, drawn in (scene, sample), (field, field_sample):
-        if not len(drawn.numbers):
-            raise InputError(f"{each.files} has no pixel with data. Check its no-data value.")
-    features = Features.learn(scene.names, sample, field_sample)
-    values = features.at(scene, labels.pixels)
-    seen = ~np.isnan(values[:, 0])
-    names = [labels.legend.names[code] for code in np.unique(labels.codes[seen])]
-    if len(names) < 2:
-        found = f"only the class {names[0]!r}" if names else "no label"
-        raise InputError(f"{options.labels} has {found} where {scene.files} has data. A map needs two classes or more.")
-    if absent := [name for name in labels.legend.names if name not in names]:
-        notes.append(f"No pixel with data is labelled {listed(absent)}.")
-    if idle := [name for band, name in enumerate(scene.names) if band not in features.used]:
-        notes.append(f"Bands that are empty or never vary were left out: {listed(idle)}.")
-    if gaps := field_sample.share_with_gaps(features.used):
-        notes.append(
-            f"About {max(gaps, 0.001):.1%} of the pixels lack some band, which was estimated from their others."
-        )
-    if field is not scene and set(field.names) != set(scene.names) and field.files.order is None:
-        notes.append(
-            f"The bands of {field.files} have other names than those of {scene.files}, and were matched in order."
-        )
-    model = SceneModel.fit(
-        scene, features, labels.pixels[seen], values[seen], labels.codes[seen], labels.groups[seen], options.seed
-    )
-    features = model.features if field is scene else model.features.of_scene(field_sample)
-    return model, Survey(field, field_sample, features, options.seed)
-
-
-def _teach(model: SceneModel, field: Scene, answers: list[Entry], legend: Legend, notes: list[str]) -> SceneModel:
-    """Audit points never teach, so that they stay a fair test of the map."""
-    asked = [entry for entry in answers if not entry.chance]
-    values, codes = model.features.at(field, pixels_of(asked)), legend.positions(entry.label for entry in asked)
-    if not (seen := ~np.isnan(values[:, 0])).all():
-        notes.append(f"Answers on pixels that have no data were not used ({(~seen).sum():,}).")
-    return model.taught(values[seen], codes[seen]) if seen.any() else model
 
 
 def _audit(answers: list[Entry], legend: Legend) -> Audit:

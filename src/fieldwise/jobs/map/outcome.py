@@ -159,7 +159,7 @@ class Mapped:
     @property
     def _learned(self) -> str:
         taught = sum(not entry.chance for entry in self.answers)
-        groups, bands = len(np.unique(self.labels.groups)), len(self.model.features.used)
+        groups, bands = self.labels.n_groups, len(self.model.features.used)
         labelled = f"{len(self.labels.pixels):,} pixels of {groups:,} polygons or points"
         return f"{labelled}{f' and {taught:,} answers' * bool(taught)}, in {bands} band{'s' * (bands != 1)}"
 

@@ -13,9 +13,10 @@ from fieldwise.rasters.legend import Legend
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.model import SceneModel
 from fieldwise.spatial.spectra import Spectra
+from fieldwise.spatial.verdict import Verdict
 from fieldwise.storage import Binding, Record
 
-BINDING = Binding({"legend": Legend, "pixel-features": Features, "spectra": Spectra, "step": Step})
+BINDING = Binding({"legend": Legend, "pixel-features": Features, "spectra": Spectra, "step": Step, "verdict": Verdict})
 
 
 def save_model(path: Path, model: SceneModel, legend: Legend) -> None:
