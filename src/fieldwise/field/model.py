@@ -57,13 +57,13 @@ class Model(Caching):
     def fit(cls, training: Training) -> "Model":
         frozen = Frozen.fit(training)
         answers = Answers.none(len(frozen.usable), training.classes)
-        return cls(frozen, frozen, answers, sources=Sources(frozen)).completed()
+        return cls(frozen, frozen, answers, sources=Sources(frozen, frozen)).completed()
 
     def adapted(self, field: Array) -> "Model":
         """Adapt to this random sample of a field. If it is a new batch, the last one joins the earlier ones."""
         batches, answers = self._carried_to(field)
         usable = usable_columns(self.training.rows.values, field, self.training.columns.is_text)
-        sources = self._sources_for(batches, usable)
+        sources = self._sources_for(batches, field, usable)
         frozen, adaptation = sources.adapt(field, usable)
         model = Model(self.whole, frozen, answers, adaptation, batches=batches, sources=sources)
         return model.completed().taught(answers)
@@ -203,13 +203,11 @@ class Model(Caching):
         limit = _ANOTHER_FIELD if len(sample) >= ENOUGH_ROWS else _ANOTHER_SMALL_FIELD
         return ClassMixture(known, np.ones((len(known), 1))).compare(points).misfit < limit
 
-    def _sources_for(self, batches: tuple[Batch, ...], usable: Array) -> Sources:
-        training, last = pooled(self.training, batches, self.whole.encoding), self.sources
-        if not batches:
-            frozen = self.whole.restricted(usable)
-            return last if last and last.frozen is frozen else Sources(frozen)
-        same = last and np.array_equal(last.frozen.usable, usable) and last.frozen.training.rows.equals(training.rows)
-        return last if last and same else Sources(Frozen.fit(training, usable))
+    def _sources_for(self, batches: tuple[Batch, ...], field: Array, usable: Array) -> Sources:
+        if batches:
+            return Sources(Frozen.fit(pooled(self.training, batches, self.whole.encoding, field), usable), self.whole)
+        frozen = self.whole.restricted(usable)
+        return self.sources if self.sources and self.sources.frozen is frozen else Sources(frozen, frozen)
 
     def _carried_to(self, field: Array) -> tuple[tuple[Batch, ...], Answers]:
         """The batches that differ from this field, and the answers that belong to it."""

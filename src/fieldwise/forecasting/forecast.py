@@ -109,6 +109,11 @@ class Uncertainty:
         usual = float(np.hypot((below + min(above, 2 * below)) / 2, _LEAST_SPREAD))
         return cls(usual, _SHARES_SPREAD * usual, assumes, float(below / usual), float(above / usual))
 
+    def widened(self, spread: float) -> "Uncertainty":
+        """With another, independent cause of error, of this standard deviation."""
+        usual, below, above = np.hypot(self.accuracy * np.array([1, self.below, self.above]), spread).tolist()
+        return replace(self, accuracy=usual, below=below / usual, above=above / usual)
+
 
 def rates(confusion: Array) -> Array:
     """Three rows: each class's share, recall and precision."""

@@ -56,10 +56,6 @@ class Labelled:
         values, codes, folds = self.values[rows], self.codes[rows], self.folds[rows]
         return Labelled(values, codes, weights / weights.mean(), folds, groups, self.n_classes)
 
-    def equals(self, other: "Labelled") -> bool:
-        names = ("values", "codes", "weights", "folds")
-        return all(np.array_equal(getattr(self, name), getattr(other, name), equal_nan=True) for name in names)
-
     @property
     def members(self) -> Array:
         """Rows by classes: each row's weight, in the column of its class."""

@@ -1,6 +1,7 @@
 """The labelled rows and the earlier batches as one set of rows to learn from, with a group for each source."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,36 +12,47 @@ from fieldwise.features.encoding import Encoding
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.training import Training
 from fieldwise.sources.history import Batch
-from fieldwise.sources.relevance import relevance
+from fieldwise.sources.relevance import likeness, relevance
 
 _ANSWER_WEIGHT = 3.0  # in labelled rows
+_COMPARED_ROWS = 1000
 
 
-def pooled(training: Training, batches: tuple[Batch, ...], encoding: Encoding) -> Training:
-    """The batches' groups are numbered -1, -2 and so on, from the latest back."""
-    if not batches:
-        return training
+class _Part(NamedTuple):
+    values: Array
+    codes: Array
+    weights: Array
+    groups: Array
+
+
+def pooled(training: Training, batches: tuple[Batch, ...], encoding: Encoding, field: Array) -> Training:
+    """Each source counts as far as the latest batch bears it out, and more if the field is like it.
+
+    The batches' groups are numbered -1, -2 and so on, from the latest back.
+    """
     classes = np.unique(np.concatenate([training.classes, *(batch.answers.labels for batch in batches)]))
     rows, first = training.rows, class_codes(training.classes, classes)
     groups = np.zeros(len(rows), np.intp) if rows.groups is None else rows.groups
-    latest, *older = (_lessons(batch, classes, -age) for age, batch in enumerate(batches[::-1], 1))
-    parts, judges = [latest], (encoding.points(latest[0]), latest[1])
-    for values, codes, weights, group in (*older, (rows.values, first[rows.codes], rows.weights, groups)):
-        parts.append(
-            (values, codes, weights * relevance(encoding.points(values), codes, *judges, len(classes))[codes], group)
-        )
+    parts = [_lessons(batch, classes, -age) for age, batch in enumerate(batches[::-1], 1)]
+    parts.append(_Part(rows.values, first[rows.codes], rows.weights, groups))
+    samples = [(encoding.points(part.values[:_COMPARED_ROWS]), part.codes[:_COMPARED_ROWS]) for part in parts]
+    trusts = [np.ones(len(classes)), *(relevance(*older, *samples[0], len(classes)) for older in samples[1:])]
+    sizes = np.array([part.weights.sum() for part in parts])
+    factors = likeness([points for points, _ in samples], sizes, encoding.points(field[:_COMPARED_ROWS]))
     values, codes, weights, groups = map(np.concatenate, zip(*parts, strict=True))
+    weights *= np.concatenate([f * trust[part.codes] for f, trust, part in zip(factors, trusts, parts, strict=True)])
     rows = Labelled.gather(values, codes, weights, groups, len(classes), training.seed)
     return replace(training, classes=classes, rows=rows, priors=_priors(training.priors, first, rows.shares))
 
 
-def _lessons(batch: Batch, classes: Array, group: int) -> tuple[Array, Array, Array, Array]:
-    """The values, class codes, weights and groups of the answers, and of the other sampled rows."""
+def _lessons(batch: Batch, classes: Array, group: int) -> _Part:
+    """The sampled rows, which count for less the less sure their classes are, and then the answers."""
     answers, imputed = batch.answers, class_codes(batch.imputed, classes)
     others = ~np.isin(row_keys(batch.values), answers.keys) & (imputed >= 0)
-    values = np.vstack([answers.values, batch.values[others]])
-    weights = np.repeat([_ANSWER_WEIGHT, batch.accuracy**4], [len(answers), others.sum()])
-    return values, np.r_[class_codes(answers.labels, classes), imputed[others]], weights, np.full(len(values), group)
+    values = np.vstack([batch.values[others], answers.values])
+    weights = np.repeat([batch.accuracy**4, _ANSWER_WEIGHT], [others.sum(), len(answers)])
+    codes = np.r_[imputed[others], class_codes(answers.labels, classes)]
+    return _Part(values, codes, weights, np.full(len(values), group))
 
 
 def _priors(given: Array | None, first: Array, shares: Array) -> Array | None:

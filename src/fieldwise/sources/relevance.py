@@ -1,13 +1,27 @@
-"""How far older rows still predict the latest batch."""
+"""How much each source should count: whether it still predicts the latest batch, and whether the field is like it."""
 
 import numpy as np
 
+from fieldwise.adaptation.mixture import ClassMixture
+from fieldwise.adaptation.shift import ENOUGH_ROWS
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.neighbours import nearest
 
-_NEIGHBOURS, _MOST_ROWS = 5, 1500
+_NEIGHBOURS = 5
 _IMAGINED_ROWS = 2.0  # that bear an older class out
 _LEAST = 0.01
+_MIXED_ROWS = 1200  # of all sources together
+_UNLIKE, _MOST_ALIKE = 0.25, 10.0
+
+
+def likeness(sources: list[Array], sizes: Array, field: Array) -> Array:
+    """A factor for each source, which moves their `sizes` most of the way to the mixture nearest to the field."""
+    if len(field) < ENOUGH_ROWS:
+        return np.ones(len(sources))
+    samples = [points[: _MIXED_ROWS // len(sources)] for points in sources]
+    members = one_hot(np.repeat(np.arange(len(samples)), list(map(len, samples))), len(samples))
+    shares = ClassMixture(np.vstack(samples), members).compare(field).shares
+    return _UNLIKE + (1 - _UNLIKE) * np.minimum(shares / normalise(sizes), _MOST_ALIKE)
 
 
 def relevance(points: Array, codes: Array, latest: Array, latest_codes: Array, n_classes: int) -> Array:
@@ -16,7 +30,6 @@ def relevance(points: Array, codes: Array, latest: Array, latest_codes: Array, n
     Each older row that lies among the latest rows is judged by its neighbours there, against what its own source's
     neighbours would say under the latest shares. So neither a drift nor a class that is away counts against it.
     """
-    points, codes = points[:_MOST_ROWS], codes[:_MOST_ROWS]
     own, there, rows = one_hot(codes, n_classes), one_hot(latest_codes, n_classes), np.arange(len(codes))
     found, distances = nearest(points, latest, _NEIGHBOURS)
     reach = nearest(latest, latest, _NEIGHBOURS, same=True)[1][:, -1]

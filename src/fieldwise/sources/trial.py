@@ -1,0 +1,80 @@
+"""Weigh a field's candidates by how they did on the sources, and forecast their accuracy.
+
+benchmarks/tune_sources.py scores the weights below, and fits the forecast's with each data set left out in turn.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from fieldwise.adaptation.calibration import expected_accuracy, turned
+from fieldwise.adaptation.candidates import Candidates
+from fieldwise.adaptation.weighing import log_odds
+from fieldwise.core.arrays import Array
+
+# Added to a candidate's log odds.
+ODDS = {"rehearsed": 6.9, "usual shares": 2.0}
+# The log odds of a right decision, and the log of the angle to each end of the interval.
+ACCURACY = {"confidence": 0.95, "rehearsed": 0.2}
+BELOW = {"one": -0.46, "unguided reach": 0.52}
+ABOVE = {"one": -0.6, "agreement": -1.0}
+
+_EVEN_SOURCES = 2  # with so many rehearsals, they have half of their full say
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The candidates of one frozen model."""
+
+    candidates: Candidates
+    rehearsed: Array
+    """Candidates by sources: the accuracy on each."""
+    usual_shares: Array
+    """The log chance of each candidate's decided shares, among those of the sources."""
+    allowed: Array
+
+    def evidence(self) -> dict[str, Array]:
+        log_errors = np.log(1.05 - self.rehearsed).mean(axis=1)
+        return {"rehearsed": -self._say * log_errors, "usual shares": self.usual_shares}
+
+    @cached_property
+    def added_odds(self) -> Array:
+        return np.where(self.allowed, _weighed(ODDS, self.evidence()), -np.inf)
+
+    @cached_property
+    def odds(self) -> Array:
+        return log_odds(self.candidates) + self.added_odds
+
+    def indicators(self, weights: Array) -> dict[str, float]:
+        """The frozen model was calibrated on held-out sources, so here its confidence is worth more than usual."""
+        confidence = _odds(np.tensordot(weights, self.candidates.proba, 1).max(axis=1).mean())
+        unguided, low, _ = np.arcsin(np.sqrt(expected_accuracy(self.candidates, weights)))
+        return {
+            "one": 1.0,
+            "confidence": confidence,
+            "rehearsed": self._say * (_odds((weights @ self.rehearsed).mean()) - confidence),
+            "unguided reach": float(np.log(unguided - low + 1e-3)),
+            "agreement": float(weights @ self.candidates.statistics.agreement),
+        }
+
+    def expected_accuracy(self, weights: Array) -> tuple[float, float, float]:
+        found = self.indicators(weights)
+        odds, below, above = (_weighed(table, found) for table in (ACCURACY, BELOW, ABOVE))
+        accuracy = float(expit(odds))
+        return accuracy, float(turned(accuracy, -np.exp(below))), float(turned(accuracy, np.exp(above)))
+
+    @property
+    def _say(self) -> float:
+        return self.rehearsed.shape[1] / (self.rehearsed.shape[1] + _EVEN_SOURCES)
+
+
+def _weighed(weights: dict[str, float], found: Mapping[str, Any]) -> Array:
+    return np.sum([weight * found[name] for name, weight in weights.items()], axis=0)
+
+
+def _odds(probability: float) -> float:
+    return float(logit(np.clip(probability, 0.02, 0.985)))
