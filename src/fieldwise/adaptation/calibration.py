@@ -56,13 +56,13 @@ REGRESSIONS = {
     ),
     "vectors": Regression(
         accuracy={
-            "frozen confidence": 0.49,
-            "held out when well labelled": 0.55,
-            "log cut when labels are few": -1.33,
-            "shaken": -2.29,
+            "frozen confidence": 0.55,
+            "held out when well labelled": 0.48,
+            "log cut when labels are few": -1.25,
+            "shaken": -2.38,
         },
-        below={"one": -0.06, "log labels": -0.47, "far": 0.25},
-        above={"one": -2.63, "label noise": 2.49, "sameness": 0.83},
+        below={"one": -0.05, "log labels": -0.47, "far": 0.26},
+        above={"one": -2.51, "label noise": 2.41, "sameness": 0.83},
     ),
     "small": Regression(
         accuracy={"confidence": 0.85, "label noise": -2.4, "overshoot": -2.71},

@@ -26,7 +26,7 @@ MOVED = {
 }
 
 # Where the decisions rest on vectors, moved or not. These come from benchmarks/tune_vectors.py.
-VECTORS = {"plain": -2.76, "overruled": -11.61, "variety": 14.02, "far when confirmed": 2.81}
+VECTORS = {"plain": -2.28, "overruled": -14.62, "variety": 15.39, "far when confirmed": 2.59, "log cut": -1.69}
 
 
 def evidence(candidates: Candidates) -> dict[str, Array]:
@@ -41,6 +41,7 @@ def evidence(candidates: Candidates) -> dict[str, Array]:
         "overruled": np.log(1.02 - found.support),
         "odd spread": np.tanh(np.abs(found.spread)),
         "cut": np.sqrt(np.minimum(found.cut / (found.variety + 0.02), 1)),
+        "log cut": np.log(found.cut / (found.variety + 0.02) + 0.01),
         "agreement": found.agreement,
         "agreement when shaken": found.agreement * shaken,
         "variety": found.variety,
