@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fieldwise import FieldClassifier
 from fieldwise.adaptation.diagnosis import Diagnosis
 
 
@@ -25,3 +26,11 @@ def test_only_a_plain_change_of_share_overrules_the_diagnosis(share, interval, m
 
     assert shown.moved == moved
     assert max(shown.explanations, key=shown.explanations.get) == moved
+
+
+def test_the_model_s_own_diagnosis_agrees_with_its_shares(crop_frame):
+    field, truth = crop_frame(300, seed=1)
+    model = FieldClassifier(priors=[90, 5, 5]).fit(*crop_frame(90))
+    field = field[(truth == "barley") | (np.arange(300) < 18)]
+    assert model.adapt(field).diagnosis_.moved == "shares"
+    assert model.diagnosis_.explanations["nothing"] > 0

@@ -50,8 +50,8 @@ def answer(field):
 
 def test_a_cap_in_a_moved_field_is_assured_by_the_sheet_s_audit_and_kept_by_predict():
     (field := patients(600, 1, offset=3)).to_csv("field.csv", index=False)
-    assert "It is not assured that at most 10% of “ill” is missed" in run(f"{RUN} --max-miss ill=10% --audit 150")
-    assert "not assured" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "It is not assured that at most 10% of “ill” is missed" in run(f"{RUN} --max-miss ill=10%")
+    assert "audit rows in to_label.csv should be enough" in Path("out/report.html").read_text(encoding="utf-8")
     sheet = answer(field)
     assert "With 90% confidence, at most 10%" in run(f"{RUN} --max-miss ill=10% --answers answers.csv")
     (cap,) = json.loads(Path("out/summary.json").read_text(encoding="utf-8"))["caps"]

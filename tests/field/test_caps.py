@@ -79,6 +79,19 @@ def test_in_a_moved_field_only_an_audit_assures_it(free, tmp_path):
     assert not model.adapt(patients(300, 3, offset=-2)[0]).caps_[0].assured
 
 
+def test_an_audit_of_the_class_alone_sets_the_threshold_and_teaches_nothing(free, tmp_path):
+    field, truth = patients(1200, 2, offset=[2, -1, 0])
+    model = copy(free).set_params(max_miss={"ill": 0.1}).adapt(field)
+    drawn, proba = np.flatnonzero(truth == "ill")[:50], model.predict_proba(field)
+    model.teach(field[drawn[:30]], truth[drawn[:30]], audit=True).save(tmp_path / "model")
+    model = load(tmp_path / "model").teach(field[drawn[30:]], truth[drawn[30:]], audit=True)
+    missed, false_alarms = rates(model, field, truth)
+    assert (model.caps_[0].basis, model.caps_[0].rows) == ("audit", 50)
+    assert missed <= 0.1 and false_alarms < 0.85
+    assert np.allclose(model.predict_proba(field), proba)
+    assert model.teach(field[drawn[:1]], ["well"]).caps_[0].rows == 49
+
+
 def test_answers_that_contradict_the_labelled_rows_end_the_assurance(free):
     field, _ = patients(600, 3)
     model = copy(free).set_params(max_miss={"ill": 0.1}).adapt(field)

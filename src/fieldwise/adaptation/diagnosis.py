@@ -143,7 +143,7 @@ def frozen_steps(frozen: Frozen) -> Iterator[Step]:
             yield Step("hold the lost columns at typical values", True, f"The field hardly has {names}.")
         else:
             reason = (
-                f"The field has few usable values for {names}, and filling in would pass a guess off as a measurement."
+                f"The field hardly has {names}, and filling in would pass a guess off as a measurement."
             )
             yield Step("refit without the lost columns", True, reason)
     if frozen.memorised:

@@ -13,6 +13,7 @@ from fieldwise.core.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.audit import audit_effort
 from fieldwise.forecasting.audit import TAIL
+from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 
 POWER = 0.8
@@ -70,10 +71,20 @@ def certifications(forecast: Forecast, accuracy: float | None, miss_rates: Mappi
     return misses if accuracy is None else [certify_accuracy(forecast, accuracy), *misses]
 
 
-def split_labels(targets: Sequence[Certification]) -> tuple[int, int]:
+def rows_to_assure(cap: Cap, forecast: Forecast) -> int:
+    """The further audit rows that should assure a cap, with as many to spare: the fewest make it cautious."""
+    if cap.assured:
+        return 0
+    covered = cap.covers(len(forecast.classes), forecast.classes.tolist().index(cap.name))
+    rows = (2 * cap.rows_needed - cap.rows) / max(float(forecast.shares @ covered), 1e-9)
+    return min(10 * math.ceil(rows / 10), forecast.rows)
+
+
+def split_labels(targets: Sequence[Certification], for_caps: int = 0) -> tuple[int, int]:
     """How many of the next labels to ask for, which raises the accuracy, and how many to draw by lot, which proves it.
 
     A target that is out of reach calls for the first, and one that a few more sheets can certify for the second.
+    The audit rows `for_caps` come on top, up to a few sheets.
     """
     audit, fifth = SHEET - BATCH, SHEET // 5
     needed = max((target.labels - target.audited for target in targets if target.labels), default=0)
@@ -81,7 +92,7 @@ def split_labels(targets: Sequence[Certification]) -> tuple[int, int]:
         audit = fifth
     elif 0 < needed <= _FEW_SHEETS * SHEET:
         audit = max(needed, audit) if needed <= SHEET else SHEET - fifth
-    return SHEET - audit, audit
+    return SHEET - audit, max(audit, min(for_caps, _FEW_SHEETS * SHEET))
 
 
 def read_targets(accuracy: float | None, miss_rates: Mapping[Any, float], classes: Array) -> dict[int, float]:

@@ -16,10 +16,12 @@ from fieldwise.field.model import Model
 from fieldwise.forecasting.caps import Basis, Cap, Kind, bound, independent_rows
 from fieldwise.forecasting.policy import Policy
 from fieldwise.forecasting.threshold import check_fractions
+from fieldwise.teaching.answers import Answers
 
 _OPTIONS: dict[Kind, str] = {"miss": "max_miss", "false alarms": "max_false_alarms"}
 _CONTRADICTED = 0.02
 _FEW = 15  # so many held-out rows count half, since their folds' models differ from the final one
+_LEAST_OF_A_CLASS = 10  # fewer rows of the whole field may well share their class
 _MARGIN = 0.5  # of the cap is what a guess aims at
 
 
@@ -44,6 +46,18 @@ def cap_options(caps: tuple[Cap, ...]) -> dict[str, Any]:
     }
 
 
+def with_class_audit(model: Model, given: Answers, caps: tuple[Cap, ...]) -> Model | None:
+    """The model with these random rows held for its caps alone, if they are all of one class that a cap is about."""
+    codes, names = np.unique(class_codes(given.labels, model.classes)), model.classes.tolist()
+    if len(codes) > 1 or codes[0] < 0 or len(given) < _LEAST_OF_A_CLASS:
+        return None
+    if not any(np.array_equal(np.flatnonzero(cap.covers(len(names), names.index(cap.name))), codes) for cap in caps):
+        return None
+    earlier = [] if model.untaught is None else [model.untaught.take(~np.isin(model.untaught.keys, given.keys))]
+    audit = model.audit.adding(given.keys, np.ones(len(given)))
+    return replace(model, untaught=Answers.joined([*earlier, given]), audit=audit)
+
+
 def with_caps(model: Model, wanted: tuple[Cap, ...], costs: Array) -> Model:
     evidence = _Evidence(model)
     return replace(model, caps=tuple(_priced(evidence.set(cap), model, costs) for cap in wanted))
@@ -53,9 +67,11 @@ class _Evidence:
     """Rows whose classes are known, with probabilities that owe nothing to their labels."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._codes = model, class_codes(model.answers.labels, model.classes)
-        self._blind = model.blind_proba(model.answers.values, self._codes)
-        self._audited = model.audit.weights_of(model.answers.keys)
+        known = model.answers
+        if model.untaught is not None:
+            known = Answers.joined([known, model.untaught.take(~np.isin(model.untaught.keys, known.keys))])
+        self._model, self._codes = model, class_codes(known.labels, model.classes)
+        self._blind, self._audited = model.blind_proba(known.values, self._codes), model.audit.weights_of(known.keys)
 
     def set(self, cap: Cap) -> Cap:
         model = self._model

@@ -19,7 +19,7 @@ from fieldwise.features.columns import as_table
 from fieldwise.field.audit import draw_audit, read_audit, read_drawn
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.by_source import SourceModels, audited_sources
-from fieldwise.field.caps import cap_options, read_caps, with_caps
+from fieldwise.field.caps import cap_options, read_caps, with_caps, with_class_audit
 from fieldwise.field.explanation import Explainer
 from fieldwise.field.frames import index_of, table_like, table_of
 from fieldwise.field.groups import Groups, by_partition, column_of, has_column, without_column
@@ -136,6 +136,7 @@ class FieldClassifier(FieldEstimator):
         index tell which row is meant; with neither, every answer counts. The models of all sources learn from it.
 
         Rows that were drawn by lot can assure a cap. Say so with `audit`: True, or each row's chance of being drawn.
+        If they were drawn from within a capped class, they only set its threshold.
         """
         values, model = self._read(X), self._model
         labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
@@ -146,6 +147,8 @@ class FieldClassifier(FieldEstimator):
         sources = self._sources if model.adaptation else self._adapted(X, groups)
         model = sources.whole
         assert model.adaptation is not None
+        if audit is True and (held := with_class_audit(model, given, self.caps_)):
+            return self._become(held, self._costs, self.caps_)
         answers = model.answers.adding(given, model.adaptation.field, named=ids is not None)
         audited = model.audit.adding(given.keys, read_drawn(audit, len(values))[known])
         own = {name: each.taught(answers) for name, each in sources.own.items()}

@@ -50,6 +50,8 @@ class Model(Caching):
     """The earlier ones, from the first. `frozen` has learned from them too, and `answers` are for the latest field."""
     caps: tuple[Cap, ...] = ()
     audit: Audited = NO_AUDIT
+    untaught: Answers | None = None
+    """Audit rows that were drawn from within one class. They set caps, but would teach that it is everywhere."""
     sources: Sources | None = None
     """What the last field started from, for the next one to reuse. It is not stored."""
 
@@ -193,6 +195,8 @@ class Model(Caching):
             unfamiliar=float(np.mean(self._novelty(points) > 1)),
             new_class_shares=self._novelty.new_clusters(points),
         )
+        if tested.moved != "nothing":
+            return tested
         policy = Policy(self.classes, 1 - np.eye(len(self.classes)))
         forecast = self.forecast(adaptation.field, adaptation.field, policy, len(adaptation.field))
         return tested.with_shares(forecast.shares, forecast.share_intervals)

@@ -120,7 +120,9 @@ def _predictor(model: Model, **shared: None) -> Record:
     predictor = _frozen_parts(model.whole, model.frozen) | {"novelty": model.novelty, "teaching": model.teaching}
     predictor |= {"embedding": adaptation and adaptation.embedding, "adaptation": adaptation}
     predictor["sources"] = None if learned is model.training else Record("sources", sources)
-    return Record("predictor", predictor | {"caps": model.caps, "audit": model.audit} | shared)
+    return Record(
+        "predictor", predictor | {"caps": model.caps, "audit": model.audit, "untaught": model.untaught} | shared
+    )
 
 
 def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, dict[str, Model], Settings]:
@@ -128,7 +130,7 @@ def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, 
         context = {"field": field, "encoding": frozen.encoding}
         context["embedding"] = BINDING.build(predictor["embedding"])
         parts = {name: BINDING.build(predictor[name], **context) for name in ("adaptation", "teaching", "novelty")}
-        parts |= {name: BINDING.build(predictor[name]) for name in ("caps", "audit")}
+        parts |= {name: BINDING.build(predictor[name]) for name in ("caps", "audit", "untaught")}
         answers, batches = BINDING.build(inputs["answers"]), tuple(BINDING.build(inputs["batches"]))
         if parts["teaching"] and len(parts["teaching"].certain) != len(answers):
             raise ValueError("The teaching is for other answers.")

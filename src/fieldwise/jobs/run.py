@@ -1,7 +1,7 @@
 """The main job: labelled rows and field rows in; decisions, a forecast, a report and rows to label out."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.field.advice import certifications, split_labels
+from fieldwise.field.advice import certifications, rows_to_assure, split_labels
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.repeats import Repeats
+from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect, decide_field
@@ -92,8 +93,9 @@ def _field(options: RunOptions, labelled: LabelledTable, model: FieldClassifier)
     return replace(field, label=labelled.label, shared=options.field is None, details=details)
 
 
-def _sheet_sizes(options: RunOptions, forecast: Forecast) -> tuple[int, int]:
-    ask, audit = split_labels(certifications(forecast, options.target_accuracy, options.target_miss or {}))
+def _sheet_sizes(options: RunOptions, forecast: Forecast, caps: Sequence[Cap]) -> tuple[int, int]:
+    for_caps = max((rows_to_assure(cap, forecast) for cap in caps), default=0)
+    ask, audit = split_labels(certifications(forecast, options.target_accuracy, options.target_miss or {}), for_caps)
     return ask if options.ask is None else options.ask, audit if options.audit is None else options.audit
 
 
@@ -120,7 +122,7 @@ def _write(
     outcome: Outcome, field: FieldFile, hidden: list[str], stage: Callable[[str], Path], listener: Listener
 ) -> None:
     known, scheduler = outcome.known, outcome.options.scheduler
-    n_asked, n_audit = _sheet_sizes(outcome.options, outcome.forecasts.field)
+    n_asked, n_audit = _sheet_sizes(outcome.options, outcome.forecasts.field, outcome.model.caps_)
     if n_asked and len(known.sample) < known.size:
         field = replace(field, shortlisted=n_asked + len(known.sample) // _SAMPLED_A_SHORTLISTED)
     with csv_writer(stage(DECISIONS)) as write, listener.progress("Deciding rows", known.size) as advance:

@@ -170,7 +170,7 @@ def cautions(findings: Findings) -> Iterator[str]:
         groups = "a group" if len(shares) == 1 else f"{len(shares)} groups"
         yield (
             f"There may be a new class: {percent(sum(shares))} of the field rows form {groups} unlike anything "
-            "labelled. Until some of them are labelled, they can only be given one of the known classes."
+            "labelled. They may also be a known class in a new form. Until some are labelled, they get a known class."
         )
     if unaudited and findings.audit_disagrees:
         yield (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.field.advice import read_targets
+from fieldwise.field.advice import read_targets, rows_to_assure
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.forecasting.policy import DISPUTED
@@ -105,15 +105,14 @@ def price(cap: Cap, findings: Findings) -> str:
     return " ".join([without, _cost(cap), *[other] * (len(findings.model.caps_) == 1)])
 
 
-def audit_step(cap: Cap, forecast: Forecast) -> tuple[str, str]:
-    """What would assure the cap: rows of its own to spare, since the fewest make for a cautious threshold."""
-    covered = cap.covers(len(forecast.classes), forecast.classes.tolist().index(cap.name))
-    wanted, share = 2 * cap.rows_needed - cap.rows, max(float(forecast.shares @ covered), 1e-9)
-    rows = min(10 * int(np.ceil(wanted / share / 10)), forecast.rows)
-    return (
-        f"Audit, to assure that {cap.claim}.",
-        f"Run again with --audit {rows}, fill in those rows of to_label.csv, and pass it to --answers.",
-    )
+def audit_step(cap: Cap, findings: Findings) -> tuple[str, str]:
+    wanted, on_sheet = rows_to_assure(cap, findings.forecast), findings.audit_asked
+    how = f"That takes about {counted(wanted, 'row')} drawn by lot."
+    if on_sheet >= wanted:
+        how = f"The {counted(on_sheet, 'audit row')} in to_label.csv should be enough."
+    elif on_sheet:
+        how += f" There are {on_sheet:,} in to_label.csv; for all at once, run again with --audit {wanted}."
+    return f"Audit, to assure that {cap.claim}.", how
 
 
 def _false_alarms(forecast: Forecast, code: int) -> float:

@@ -32,7 +32,7 @@ def steps(findings: Findings) -> Iterator[tuple[str, str]]:
     teach = worth_teaching(
         forecast, findings.gain, findings.target_accuracy, _surprised(findings), _like_labels(findings)
     )
-    yield from (audit_step(cap, forecast) for cap in caps if not cap.assured)
+    yield from (audit_step(cap, findings) for cap in caps if not cap.assured)
     if teach:
         yield _labelling(findings)
     if len(thin := forecast.classes[findings.label_counts <= THIN]):
