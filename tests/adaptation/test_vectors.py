@@ -121,9 +121,11 @@ def test_sites_guide_the_adaptation_of_embeddings(beside):
     assert model._model.adaptation.guidance is not None
 
 
-def test_a_tracker_follows_embeddings():
-    (X, y, _), (field, truth, _) = embeddings(40, 1), embeddings(200, 2)
-    assert np.mean(Tracker().fit(X, y).track(field) == truth) > 0.9
+def test_a_tracker_follows_an_embedding_that_drifts():
+    (X, y, _), (field, truth, _) = embeddings(40, 1), embeddings(800, 2)
+    field, tracker = normalize(field + np.linspace(0, 0.4, 800)[:, None] * TOPICS[0]), Tracker().fit(X, y)
+    assert accuracy(tracker, field[600:], truth[600:]) < 0.8
+    assert np.mean((tracker.track(field) == truth)[600:]) > 0.9
 
 
 def test_class_names_help_and_do_no_harm_when_they_mislead():

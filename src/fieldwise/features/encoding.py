@@ -93,6 +93,11 @@ class Encoding:
         return np.r_[np.empty(0, np.intp), *self.spans]
 
     @property
+    def first_of_vectors(self) -> int:
+        """Where the vectors start among the points."""
+        return self.width - sum(len(vector.centre) for vector in self.vectors)
+
+    @property
     def without_vectors(self) -> "Encoding":
         return replace(self, vectors=()) if self.vectors else self
 

@@ -60,7 +60,8 @@ def _ridge_rules(points: Array, members: Array, names: Array | None) -> list[Aff
     if names is not None:
         prior = names.T * aptness(centred @ names.T, members) / np.sqrt(VARIANCE)
         targets = np.hstack([targets, centred @ prior])
-    fitted = ridge_regression(centred, targets, _RIDGE * VARIANCE, sample_weight=weights, solver="cholesky").T
+    narrow = centred.astype(np.float32)
+    fitted = ridge_regression(narrow, targets, _RIDGE * VARIANCE, sample_weight=weights, solver="cholesky").T
     n_classes = members.shape[1]
-    slopes = [fitted[:, :n_classes]] + ([] if names is None else [prior - fitted[:, n_classes:]])
+    slopes = [fitted[:, :n_classes].astype(np.float64)] + ([] if names is None else [prior - fitted[:, n_classes:]])
     return [Affine(REGRESSION_ODDS * each, -REGRESSION_ODDS * centre @ each) for each in slopes]

@@ -102,13 +102,14 @@ class Readings:
         """`shares` are those that the classes are expected to have, if only the columns have drifted."""
         self._reference, labelled = reference, reference.classes
         is_number = np.arange(labelled.means.shape[1]) < reference.n_numbers
+        can_move = is_number | (np.arange(len(is_number)) >= reference.frozen.encoding.first_of_vectors)
         usual = (labelled * (shares / np.maximum(labelled.counts, 1e-12))).total()
         seen = drift.columns if drift.columns.counts[0] else usual
         stretch = (np.sqrt(usual.variances[0]) + 0.1) / (np.sqrt(seen.variances[0]) + 0.1)
         self._stretch = np.where(is_number, stretch, 1)
-        self._shift = np.where(is_number, usual.means[0] - stretch * seen.means[0], 0)
+        self._shift = np.where(can_move, usual.means[0] - self._stretch * seen.means[0], 0)
         self._credit = normalise(drift.weights[:2])[1]
-        self._moves = (drift.classes.means - labelled.means) * is_number
+        self._moves = (drift.classes.means - labelled.means) * can_move
         white = reference.axes @ whitening(shrunk(drift.residuals.pooled_covariance, 0.05))
         self._classes = Discriminant.of(drift.classes.means, white, np.log(drift.classes.counts))
 

@@ -68,10 +68,15 @@ class Reference(Caching):
         return nearest(placed, self._anchors, 1)[1][:, 0]
 
     def values_at(self, points: Array, values: Array) -> Array:
-        """Several versions of the same rows, whose numbers have been moved to `points`. Gaps stay gaps."""
+        """Several versions of the same rows, whose numbers and vectors have been moved to `points`. Gaps stay gaps."""
         encoding, moved = self.frozen.encoding, np.repeat(values[None], len(points), axis=0)
         numbers = encoding.expand(points[..., : self.n_numbers] * encoding.scale + encoding.centre)
         moved[..., encoding.numbers] = np.where(np.isnan(values[:, encoding.numbers]), np.nan, numbers)
+        points = points[..., encoding.first_of_vectors :]
+        for vector in encoding.vectors:
+            own, points = np.split(points, [len(vector.centre)], axis=-1)
+            gaps = np.isnan(values[:, vector.span])
+            moved[..., vector.span] = np.where(gaps, np.nan, own * vector.scale + vector.centre)
         return moved
 
     @cached_property
