@@ -156,13 +156,28 @@ def read_settings(file: Path) -> dict[str, Any]:
 def load_transformer(folder: Path) -> Any:
     """The PyTorch model, from weights that are no pickle and with none of the folder's code."""
     from transformers import AutoModel
+
+    with _without_reports():
+        model = AutoModel.from_pretrained(
+            folder, local_files_only=True, use_safetensors=True, trust_remote_code=False, dtype="float32"
+        )
+    return model.eval().requires_grad_(False)
+
+
+@contextmanager
+def _without_reports() -> Iterator[None]:
+    """They would list the weights of a classifier's head, which an encoder has no use for."""
     from transformers.utils import logging
 
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
     logging.disable_progress_bar()
-    model = AutoModel.from_pretrained(
-        folder, local_files_only=True, use_safetensors=True, trust_remote_code=False, dtype="float32"
-    )
-    return model.eval().requires_grad_(False)
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def _require(extra: str, *modules: str) -> None:
