@@ -33,7 +33,7 @@ def rounds(task: Task) -> Iterator[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=2, help="take every N-th task")
+    parser.add_argument("--every", type=int, default=3, help="take every N-th task")
     options = parser.parse_args()
     tasks = (task for path in BATCH_FILES for task in read_tasks(path, options.data, BATCH_KINDS, range(1)))
     table = pd.DataFrame([line for task in islice(tasks, 0, None, options.every) for line in rounds(task)])
