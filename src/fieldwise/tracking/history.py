@@ -1,5 +1,6 @@
 """Keep watch over a stream: its running forecast, the record of that, and the alarms."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,8 +39,10 @@ class Alarm:
         return f"{done} from row {self.first_row:,}{until}: {self.reason}."
 
 
-def uncertainty_at(excess: float, n_labels: int) -> Uncertainty:
-    spread = float(np.hypot(_STEADY_SPREAD + _DRIFT_SPREAD * np.sqrt(np.clip(excess, 0, 2)), 2 / np.sqrt(n_labels)))
+def uncertainty_at(excess: float, n_labels: int, share_change: float) -> Uncertainty:
+    """`share_change` is the total variation between the estimated shares and the labelled ones."""
+    drift = _STEADY_SPREAD + _DRIFT_SPREAD * np.sqrt(np.clip(excess, 0, 2))
+    spread = math.hypot(drift, 2 / np.sqrt(n_labels), share_change)
     return Uncertainty(
         spread, spread, "It assumes that a row's class still follows from its columns, once their drift is undone."
     )

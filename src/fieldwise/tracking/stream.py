@@ -154,7 +154,8 @@ class Stream:
 
     @property
     def uncertainty(self) -> Uncertainty:
-        return uncertainty_at(self._excess, len(self.frozen.checked))
+        change = 0.0 if self.new_shares is None else self.shares @ np.abs(self.new_shares.ratios - 1) / 2
+        return uncertainty_at(self._excess, len(self.frozen.checked), float(change))
 
     def _learn(self, values: Array, points: Array, truth: Array, policy: Policy) -> None:
         """Fall back if the answers show that tracking causes most of the errors."""
