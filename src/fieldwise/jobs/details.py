@@ -70,8 +70,12 @@ def with_answers(details: Mapping[str, Array], answered: Array, labels: list[str
 
 
 def suspect_columns(suspects: pa.Table, labelled: RowNames, answered: RowNames) -> dict[str, Any]:
-    """The columns of suspect_labels.csv. The answers were taught at once, in the order of `answered`."""
-    columns = {name: np.array(cells) for name, cells in suspects.to_pydict().items()}
+    """The columns of suspect_labels.csv. The answers were taught at once, in the order of `answered`.
+
+    An answer that came from an earlier batch has no row here, and is left out.
+    """
+    here = np.asarray(suspects["row"]) >= 0
+    columns = {name: np.array(cells)[here] for name, cells in suspects.to_pydict().items()}
     rows, is_answer = columns["row"].astype(np.int64), np.array([each == "answer" for each in columns["source"]], bool)
     rows[is_answer] = answered.rows[rows[is_answer]]
     ids = np.full(len(rows), None)

@@ -110,7 +110,7 @@ class Findings:
 
     @property
     def firm_suspects(self) -> int:
-        return int(np.sum(np.asarray(self.suspects["firm"], bool)))
+        return int(np.sum(np.asarray(self.suspects["firm"], bool) & (np.asarray(self.suspects["row"]) >= 0)))
 
     @cached_property
     def gain(self) -> float:
