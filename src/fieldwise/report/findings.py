@@ -11,6 +11,7 @@ import numpy as np
 from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.core.arrays import Array
 from fieldwise.core.labels import class_codes, read_labels
+from fieldwise.core.partitions import take_rows
 from fieldwise.field.advice import BATCH
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
@@ -106,7 +107,9 @@ class Findings:
 
     @cached_property
     def suspects(self) -> Any:
-        return self.model.suspect_labels()
+        """Without the answers of earlier batches, which have no row in this field."""
+        suspects = self.model.suspect_labels()
+        return take_rows(suspects, np.flatnonzero(np.asarray(suspects["row"]) >= 0))
 
     @property
     def firm_suspects(self) -> int:
