@@ -96,3 +96,13 @@ def test_a_class_that_lives_in_one_group_is_not_counted_as_lost(polygons):
     assert model.held_out_accuracy_ > 0.95
     assert model.score(field, truth) > 0.97
     assert model.forecast(field).accuracy > 0.93
+
+
+def test_polygons_that_call_for_flat_probabilities_leave_a_rare_class_rare():
+    rng = np.random.default_rng(0)
+    sizes, classes = np.r_[np.full(12, 30), 2, 2], np.r_[np.arange(12) % 3, 3, 3]
+    polygons = np.repeat(np.arange(14), sizes)
+    X = (0.4 * rng.normal(size=(4, 6))[classes] + rng.normal(size=(14, 6)))[polygons]
+    model = FieldClassifier().fit(X + 0.3 * rng.normal(size=X.shape), classes[polygons], groups=polygons)
+    assert model.held_out_accuracy_ < 0.7
+    assert model.predict_proba(1.1 * rng.normal(size=(500, 6)))[:, 3].mean() < 0.05

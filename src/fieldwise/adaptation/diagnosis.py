@@ -142,9 +142,7 @@ def frozen_steps(frozen: Frozen) -> Iterator[Step]:
         if is_trained(frozen.training.estimator):
             yield Step("hold the lost columns at typical values", True, f"The field hardly has {names}.")
         else:
-            reason = (
-                f"The field hardly has {names}, and filling in would pass a guess off as a measurement."
-            )
+            reason = f"The field hardly has {names}, and filling in would pass a guess off as a measurement."
             yield Step("refit without the lost columns", True, reason)
     if frozen.memorised:
         reason = "It does so well on them that it seems to have been trained on them. Other rows would tell more."

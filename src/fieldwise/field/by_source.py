@@ -16,14 +16,12 @@ from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.parts import joined
 from fieldwise.forecasting.policy import Policy
-from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.training import FIELD_SAMPLE
 
 LEAST_ROWS, MOST_MODELS, MOST_LISTED = 100, 20, 40
 OTHERS = ""  # the name of the model for all sources that have none of their own
 _APART = 5.0  # a smaller difference is not worth the rows that a source gives up
 _LESS_SURE, _LEAST_AUDITED = 0.03, 10
-_ONE_CLASS = 0.7  # of the way from chance to always
 
 
 @dataclass(frozen=True)
@@ -123,7 +121,8 @@ class SourceModels:
         return [(models[number], which == number) for number in np.unique(which)]
 
     def _large(self, groups: Groups) -> dict[Any, Array]:
-        return {} if _go_with_classes(self.whole.training.rows) else groups.largest(LEAST_ROWS, MOST_MODELS)
+        # A group that goes with its class differs from the others by that, and realigning it would undo just that.
+        return {} if self.whole.training.rows.groups_go_with_classes else groups.largest(LEAST_ROWS, MOST_MODELS)
 
     def _own_model(self, values: Array, rows: Array) -> Model | None:
         """A model for these rows, if they differ from the other rows and it is about as sure as the field's is."""
@@ -147,17 +146,3 @@ def audited_sources(
             own = proba[rows], policy.choose(proba[rows]), truth[rows], None if chances is None else chances[rows]
             sources[name] = audited_forecast(source, *own, policy.costs, seed)
     return sources
-
-
-def _go_with_classes(rows: Labelled) -> bool:
-    """Whether labelled rows of one group mostly share their class, as a polygon's pixels do.
-
-    Such a group differs from the others by its class, and realigning it would undo just that.
-    """
-    if rows.groups is None:
-        return False
-    group = np.unique(rows.groups, return_inverse=True)[1]
-    cells = np.unique(group * rows.n_classes + rows.codes, return_counts=True)[1]
-    pairs, alike = (float(counts @ (counts - 1)) for counts in (np.bincount(group), cells))
-    by_chance = rows.shares @ rows.shares
-    return bool(alike > pairs * (by_chance + _ONE_CLASS * (1 - by_chance)))

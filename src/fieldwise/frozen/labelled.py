@@ -8,6 +8,7 @@ from fieldwise.core.arrays import Array, one_hot, ranks_within
 
 FOLDS = 5
 _MOST_COPIES = 50
+_ONE_CLASS = 0.7  # of the way from chance to always
 _LONE = 0.9  # of a class's rows in one fold
 
 
@@ -68,6 +69,17 @@ class Labelled:
     @property
     def shares(self) -> Array:
         return self.counts / self.weights.sum()
+
+    @property
+    def groups_go_with_classes(self) -> bool:
+        """Whether rows of one group mostly share their class, as a polygon's pixels do."""
+        if self.groups is None:
+            return False
+        group = np.unique(self.groups, return_inverse=True)[1]
+        cells = np.unique(group * self.n_classes + self.codes, return_counts=True)[1]
+        pairs, alike = (float(counts @ (counts - 1)) for counts in (np.bincount(group), cells))
+        by_chance = self.shares @ self.shares
+        return bool(alike > pairs * (by_chance + _ONE_CLASS * (1 - by_chance)))
 
     @property
     def in_lone_class(self) -> Array:

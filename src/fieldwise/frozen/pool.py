@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from fieldwise.core.arrays import Array, one_hot
+from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.vectors import find_vectors
@@ -24,11 +23,12 @@ from fieldwise.frozen.own_estimator import OwnEstimator
 from fieldwise.frozen.trained import TrainedModel, is_trained
 from fieldwise.frozen.training import Training
 from fieldwise.frozen.vector_experts import VectorExpert, fit_vector_experts
+from fieldwise.frozen.weights import PoolWeights, log_prior
 
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
-_PULL = 4.0
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
+_RARE = 0.01
 _OnColumns = Forest | Linear | Kernel | Boosted
 
 
@@ -47,6 +47,8 @@ class Frozen(Caching):
     """The positions of the labelled rows that were held out in turn."""
     held_out: Array
     """Their probabilities, each from experts that had not seen the row or its group."""
+    prior_weight: float = 0.0
+    """Of the log of the labelled shares, which join the experts where groups go with classes."""
     by_fold: dict[int, tuple[tuple[Effects, ...], tuple[Any, ...]]] | None = None
     """With groups and not too many rows, the effects and experts that were fitted without each fold. Not stored."""
 
@@ -60,9 +62,9 @@ class Frozen(Caching):
         inputs = Inputs(encoding, learn_effects(rows, encoding.without_vectors))
         checks = _CrossValidation(training, inputs)
         experts = train(training, rows, inputs) + checks.boost()
-        held_out = softmax(np.tensordot(checks.weights, checks.scores, 1), axis=1)
-        frozen = cls(training, usable, encoding, inputs.effects, experts, checks.weights, checks.held_rows, held_out)
-        return replace(frozen, by_fold=checks.by_fold)
+        pool = checks.pool
+        frozen = cls(training, usable, encoding, inputs.effects, experts, pool.experts, checks.held_rows, pool.held_out)
+        return replace(frozen, prior_weight=pool.prior, by_fold=checks.by_fold)
 
     @classmethod
     def _around_trained(cls, training: Training, usable: Array, encoding: Encoding) -> "Frozen":
@@ -75,8 +77,8 @@ class Frozen(Caching):
         if is_too_good(wrong, held_out_wrong, built_in._error_from_one_fold):
             points = encoding.points(rows.values)
             scores = model.scores(equally_hard(rows, points, held_out, built_in.proba, training.seed))
-        weights = _pool(scores[None], rows, np.ones(1))[0]
-        return cls(training, usable, encoding, (), (model,), weights, built_in.held_rows, softmax(weights * scores, 1))
+        pool = PoolWeights.fit(scores[None], rows, np.ones(1))
+        return cls(training, usable, encoding, (), (model,), pool.experts, built_in.held_rows, pool.held_out)
 
     def _error_from_one_fold(self) -> float:
         rows, errors = self.training.rows, []
@@ -91,7 +93,8 @@ class Frozen(Caching):
         return Frozen.fit(self.training, ~lost) if lost.any() else self
 
     def proba(self, values: Array) -> Array:
-        return softmax(self._scores(values), axis=1)
+        scores = self._scores(values)
+        return softmax(scores + self.prior_weight * log_prior(self.shares) if self.prior_weight else scores, axis=1)
 
     def rests_on_vectors(self, values: Array) -> bool:
         """Whether vectors move these rows' log odds at least as much as the other columns do."""
@@ -166,11 +169,14 @@ class _CrossValidation:
 
     def __init__(self, training: Training, inputs: Inputs) -> None:
         self._training, self._inputs, self._folds = training, inputs, _held_out_rows(training.rows)
-        self._forests, scores, by_fold = [], [], {}
+        self._forests, scores, by_fold, by_class = [], [], {}, training.rows.groups_go_with_classes
         for held in self._folds:
             rows, fitted = self._without(held)
             experts = train(training, rows, fitted)
             scores.append(np.array(list(map(_scorer(fitted, training.rows.values[held]), experts))))
+            if by_class:  # a fold then takes much of its own classes away, which would count against them
+                knows_shares = [isinstance(expert, Forest | Kernel) for expert in experts]
+                scores[-1][knows_shares] += np.log((training.rows.shares + _RARE) / (rows.shares + _RARE))
             self._forests.append(experts[0])
             if training.rows.groups is not None and len(training.rows) < _PLENTY:
                 by_fold[int(training.rows.folds[held[0]])] = fitted.effects, experts
@@ -180,7 +186,7 @@ class _CrossValidation:
         """Experts by rows by classes."""
         self._checked = training.rows.take(self.held_rows)
         self._defaults = _default_weights(experts) if training.estimator is None else np.ones(1)
-        self.weights, self._loss = _pool(self.scores, self._checked, self._defaults)
+        self.pool = PoolWeights.fit(self.scores, self._checked, self._defaults)
 
     def boost(self) -> tuple[Boosted, ...]:
         """Add boosted trees to the scores and the weights, if they are worth their time."""
@@ -195,16 +201,16 @@ class _CrossValidation:
             return ()
         boosted, own = Boosted.fit(folds, self._training.seed)
         scores = np.concatenate([self.scores, self._in_order(own)[None]])
-        weights, loss = _pool(scores, self._checked, np.r_[self._defaults, 0.0])
-        if loss > (1 - _LEAST_GAIN) * self._loss:
+        pool = PoolWeights.fit(scores, self._checked, np.r_[self._defaults, 0.0])
+        if pool.loss > (1 - _LEAST_GAIN) * self.pool.loss:
             return ()
-        self.scores, self.weights = scores, weights
+        self.scores, self.pool = scores, pool
         return (boosted,)
 
     def _boosting_may_pay(self) -> bool:
         """Where the pool has little use for the forest, smooth rules fit better than any trees."""
         rows, has_trees = self._training.rows, isinstance(self._forests[0], Forest)
-        needs_trees = self.weights[0] >= _LEAST_FOREST_SHARE * self.weights[: len(DEFAULT_WEIGHTS)].sum()
+        needs_trees = self.pool.experts[0] >= _LEAST_FOREST_SHARE * self.pool.experts[: len(DEFAULT_WEIGHTS)].sum()
         return has_trees and len(rows) >= _PLENTY and needs_trees and affordable(rows.n_classes, len(self._folds))
 
     def _without(self, held: Array) -> tuple[Labelled, Inputs]:
@@ -238,19 +244,3 @@ def _scorer(inputs: Inputs, values: Array) -> Callable[[Any], Array]:
 def _default_weights(experts: tuple[Any, ...]) -> Array:
     on_vectors = [expert.default_weight for expert in experts if isinstance(expert, VectorExpert)]
     return np.r_[DEFAULT_WEIGHTS[: len(experts) - len(on_vectors)], on_vectors]
-
-
-def _pool(scores: Array, rows: Labelled, defaults: Array) -> tuple[Array, float]:
-    """The weights with the least held-out log loss, drawn toward `defaults` while there are few rows, and that loss."""
-    truth = one_hot(rows.codes, rows.n_classes)
-    # A row that is alone in its class was scored by experts that had never met the class.
-    weights = (rows.weights * (truth.sum(axis=0)[rows.codes] > 1))[:, None]
-
-    def loss(pool: Array) -> tuple[float, Array]:
-        log_proba = log_softmax(np.tensordot(pool, scores, 1), axis=1)
-        slope = np.tensordot(scores, weights * (np.exp(log_proba) - truth), 2)
-        away = pool - defaults
-        return -(weights * truth * log_proba).sum() + _PULL * away @ away, slope + 2 * _PULL * away
-
-    best = minimize(loss, defaults, jac=True, bounds=[(0.01 if len(defaults) == 1 else 0, 5)] * len(defaults))
-    return best.x, best.fun

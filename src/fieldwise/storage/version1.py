@@ -98,7 +98,9 @@ def _frozen(old: Record, usable: Any, folds: Any) -> Record:
     by_fold = np.concatenate([np.flatnonzero(folds == fold)[:3000] for fold in np.unique(folds)])
     parts = {"encoding": _encoding(old["encoding"]), "experts": tuple(map(_expert, old["experts"]))}
     held_rows = np.sort(by_fold[: len(old["held_out"])])
-    return _as("frozen", old, "weights held_out", usable=usable, held_rows=held_rows, effects=(), **parts)
+    return _as(
+        "frozen", old, "weights held_out", usable=usable, held_rows=held_rows, effects=(), prior_weight=0.0, **parts
+    )
 
 
 def _encoding(old: Record) -> Record:

@@ -1,0 +1,48 @@
+"""Fit the weights with which the experts are pooled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from fieldwise.core.arrays import Array, one_hot
+from fieldwise.frozen.labelled import Labelled
+
+_PULL = 4.0
+
+
+@dataclass(frozen=True)
+class PoolWeights:
+    experts: Array
+    prior: float
+    """Of the log of the labelled shares."""
+    held_out: Array
+    loss: float
+
+    @classmethod
+    def fit(cls, scores: Array, rows: Labelled, defaults: Array) -> "PoolWeights":
+        """The weights with the least held-out log loss, drawn toward `defaults` while there are few rows.
+
+        Groups that each hold one class may call for very flat probabilities. The shares then join as one more expert,
+        or every rare class would be flattened up to a common one.
+        """
+        truth, n_experts = one_hot(rows.codes, rows.n_classes), len(defaults)
+        # A row that is alone in its class was scored by experts that had never met the class.
+        weights = (rows.weights * (truth.sum(axis=0)[rows.codes] > 1))[:, None]
+        if n_experts > 1 and rows.groups_go_with_classes:
+            prior = np.broadcast_to(log_prior(rows.shares), (1, *truth.shape))
+            scores, defaults = np.concatenate([scores, prior]), np.r_[defaults, 0.0]
+
+        def loss(pool: Array) -> tuple[float, Array]:
+            log_proba, away = log_softmax(np.tensordot(pool, scores, 1), axis=1), pool - defaults
+            slope = np.tensordot(scores, weights * (np.exp(log_proba) - truth), 2)
+            return -(weights * truth * log_proba).sum() + _PULL * away @ away, slope + 2 * _PULL * away
+
+        best = minimize(loss, defaults, jac=True, bounds=[(0.01 if n_experts == 1 else 0, 5)] * len(defaults))
+        held_out = softmax(np.tensordot(best.x, scores, 1), axis=1)
+        return cls(best.x[:n_experts], float(best.x[n_experts:].sum()), held_out, best.fun)
+
+
+def log_prior(shares: Array) -> Array:
+    return np.log(shares + 1e-6)
