@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from fieldwise.adaptation.calibration import expected_accuracy, turned
+from fieldwise.adaptation.calibration import turned
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.weighing import log_odds
 from fieldwise.core.arrays import Array
@@ -19,9 +19,9 @@ from fieldwise.core.arrays import Array
 # Added to a candidate's log odds.
 ODDS = {"rehearsed": 6.9, "usual shares": 2.0}
 # The log odds of a right decision, and the log of the angle to each end of the interval.
-ACCURACY = {"confidence": 0.95, "rehearsed": 0.2}
-BELOW = {"one": -0.46, "unguided reach": 0.52}
-ABOVE = {"one": -0.6, "agreement": -1.0}
+ACCURACY = {"confidence": 0.97, "rehearsed": 0.48}
+BELOW = {"one": -1.22, "shaken": 3.41}
+ABOVE = {"one": 0.24, "cut": -4.04}
 
 _EVEN_SOURCES = 2  # with so many rehearsals, they have half of their full say
 
@@ -52,13 +52,13 @@ class Trial:
     def indicators(self, weights: Array) -> dict[str, float]:
         """The frozen model was calibrated on held-out sources, so here its confidence is worth more than usual."""
         confidence = _odds(np.tensordot(weights, self.candidates.proba, 1).max(axis=1).mean())
-        unguided, low, _ = np.arcsin(np.sqrt(expected_accuracy(self.candidates, weights)))
+        facts, found = self.candidates.facts, self.candidates.statistics
         return {
             "one": 1.0,
             "confidence": confidence,
             "rehearsed": self._say * (_odds((weights @ self.rehearsed).mean()) - confidence),
-            "unguided reach": float(np.log(unguided - low + 1e-3)),
-            "agreement": float(weights @ self.candidates.statistics.agreement),
+            "shaken": facts.held_out_confidence - facts.confidence,
+            "cut": float(np.sqrt(weights @ found.cut / (weights @ found.variety + 0.02))),
         }
 
     def expected_accuracy(self, weights: Array) -> tuple[float, float, float]:
