@@ -188,6 +188,12 @@ def test_a_sparse_matrix_may_have_a_million_columns(tickets):
         model.predict(field[:, :5])
 
 
+def test_no_other_sparse_column_is_folded_onto_a_labelled_one():
+    every = sparse.eye_array(20_000, format="csr")
+    columns = Columns.learn(every[[5, 7000, 19_999]])
+    assert_array_equal(columns.read(every[::7])[:, 1:] @ columns.read(every[[7000]])[0, 1:], np.arange(2858) == 1000)
+
+
 def test_every_command_reads_text(tickets, command):
     (texts, labels), (field, truth) = tickets(15), tickets(40, 1)
     pd.DataFrame({"ticket": texts, "who": NAMES[:15], "topic": labels}).to_csv("labelled.csv", index=False)

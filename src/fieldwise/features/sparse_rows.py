@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,19 +18,37 @@ _MANY = 256
 
 @dataclass(frozen=True)
 class Folding:
-    """Column j is added to place j modulo `width`, after an inverse hyperbolic sine has tamed large counts."""
+    """Some columns have a place of their own, and the others share the rest. An arcsinh tames large counts."""
 
     n_columns: int
     width: int
+    own: tuple[int, ...] = field(repr=False)
+    """In rising order. Column j of the others takes place j modulo the number of those that are left."""
+
+    @classmethod
+    def learn(cls, matrix: Any) -> "Folding":
+        """The labelled rows' commonest columns get their own places, so that no collision passes for likeness."""
+        n_columns, width = matrix.shape[1], Ngrams().width
+        if n_columns <= width:
+            return cls(n_columns, n_columns, ())
+        columns, counts = np.unique(matrix.nonzero()[1], return_counts=True)
+        own = columns[np.argsort(-counts, kind="stable")[: 3 * width // 4]]
+        return cls(n_columns, width, tuple(sorted(own.tolist())))
 
     @property
     def identity(self) -> str:
-        return repr(self)
+        return hashlib.sha256(repr((self, self.own)).encode()).hexdigest()
 
     def encode(self, items: Sequence[Row]) -> Array:
         from sklearn.preprocessing import normalize
 
-        return normalize([np.bincount(places % self.width, np.arcsinh(cells), self.width) for places, cells in items])
+        own = np.array([*self.own, self.n_columns])
+
+        def places(columns: Array) -> Array:
+            rank = own.searchsorted(columns)
+            return np.where(own[rank] == columns, rank, len(self.own) + columns % (self.width - len(self.own)))
+
+        return normalize([np.bincount(places(columns), np.arcsinh(cells), self.width) for columns, cells in items])
 
     def __str__(self) -> str:
         return f"{self.n_columns:,} sparse columns"
@@ -48,7 +66,7 @@ class SparseRows(Items):
         width = matrix.shape[1]
         lengths = np.asarray(matrix.astype(np.float64).power(2).sum(axis=1))
         are_vectors = width > _MANY and np.allclose(lengths[lengths != 0], 1, atol=1e-4) and not exactly
-        return cls(Folding(width, min(width, Ngrams().width))) if width > MAX_COLUMNS or are_vectors else None
+        return cls(Folding.learn(matrix)) if width > MAX_COLUMNS or are_vectors else None
 
     def item(self, cell: Row) -> Row:
         return cell
