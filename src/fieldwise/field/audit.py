@@ -10,6 +10,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.parts import joined
 from fieldwise.teaching.answers import read_answers
 
 _EVENLY = 1 / 3  # of an audit goes to every decision alike, so no row's chance falls below 2/3 of a plain draw's
@@ -114,31 +115,15 @@ def could_span(chances: Array, reach: float, size: int | None) -> bool:
 def with_unaudited(audited: Forecast, rest: Forecast) -> Forecast:
     """One forecast for audited rows and the `rest`. It certifies nothing, so it counts no audit rows.
 
-    Interval ends are averaged, which holds however the two errors are related. The rest may be as poor as the audit
-    found its own rows to be, whatever their label-free forecast says.
+    The rest may be as poor as the audit found its own rows to be, whatever their label-free forecast says.
     """
-    rows = audited.rows + rest.rows
-    share = audited.rows / rows
-
-    def mixed(name: str, own: Any = 1.0, other: Any = 1.0) -> Any:
-        weight = share * own / np.maximum(share * own + (1 - share) * other, 1e-300)
-        ours, theirs = (np.asarray(getattr(each, name)) for each in (audited, rest))
-        return weight * np.nan_to_num(ours) + (1 - weight) * np.nan_to_num(theirs)
-
-    def by_class(name: str, axis: int) -> Array:
-        return mixed(name, *(each.confusion.sum(axis)[:, None] for each in (audited, rest)))
-
-    (low, high), (cheap, dear) = mixed("interval").tolist(), mixed("cost_interval").tolist()
+    both = joined([audited, rest])
+    (low, high), (cheap, dear) = both.interval, both.cost_interval
     return replace(
-        rest,
-        **{name: mixed(name) for name in ("confusion", "share_intervals", "accepted_errors")},
-        rows=rows,
-        accuracy=float(mixed("accuracy")),
+        both,
         interval=(min(low, audited.interval[0]), high),
-        recall_intervals=by_class("recall_intervals", 1),
-        precision_intervals=by_class("precision_intervals", 0),
-        cost=float(mixed("cost")),
         cost_interval=(cheap, max(dear, audited.cost_interval[1])),
+        swaps=rest.swaps,
         assumes=f"An audit speaks for {audited.rows:,} rows, and the others are forecast without it. {rest.assumes}",
     )
 
