@@ -106,3 +106,11 @@ def test_polygons_that_call_for_flat_probabilities_leave_a_rare_class_rare():
     model = FieldClassifier().fit(X + 0.3 * rng.normal(size=X.shape), classes[polygons], groups=polygons)
     assert model.held_out_accuracy_ < 0.7
     assert model.predict_proba(1.1 * rng.normal(size=(500, 6)))[:, 3].mean() < 0.05
+
+
+def test_known_shares_are_used_though_only_one_source_has_a_class():
+    each = [site(k, k - 1.0, 60, (0.5, 0.5, 0.0) if k else (0.3, 0.3, 0.4)) for k in range(3)]
+    X, y = map(np.concatenate, zip(*each, strict=True))
+    field, truth = site(9, 4.0, 150)
+    model = FieldClassifier(priors=[1, 1, 1]).fit(X, y, groups=np.repeat(np.arange(3), 60))
+    assert model.adapt(field).score(field, truth) > 0.95

@@ -25,7 +25,7 @@ class Correction:
     def none(cls, frozen: Frozen) -> "Correction":
         """The frozen model itself, under the field's shares if they are known."""
         priors, shares = frozen.training.priors, frozen.shares
-        return cls(None, np.ones(len(shares)) if priors is None else priors / shares)
+        return cls(None, np.ones(len(shares)) if priors is None else priors / np.maximum(shares, 1e-12))
 
     @property
     def possible(self) -> Array:
