@@ -45,7 +45,8 @@ def test_a_cap_on_misses_holds_whatever_the_shares_and_says_what_it_costs(free, 
     assert missed > 0.3 and 0.02 < rates(model, field, truth)[0] <= 0.1
     assert cap.assured and str(cap).startswith("With 90% confidence, at most 10% of “ill” is missed")
     assert cap.accuracy_lost == pytest.approx(accuracy - model.score(field, truth), rel=0.25)
-    assert model.forecast(field).recall[0] > 0.85
+    forecast = model.forecast(field)
+    assert forecast.recall[0] > 0.85 and forecast.interval[0] < model.score(field, truth) < forecast.interval[1] < 0.9
     assert np.array_equal(model.predict_proba(field), proba)
     assert model.decide(field).decision.tolist() == model.predict(field).tolist()
     assert model.set_params(max_miss=None).score(field, truth) == accuracy

@@ -234,7 +234,11 @@ def test_no_one_is_told_to_stop_short_of_a_target(pets, gain, audited, targets):
 def test_a_diagnosis_is_no_surer_than_its_evidence(pets, tmp_path, weight, said):
     explanations = {"nothing": 0.0, "shares": 0.0, "population": 1 - weight, "classes": weight}
     findings = told(pets)
-    vars(findings)["diagnosis"] = replace(pets.diagnosis, moved="classes", explanations=explanations)
+    diagnosis = vars(findings)["diagnosis"] = replace(pets.diagnosis, moved="classes", explanations=explanations)
+    assert "Perhaps something slight" in Page(findings, tmp_path).text
+    vars(findings)["diagnosis"] = replace(
+        diagnosis, columns=tuple(replace(each, change=0.8) for each in diagnosis.columns)
+    )
     text = Page(findings, tmp_path).text
     assert said in text and ("The classes themselves have moved" in text) == (weight > 0.9)
 
@@ -264,3 +268,11 @@ def test_caps_lead_the_page_and_say_when_they_disagree(tmp_path):
     assert "points of accuracy" in one and "of the other rows are now taken for “cat”" in one
     both = Page(run(X, y, field, max_miss={"cat": 0.1, "dog": 0.1}), tmp_path).text
     assert both.startswith("Your caps hold together only with a person's help")
+
+
+def test_a_rare_class_is_named_though_a_moved_field_leaves_its_share_unsure(pets, tmp_path):
+    findings = told(pets, forecast=forecast_of([[970, 0], [30, 0]], doubt=2))
+    for labelled, named in (0.03, True), (0.5, False):
+        shares = np.array([1 - labelled, labelled])
+        vars(findings)["diagnosis"] = replace(pets.diagnosis, moved="population", labelled_shares=shares)
+        assert Page(findings, tmp_path).text.startswith("“dog” is never decided") == named

@@ -91,6 +91,8 @@ class Model(Caching):
         proba, judge = self.proba(values), self.suited_to(sample)
         belief, decided = proba if judge is self else judge.proba(values), policy.choose(proba)
         uncertainty, seed = judge._latest.uncertainty, self.training.seed
+        if any(cap.changed for cap in policy.caps):  # its room to reach 100% is for the likeliest decisions only
+            uncertainty = replace(uncertainty, above=min(uncertainty.above, 1.0))
         forecast = forecast_decisions(belief, decided, uncertainty, self.classes, policy.costs, n_rows, seed)
         return within_caps(forecast, policy.caps) if judge is self else forecast
 

@@ -12,6 +12,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.report.classes import alert
+from fieldwise.report.columns import chance_change
 from fieldwise.report.findings import Findings
 from fieldwise.report.wording import counted, listed, number, percent, quoted, span
 
@@ -86,6 +87,9 @@ def _changed(findings: Findings) -> Verdict:
     answer, steady = _MOVED[diagnosis.moved], diagnosis.moved in ("nothing", "shares")
     if findings.sampled_rows < ENOUGH_ROWS and steady:
         return Verdict(question, "Too few rows to tell", f"Under {ENOUGH_ROWS} rows show only a large change.")
+    if not steady and diagnosis.columns[0].change < chance_change(findings):
+        reason = "Taken together, the columns seem to differ from the labelled rows, but no single one clearly does."
+        return Verdict(question, "Perhaps something slight", reason)
     if diagnosis.sureness < LIKELY:
         answer = "Perhaps the mix of classes" if steady else "Something, but it is unclear what"
     elif diagnosis.sureness < SURE and diagnosis.moved != "nothing":

@@ -47,8 +47,9 @@ def _alerts(findings: Findings) -> Iterator[Alert]:
                 f"About {percent(missed)} of {quoted(names[code])} is likely to be missed",
                 f"Your target is {100 * limit:.4g}%. To hold it, run again with {cap_option(names[code], limit)}.",
             )
-    # Where the field has changed, a class that is never decided may simply be gone.
-    least = forecast.shares / 2 if findings.diagnosis.moved == "nothing" else forecast.share_intervals[:, 0]
+    # A class that is never decided may simply be gone, unless its share seems to have held up.
+    held_up = forecast.shares >= findings.diagnosis.labelled_shares / 2
+    least = np.maximum(forecast.share_intervals[:, 0], held_up * forecast.shares / 2)
     present = least * forecast.rows >= _LEAST_ROWS
     lost = np.flatnonzero(present & (decided < _ALMOST_NEVER * forecast.shares))
     if len(lost) and not any(cap.changed for cap in findings.model.caps_):
