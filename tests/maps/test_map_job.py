@@ -158,6 +158,14 @@ def test_another_date_with_other_gains_and_its_bands_in_another_order(farm, gis,
     assert {file.stat().st_mode & 0o077 for file in (tmp_path / "out").iterdir()} == {0}
 
 
+def test_a_date_of_clouds_promises_nothing(farm, gis, tmp_path):
+    clouds = np.random.default_rng(0).permutation(gis.landscape()[0].reshape(4, -1), axis=1).reshape(4, 48, 60)
+    field = gis.raster(tmp_path / "clouds.tif", clouds)
+    result = fieldwise("map", farm.scene, farm.labels, "--field", field, "--out", tmp_path / "out", "--ask", 0)
+    assert "Look for clouds" in result.stdout and "matched in order" in result.stdout
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["forecast"]["interval"][0] < 0.1
+
+
 def test_predict_gives_the_same_map_in_any_windows_and_on_workers(farm, gis, tmp_path, monkeypatch, dask_cluster):
     model = farm.out / "model.fieldwise"
     monkeypatch.setattr(Mapper, "window", 25)

@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -124,7 +126,9 @@ def test_labels_that_do_not_fit_are_named(gis, tmp_path):
     layers = gis.shapes(tmp_path / "layers.gpkg", shapes, options={"layer": "old"}, cover=two)
     gis.shapes(layers, shapes, options={"layer": "new"}, cover=["c", "d"])
     codes = np.ones((1, 48, 60), np.uint8)
+    (tmp_path / "typo.geojson").write_text('{"type": "FeatureCollection", "features": [{"type": "feature"}]}')
     for path, message in [
+        (tmp_path / "typo.geojson", 'type is not "Feature"'),
         (
             gis.shapes(tmp_path / "far.gpkg", shapes, "EPSG:32634", cover=two),
             "in EPSG:32634, outside the scene's 60 x 48",
@@ -234,6 +238,10 @@ def test_files_cannot_send_gdal_elsewhere_unasked(gis, tmp_path, server):
         for opener in whole, lambda path: read_labels(path, GRID):
             with pytest.raises(InputError, match="--follow-links"):
                 opener(folder / "a.tif")
+    with closing(sqlite3.connect(package := gis.shapes(tmp_path / "a.gpkg", [gis.square(0, 0)], cover=["a"]))) as file:
+        file.execute("create virtual table other using fts5(text)")
+    with pytest.raises(InputError, match="virtual table"):
+        read_labels(package, GRID)
     assert requests == []
     assert np.array_equal(whole(tmp_path / "1" / "a.tif", follow_links=True)[1][0], bands[1])
     (tmp_path / "beside.vrt").write_text(virtual("private.tif", 1))

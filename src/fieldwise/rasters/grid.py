@@ -127,5 +127,6 @@ def extent(points: Array, crs: CRS | None) -> str:
     return f"x {left:.8g} to {right:.8g} and y {bottom:.8g} to {top:.8g} in {system}"
 
 
+@np.errstate(invalid="ignore")
 def _apply(transform: Affine, points: Array) -> Array:
     return points @ [[transform.a, transform.d], [transform.b, transform.e]] + [transform.c, transform.f]

@@ -19,7 +19,7 @@ from fieldwise.core.keys import row_keys
 from fieldwise.errors import InputError
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.legend import MOST_CLASSES, MOST_CODE, Legend, stored_legend
-from fieldwise.rasters.opening import open_raster
+from fieldwise.rasters.opening import gdal, open_raster
 from fieldwise.rasters.scene import reading, window
 from fieldwise.rasters.vectors import Vectors
 from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, typed_labels
@@ -67,7 +67,7 @@ def read_labels(
         return _from_shapes(vectors, grid, label or _label_column(vectors), unlabelled, seed)
     if path.suffix.lower() in (".csv", ".xlsx", ".zip", ".kml", ".kmz", ".gml", ".dbf", ".shx"):
         raise InputError(f"{path} is not read as labels. Give a GeoPackage, GeoJSON, a Shapefile's .shp, or a raster.")
-    with ExitStack() as stack, reading(path):
+    with gdal(), ExitStack() as stack, reading(path):
         raster, *others = (stack.enter_context(each) for each in open_raster(path, follow_links))
         if others or raster.count != 1:
             raise InputError(f"{path} has several bands, but labels need one of class codes. Give the labels last.")

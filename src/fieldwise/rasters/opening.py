@@ -5,9 +5,11 @@ So only those that hold their own data are opened, unless the user asks to follo
 """
 
 import json
+import re
+import sqlite3
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -44,6 +46,8 @@ def open_raster(path: Path, follow_links: bool) -> list[DatasetReader]:
         with raster:
             return [DatasetReader(name, driver=[raster.driver]) for name in raster.subdatasets]
     except RasterioError as error:
+        if not follow_links and _start(path).startswith((_SQLITE, _SHAPEFILE, _FLATGEOBUF)):
+            raise InputError(f"{path} holds no raster. Give the scene first, and the labels last.") from error
         if follow_links or _start(path).startswith(_TIFF):
             raise InputError(f"{path} cannot be read as a raster: {error}") from error
         raise InputError(f"{path} is no raster that holds its own pixels, as a GeoTIFF does. {_ASK}") from error
@@ -53,22 +57,38 @@ def vector_source(path: Path, follow_links: bool) -> str | None:
     """What to hand to GDAL for a file of shapes, or None if it is not one that holds its own."""
     if follow_links:
         return str(path)
-    if (start := _start(path)).startswith((_SQLITE, _SHAPEFILE, _FLATGEOBUF)):
+    if (start := _start(path)).startswith(_SQLITE):
+        _refuse_virtual_tables(path)
+    if start.startswith((_SQLITE, _SHAPEFILE, _FLATGEOBUF)):
         return str(path.absolute())
-    if not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
+    if path.suffix.lower() != ".geojson" and not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
         return None
 
-    def refuse_link(members: list[tuple[str, Any]]) -> str:
+    def checked(members: list[tuple[str, Any]]) -> str:
         """An object shrinks to its type."""
-        if any(key.lower() == "crs" and str(value).startswith(("link", "url")) for key, value in members):
-            raise InputError(f"{path} links to its coordinate system, and does not name it. {_ASK}")
-        return next((str(value).lower() for key, value in members if key.lower() == "type"), "")
+        for key, value in members:
+            if key.lower() == "crs" and str(value).lower().startswith(("link", "url")):
+                raise InputError(f"{path} links to its coordinate system, and does not name it. {_ASK}")
+            if key == "features" and isinstance(value, list) and any(kind != "Feature" for kind in value):
+                raise InputError(f'{path} has a feature whose type is not "Feature", which would be skipped. Mend it.')
+        return next((str(value) for key, value in members if key.lower() == "type"), "")
 
     try:
-        json.loads(path.read_bytes(), object_pairs_hook=refuse_link)
+        json.loads(path.read_bytes(), object_pairs_hook=checked)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not sound GeoJSON: {error}. Export it again.") from error
     return f"GeoJSON:{path.absolute()}"
+
+
+def _refuse_virtual_tables(path: Path) -> None:
+    """But for the spatial index, they stand for other files."""
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
+            tables = database.execute("select sql from sqlite_master where type = 'table' and rootpage = 0").fetchall()
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{path} is cut short or damaged: {error}.") from error
+    if not all(re.search(r"(?i)using\s+rtree\s*\([^()]*\)$", sql) for (sql,) in tables):
+        raise InputError(f"{path} has a virtual table, which can draw on other files. {_ASK}")
 
 
 def _self_contained(path: Path, drivers: list[str]) -> DatasetReader:

@@ -96,7 +96,7 @@ class Scene:
         shrink = max(max(self.shape) / longest, (self.grid.size * len(self.names) / 2e7) ** 0.5, 1)
         shape = tuple(max(round(size / shrink), 1) for size in self.shape)
         with self.lock:
-            return self._joined([layer.cells(None, shape) for layer in self.layers])
+            return self._joined([layer.overview(*shape) for layer in self.layers])
 
     def picture(self, values: Array) -> Array:
         """A chip or an overview as rows by columns by RGBA: in true colour if the bands say which they are."""
@@ -167,7 +167,16 @@ class _Layer:
         values = self.cells(window(own), own[2:])
         return values if self.coarser == (1, 1) else own.pick(values, rows[:, None], columns)
 
-    def cells(self, part: Window | None, shape: tuple[int, ...]) -> Array:
+    def overview(self, height: int, width: int) -> Array:
+        """Strip by strip. Asked for all at once, GDAL would unpack the whole file again for each band."""
+        step, strips = self.raster.height / height, []
+        for rows in np.array_split(np.arange(height), min(self.raster.height // 256 + 1, height)):
+            strips.append(
+                self.cells(Window(0, rows[0] * step, self.raster.width, len(rows) * step), (len(rows), width))
+            )
+        return np.hstack(strips)
+
+    def cells(self, part: Window, shape: tuple[int, ...]) -> Array:
         raster, flags, scales, offsets = (
             self.raster,
             self.raster.mask_flag_enums,

@@ -73,7 +73,7 @@ class Vectors:
         def places(points: Array) -> Array:
             if self._is_stated(points) and grid.crs and grid.crs != self.crs and len(points):
                 points = np.transpose(warp.transform(self.crs, grid.crs, *points.T))
-            return grid.places(points.clip(-1e12, 1e12))
+            return grid.places(np.nan_to_num(points, nan=1e12).clip(-1e12, 1e12))
 
         try:
             return shapely.transform(self.shapes, places)

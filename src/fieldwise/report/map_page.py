@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from fieldwise.adaptation.diagnosis import Diagnosis, Step
 from fieldwise.core.arrays import Array
@@ -63,7 +64,5 @@ def hectares(area: float) -> str:
 
 
 def _png(rgba: Array) -> str:
-    from matplotlib.image import imsave
-
-    imsave(stream := io.BytesIO(), rgba, format="png")
+    Image.fromarray(rgba).save(stream := io.BytesIO(), "png")
     return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -14,6 +14,7 @@ from fieldwise.core.boxes import Box, Pixels, near_each_other
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.audit import TAIL
 from fieldwise.forecasting.forecast import Forecast, Uncertainty, forecast_decisions
+from fieldwise.spatial.dates import MATCH
 from fieldwise.spatial.evidence import LabelledPixels, weigh
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.network import Proba, faster
@@ -24,7 +25,7 @@ LARGE = 400_000
 """From so many pixels, training a network takes less time than it saves."""
 _SURVEYED = 5000
 _FORECAST_BLOCKS = 400
-_MOST_LOST = 0.1
+_MOST_LOST, _HOPELESS = 0.1, 0.01
 _LEAST_SHARE = 0.02  # of the labels. A class with much less is so overrated that adapting can give it the whole scene
 
 
@@ -117,6 +118,8 @@ class SceneModel:
         belief = widened(verdict.belief(proba.T).T, mapper.classes, len(classes))
         ends = betaincinv(n_groups * own.accuracy + 0.5, n_groups * (1 - own.accuracy) + 0.5, [TAIL, 1 - TAIL])
         low, high = min(own.interval[0], ends[0]), max(own.interval[1], ends[1])
+        if any(step.name == MATCH and not step.kept for step in self.steps):  # it may be a picture of clouds
+            low = _HOPELESS
         spread = Uncertainty.spanning(low, confidence.mean(), high, own.assumes)
         size, costs = int(np.prod(survey.scene.shape)), 1 - np.eye(len(classes))
         forecast = forecast_decisions(belief, mapper.classes[best], spread, classes, costs, size, self.seed)

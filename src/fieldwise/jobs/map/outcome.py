@@ -76,7 +76,7 @@ class Mapped:
     def notes(self) -> list[str]:
         areas, notes = self.estimates, list(self.remarks)
         if blank := self.grid.size - self.forecast.rows:
-            notes.append(f"Pixels with no data in any band are left blank, and out of the areas ({blank:,}).")
+            notes.append(f"Pixels without data are left blank, and out of the areas ({blank:,}).")
         if np.isnan(areas.mapped).all():
             notes.append("The scene has no coordinate system, so areas are given as shares, and not in hectares.")
         if self.forecast.audited and (missed := int(((areas.audited == 0) & (areas.pixels > 0)).sum())):

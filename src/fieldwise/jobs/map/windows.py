@@ -12,7 +12,7 @@ from fieldwise.rasters.maps import Decided
 from fieldwise.rasters.scene import Scene, SceneFiles
 from fieldwise.spatial.model import Mapper
 
-_MOST_THREADS = 6  # each holds a window
+_MOST_THREADS = 4  # each holds a window, and with more the process could pass 2 GB
 _RUN = 24  # windows that are handed out, or held, at once
 
 
