@@ -44,5 +44,6 @@ class FieldSample(Caching):
 
     @property
     def noise(self) -> float:
-        """One label says little of its neighbours where classes overlap, or where the rule is in little doubt."""
-        return 0.04 + 2 * (1 - self.frozen.accuracy) * (_USUAL_SPREAD / self.adaptation.uncertainty.accuracy) ** 2
+        """A label says little of its neighbours where classes overlap, and less if the rule is in little doubt."""
+        sureness = max(_USUAL_SPREAD / self.adaptation.uncertainty.accuracy, 1.0)
+        return 0.04 + 2 * (1 - self.frozen.accuracy) * sureness**2
