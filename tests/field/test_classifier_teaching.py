@@ -217,3 +217,27 @@ def test_an_audit_takes_the_chances_of_its_draw(model, crop_frame):
 def test_an_audit_counts_an_unknown_class_as_an_error(model, crop_frame):
     field, truth = crop_frame(40, 1, kinds=[0, 3])
     assert model.forecast(field, audit=truth).accuracy == pytest.approx(model.score(field, truth), abs=1e-6)
+
+
+def overlapping(seed, n, share=0.5):
+    rng = np.random.default_rng(seed)
+    codes = (rng.random(n) < share).astype(int)
+    return rng.normal(size=(n, 4)) + np.outer(codes, [1.2, 0, 0, 0]), codes
+
+
+def test_examples_of_one_class_do_not_pass_for_its_share():
+    field, truth = overlapping(1, 1000)
+    model, examples = FieldClassifier().fit(*overlapping(0, 200)).adapt(field), np.flatnonzero(truth)[:50]
+    before, others = model.score(field[200:], truth[200:]), slice(200, None)
+    model.teach(field[examples], truth[examples])
+    assert model.predict(field[examples]).all()
+    assert model.score(field[others], truth[others]) > before - 0.02
+    assert model.forecast(field).shares[1] == pytest.approx(0.5, abs=0.08)
+
+
+def test_random_answers_of_one_class_do_show_its_share():
+    field, truth = overlapping(1, 1000, share=0.0)
+    field[:, 0] += 0.6  # so that without answers the field passes for a mixture
+    model = FieldClassifier().fit(*overlapping(0, 200)).adapt(field)
+    assert model.score(field, truth) < 0.8
+    assert model.teach(field[:30], truth[:30]).score(field[30:], truth[30:]) > 0.9

@@ -11,17 +11,19 @@ from fieldwise.adaptation.embedding import Interpolator, interpolate
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.keys import occurrences, positions_among, row_keys
 from fieldwise.core.labels import class_codes
-from fieldwise.core.shares import least_on_simplex
+from fieldwise.core.shares import least_on_simplex, tilt
 from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.frozen.forest import Forest
 from fieldwise.teaching.accuracy import Evidence
 from fieldwise.teaching.answers import Answers
-from fieldwise.teaching.learners import Learners, votes
+from fieldwise.teaching.learners import Learned, Learners, votes
 from fieldwise.teaching.sample import FieldSample
 
 _PULL = 1.0  # toward the default weights
 _IMAGINED_ANSWERS = 30  # on typical field rows, that bear out the default weights
 _FOLDS = 5
+_ONE_SIDED, _PLAINLY = 10, 3.0  # answers, and log odds
+_ONE_SIDED_SAY = 0.25  # no answer can show where the trees are wrong
 _FLOOR = 1e-4
 _ASSUMES = "It assumes that the answers are right, and that the rows far from them hold no surprise."
 
@@ -53,21 +55,29 @@ class Teaching:
         learned = [settled, learners.local(), learners.broad(), refitted, alone]
         on_field = np.array([each.proba[learners.sampled] for each in learned])
         weights, held_out = _stack(np.array([each.held_out for each in learned]), learners.truth, on_field)
+        interpolator = Interpolator.between(adaptation.embedding, learners.anchors)
+        certain = ~answers.may_have_twins(answers.keys, adaptation.field)
+        if _picked_by_class(learners):
+            changes, untaught = (
+                _at_the_same_shares(learners, refitted),
+                (adaptation.uncertainty, adaptation.explanations),
+            )
+            return cls(interpolator, changes, (), (), np.eye(3)[0], *untaught, certain, held_out=learners.proba)
         by_row = _averaged_over_twins(held_out, answers.keys)
         proba = learners.unanswered(normalise(np.maximum(np.tensordot(weights, on_field, 1), _FLOOR)), by_row)
         right = held_out.argmax(axis=1) == learners.truth.argmax(axis=1)
-        untaught = sample.proba.max(axis=1).mean(), adaptation.uncertainty.accuracy
-        accuracy, spread = Evidence(proba, by_row, right, sample.frozen.accuracy, *untaught).forecast()
+        before = sample.proba.max(axis=1).mean(), adaptation.uncertainty.accuracy
+        accuracy, spread = Evidence(proba, by_row, right, sample.frozen.accuracy, *before).forecast()
         power, of_trees = power_for(proba, accuracy), weights * [bool(each.forests) for each in learned]
         return cls(
-            Interpolator.between(adaptation.embedding, learners.anchors),
+            interpolator,
             np.tensordot(weights - of_trees, [each.proba - learners.at_anchors for each in learned], 1),
             refitted.forests,
             alone.forests,
             np.r_[1 - of_trees.sum(), of_trees[-2:]],
             Uncertainty(spread, spread, _ASSUMES),
             explanations(sample.candidates[0], candidate_weights),
-            certain=~answers.may_have_twins(answers.keys, adaptation.field),
+            certain,
             power=power,
             held_out=tempered(held_out, power),
         )
@@ -90,6 +100,25 @@ class Teaching:
             labels = certain.labels[positions_among(keys[rows], certain.keys)]
             proba[rows] = normalise(one_hot(class_codes(labels, classes), len(classes)) + self.floor)
         return proba
+
+
+def _picked_by_class(learners: Learners) -> bool:
+    """Whether the answers are examples of one class, such as the confirmed frauds, and so say nothing of its share.
+
+    All then name it, and their rows are far likelier as a sample of that class than as one of the field.
+    """
+    (named,) = np.nonzero(learners.truth.any(axis=0))
+    if len(named) > 1 or len(learners.truth) < _ONE_SIDED:
+        return False
+    share = learners.at_anchors[learners.sampled, named[0]].mean()
+    return bool(np.log((learners.proba[:, named[0]] + _FLOOR) / (share + _FLOOR)).sum() > _PLAINLY)
+
+
+def _at_the_same_shares(learners: Learners, refitted: Learned) -> Array:
+    """The changes at the anchors that the refitted trees call for, with the field's shares left as they were."""
+    before, sampled = learners.at_anchors, learners.sampled
+    taught = before + _ONE_SIDED_SAY * (refitted.proba - before) + _FLOOR
+    return normalise(taught * tilt(taught[sampled], before[sampled].mean(axis=0))) - before
 
 
 def _averaged_over_twins(held_out: Array, keys: Array) -> Array:
