@@ -5,6 +5,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 
@@ -110,3 +111,9 @@ def test_a_plan_names_the_rows(crop_frame):
     X, y = crop_frame(90, spread=0.5)
     y[40] = "wheat"
     assert "firmly contradict: 1 of 90; check row 40." in plan(X, y).profile.labels
+
+
+def test_three_rows_a_class_firmly_contradict_no_label():
+    X, y = load_digits(return_X_y=True)
+    suspects = FieldClassifier().fit(X[:30], y[:30]).suspect_labels()
+    assert len(suspects) and not suspects["firm"].any()

@@ -13,7 +13,7 @@ from fieldwise.core.partitions import in_memory
 from fieldwise.field.model import Model
 from fieldwise.frozen.pool import Frozen, train
 
-_FIRM_ODDS = 9.0
+_FIRM_ODDS, _FIRM_ROWS = 9.0, 10  # fewer rows of a class do not show all the ways it can look
 _LEAST_ROWS = 3  # of a class, or nothing is left to learn it from
 
 
@@ -51,7 +51,7 @@ def suspect_labels(model: Model, taught: Taught) -> dict[str, Array]:
         "probability": own,
         "likelier": model.classes[likelier],
         "its_probability": rival,
-        "firm": firm,
+        "firm": firm & (counts[codes] >= _FIRM_ROWS),
     }
     listed = np.flatnonzero((rival > own) & (counts[codes] >= _LEAST_ROWS))
     return {name: cells[listed[np.argsort(own[listed], kind="stable")]] for name, cells in columns.items()}
