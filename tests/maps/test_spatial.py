@@ -137,6 +137,11 @@ def test_the_verdict_discounts_a_class_that_never_wins_and_spares_a_rare_one():
     assert np.array_equal(Verdict.learn(proba, 0.9, smoothed=False).decide(proba.T)[0], proba.argmax(axis=1))
 
 
+def test_the_verdict_keeps_close_rivals():
+    proba = softmax(np.random.default_rng(0).normal([0.1, 0, 0, 0, 0, 0], 0.2, (3000, 6)), axis=1)
+    assert np.mean(Verdict.learn(proba, 0.5, smoothed=True).decide(proba.T)[0] == proba.argmax(axis=1)) > 0.9
+
+
 def test_shares_that_contradict_the_labelled_pixels_are_refused(gis, monkeypatch):
     bands, truth = gis.landscape(noise=300)
     truth[:, 24:], bands[:, :, 24:] = 0, np.tile(bands[:, :12, :12], (4, 3))

@@ -29,10 +29,12 @@ class Verdict:
         """From sampled pixels by classes. The mean confidence is brought to about this accuracy.
 
         The classifier estimated the shares from single pixels, which are more easily confused than smoothed ones. So
-        a few rounds of classification EM move the shares toward the smoothed map's own tally.
+        a few rounds of classification EM move the shares toward the smoothed map's own tally. That is done only if
+        one class holds most of the map: among many close rivals, it would hand the map to whichever is ahead.
         """
         weights, shares = np.ones(proba.shape[1]), proba.mean(axis=0)
-        for _ in range(_ROUNDS * smoothed):
+        has_majority = bool(np.bincount(proba.argmax(axis=1)).max() > len(proba) / 2)
+        for _ in range(_ROUNDS * smoothed * has_majority):
             tally = np.bincount((proba * weights).argmax(axis=1), minlength=len(weights)) / len(proba)
             weights = (tally + _RARE) / (shares + _RARE)
         favour = (shares + _LEAST_SHARE) ** (-_FAVOUR * smoothed)
