@@ -11,6 +11,7 @@ from fieldwise.core.shares import likeliest_shares, tilt
 
 _BIAS_KEPT = 0.6  # the models behind held-out probabilities saw fewer rows, so their bias overstates the final one
 _FEW_LABELS = 4  # a class. Below that, a model that lacks one of them favours other classes than the final one
+_RARE = 0.25  # of an even share
 _TO_LABELLED = 0.4  # if the shares have not changed, the labelled rows' own count this much beside the model's tally
 
 
@@ -26,7 +27,13 @@ def class_bias(held_out: Array, members: Array) -> Array:
     n_rows, n_classes = members.shape
     shares = normalise(members.sum(axis=0) + 1e-3)
     weighted = held_out if np.ptp(members.sum(axis=1)) == 0 else held_out[_resampled(members.sum(axis=1))]
-    return tilt(weighted, shares) ** (_BIAS_KEPT * n_rows / (n_rows + 3 * n_classes))
+    logs = np.log(tilt(weighted, shares))
+    logs -= shares @ logs
+    # The experts' floors overrate a rare class in every row. Were any of that left, EM would give it the whole field.
+    # The fewer its rows, the less the held-out ones show of it, so it gets a margin too.
+    rare, rows = shares < _RARE / n_classes, shares * n_rows
+    kept = np.where(rare & (logs < 0), 1, _BIAS_KEPT * n_rows / (n_rows + 3 * n_classes))
+    return np.exp(kept * logs) * np.where(rare, rows / (rows + 1), 1)
 
 
 def estimate_shares(
