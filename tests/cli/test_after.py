@@ -7,6 +7,7 @@ import stat
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -65,6 +66,7 @@ def test_a_folder_of_the_first_release_is_only_read_and_may_then_go(old):
     assert contents("out") == before
     first, decided = summary("next"), Path("next/decisions.csv").read_bytes()
     assert "rye" in set(pd.read_csv("next/decisions.csv").decision)
+    assert np.mean(pd.read_csv("next/decisions.csv").decision == pd.read_csv("next.csv").crop) > 0.9
     assert [(each["name"], each["audited"], each["forecast"] is None) for each in first["batches"]] == [
         ("out", 20, True),
         (None, 0, False),

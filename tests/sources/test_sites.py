@@ -114,3 +114,14 @@ def test_known_shares_are_used_though_only_one_source_has_a_class():
     field, truth = site(9, 4.0, 150)
     model = FieldClassifier(priors=[1, 1, 1]).fit(X, y, groups=np.repeat(np.arange(3), 60))
     assert model.adapt(field).score(field, truth) > 0.95
+
+
+def test_more_rows_of_the_labelled_sites_are_not_judged_as_a_new_site():
+    X, y, groups = sites((-6.0, 0.0, 6.0), n=60)
+    field, truth = site(9, 6.0, 200)
+    model = FieldClassifier().fit(X, y, groups=groups).adapt(field)
+    assert model.held_out_accuracy_ < 0.8
+    plain = FieldClassifier().fit(X, y).adapt(field)
+    assert model.score(field, truth) > plain.score(field, truth) - 0.02
+    assert model.forecast(field).accuracy == pytest.approx(model.score(field, truth), abs=0.05)
+    assert model.suspect_labels()["firm"].sum() <= plain.suspect_labels()["firm"].sum() + 1

@@ -85,7 +85,7 @@ class Explainer:
         """By rank and row, the numbers and labels of the nearest labelled rows."""
         training = self.model.training
         places, first = np.unique(training.places, return_index=True)
-        anchors = self.model.frozen.encoding.points(training.rows.values[places])
+        anchors = self.model.frozen.encoding.points(self.model.labelled_values[places])
         found = map_rows_in_blocks(lambda some: nearest(self.model.points(some), anchors, n)[0], values).T[:n]
         return training.numbers[first][found], training.classes[training.rows.codes[places]][found]
 

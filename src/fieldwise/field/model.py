@@ -165,6 +165,17 @@ class Model(Caching):
         """The frozen model that has learned from the labelled rows alone, as they were given."""
         return self.frozen if self.frozen.training is self.training else self.whole
 
+    @property
+    def within_sources(self) -> Frozen:
+        """The frozen model of the labelled rows, validated so that no row counts as wrong for its source's style."""
+        kept = self.sources and self.sources.frozen is self.whole
+        return (self.sources if self.sources and kept else Sources(self.whole, self.whole)).within
+
+    @property
+    def labelled_values(self) -> Array:
+        """Those of the labelled rows, on the scale to which the field is brought."""
+        return (self.training if self.batches else self.frozen.training).rows.values
+
     @cached_property
     def classes(self) -> Array:
         learned = self.frozen.training.classes

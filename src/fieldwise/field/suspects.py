@@ -35,7 +35,7 @@ def suspect_labels(model: Model, taught: Taught) -> dict[str, Array]:
     training, answers = model.training, model.answers
     first, answered = class_codes(training.classes, model.classes), class_codes(answers.labels, model.classes)
     codes = np.r_[first[training.rows.codes[training.places]], answered]
-    held_out = widened(_held_out(model.whole)[training.places], first, len(model.classes))
+    held_out = widened(_held_out(model.within_sources)[training.places], first, len(model.classes))
     proba = np.vstack([held_out, model.blind_proba(answers.values, answered)])
     names = [taught.names.get(key, (-1, "")) for key in answers.keys.tolist()]
 

@@ -1,6 +1,6 @@
 """The labelled rows in one canonical form, and their folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,6 +56,13 @@ class Labelled:
         weights, groups = self.weights[rows], None if self.groups is None else self.groups[rows]
         values, codes, folds = self.values[rows], self.codes[rows], self.folds[rows]
         return Labelled(values, codes, weights / weights.mean(), folds, groups, self.n_classes)
+
+    def freed(self, rows: Array) -> "Labelled":
+        """With the rows under this mask taken out of their groups, and the folds dealt again."""
+        if self.groups is None or rows.all():
+            return replace(self, groups=None, folds=_deal_rows(self.codes))
+        groups = np.where(rows, self.groups.max() + 1 + np.arange(len(self)), self.groups)
+        return replace(self, groups=groups, folds=_deal_groups(groups, self.codes))
 
     @property
     def members(self) -> Array:

@@ -39,10 +39,27 @@ class Sources(Caching):
         shift = Shift.find(frozen, field)
         if shift.enough and shift.moved and not shift.among_labelled and self._rehearsals[0]:
             return self._guided(field, embedding_for(frozen, field, usable))
+        if shift.among_labelled or not (shift.moved and len(self._groups)):
+            frozen = self.within
         adaptation = Adaptation.learn(frozen, field, usable)
         if (Shift.find(self.from_labels, field) if has_batches else shift).moved:
             adaptation = replace(adaptation, uncertainty=adaptation.uncertainty.widened(_BETWEEN_SOURCES))
         return frozen, adaptation
+
+    @cached_property
+    def within(self) -> Frozen:
+        """The frozen model for rows of the known sources, calibrated within them. Small groups are still kept whole.
+
+        The errors on a source that was held out say how a new one may fare, and would mislead about these.
+        """
+        training, given = self.frozen.training, self.from_labels.training.rows
+        if training.rows.groups is None or is_trained(training.estimator):
+            return self.frozen
+        small = [] if given.groups is None else np.setdiff1d(given.groups, find_sources(given))
+        free = ~np.isin(training.rows.groups, small)
+        if not free.any():
+            return self.frozen
+        return Frozen.fit(replace(training, rows=training.rows.freed(free)), self.frozen.usable)
 
     def trials(self, field: Array, embedding: Embedding) -> list[Trial]:
         """One for each frozen model. One that has learned a common scale must be given the field on that scale."""

@@ -28,12 +28,12 @@ class _Part(NamedTuple):
 def pooled(training: Training, batches: tuple[Batch, ...], encoding: Encoding, field: Array) -> Training:
     """Each source counts as far as the latest batch bears it out, and more if the field is like it.
 
-    The batches' groups are numbered -1, -2 and so on, from the latest back.
+    The batches' groups are numbered on from the labelled rows', from the latest back.
     """
     classes = np.unique(np.concatenate([training.classes, *(batch.answers.labels for batch in batches)]))
     rows, first = training.rows, class_codes(training.classes, classes)
     groups = np.zeros(len(rows), np.intp) if rows.groups is None else rows.groups
-    parts = [_lessons(batch, classes, -age) for age, batch in enumerate(batches[::-1], 1)]
+    parts = [_lessons(batch, classes, groups.max() + age) for age, batch in enumerate(batches[::-1], 1)]
     parts.append(_Part(rows.values, first[rows.codes], rows.weights, groups))
     samples = [(encoding.points(part.values[:_COMPARED_ROWS]), part.codes[:_COMPARED_ROWS]) for part in parts]
     trusts = [np.ones(len(classes)), *(relevance(*older, *samples[0], len(classes)) for older in samples[1:])]
