@@ -55,7 +55,7 @@ class Sources(Caching):
         training, given = self.frozen.training, self.from_labels.training.rows
         if training.rows.groups is None or is_trained(training.estimator):
             return self.frozen
-        small = [] if given.groups is None else np.setdiff1d(given.groups, find_sources(given))
+        small = np.empty(0) if given.groups is None else np.setdiff1d(given.groups, find_sources(given))
         free = ~np.isin(training.rows.groups, small)
         if not free.any():
             return self.frozen
