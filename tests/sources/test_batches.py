@@ -144,3 +144,10 @@ def test_earlier_batches_do_not_make_the_model_sure_of_classes_that_overlap():
     field, truth = overlapping(9, 1000)
     assert model.adapt(field).forecast(field).accuracy == pytest.approx(model.score(field, truth), abs=0.06)
     assert model.score(field, truth) > 0.66
+
+
+def test_a_batch_that_was_labelled_whole_is_a_source_for_one_that_differs():
+    (field, truth), (later, later_truth) = batch(1, 60, drift=1.0), batch(2, drift=2.5)
+    model = FieldClassifier().fit(*batch(0, 60)).adapt(field).teach(field, truth).adapt(later)
+    assert (len(model._model.answers), len(model._model.batches)) == (0, 1)
+    assert model.score(later, later_truth) > 0.9

@@ -25,7 +25,7 @@ from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.trained import is_trained
 from fieldwise.frozen.training import Training
 from fieldwise.sources.guided import Sources
-from fieldwise.sources.history import Batch, bounded, shares_rows
+from fieldwise.sources.history import Batch, bounded
 from fieldwise.sources.pooling import pooled
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.questions import choose, interest
@@ -232,9 +232,9 @@ class Model(Caching):
             return (), self.answers
         batches, here = [], [self.answers.take(slice(0))]
         for batch in self._all_batches:
-            again = shares_rows(batch.seen, field) and self._alike(batch.values, field)
+            again = batch.may_be(field) and self._alike(batch.values, field)
             ours = np.isin(batch.answers.keys, row_keys(field)) & ~batch.has_twins
-            ours |= again or not batch.has_style or is_trained(self.training.estimator)
+            ours |= again or len(batch.values) < ENOUGH_ROWS or is_trained(self.training.estimator)
             here.append(batch.answers.take(ours))
             if not ours.all():
                 batches.append(replace(batch, answers=batch.answers.take(~ours)))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldwise.adaptation.shift import ENOUGH_ROWS
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import row_keys
 from fieldwise.teaching.answers import Answers, as_classes
@@ -42,10 +41,9 @@ class Batch:
         """For each answer, whether other rows are likely to have its values."""
         return self.answers.may_have_twins(self.answers.keys, self.values)
 
-    @property
-    def has_style(self) -> bool:
-        """Whether it has enough rows besides the answered ones to be a source of its own."""
-        return bool(np.sum(~np.isin(row_keys(self.values), self.answers.keys)) >= ENOUGH_ROWS)
+    def may_be(self, field: Array) -> bool:
+        """Whether it shares rows with this field, or has only answered ones, as when `teach` came before `adapt`."""
+        return bool(np.isin(row_keys(field), self.seen).any() or np.isin(self.seen, self.answers.keys).all())
 
     def shortened(self, n_rows: int) -> "Batch":
         return replace(self, values=self.values[:n_rows], imputed=self.imputed[:n_rows])
@@ -68,7 +66,3 @@ def bounded(batches: tuple[Batch, ...]) -> tuple[Batch, ...]:
         stands = ~np.isin(batch.answers.keys, later) | batch.has_twins
         kept.append(replace(batch, answers=batch.answers.take(stands)))
     return tuple(batch.shortened(_ALL_SAMPLED_ROWS // len(kept)) for batch in kept[::-1])
-
-
-def shares_rows(keys: Array, field: Array) -> bool:
-    return bool(np.isin(row_keys(field), keys).any())

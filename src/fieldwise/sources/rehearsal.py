@@ -41,10 +41,8 @@ def _without(frozen: Frozen, source: Labelled) -> Frozen | None:
     if np.ptp(source.folds) or fold not in (frozen.by_fold or {}) or len(np.unique(rows.codes[kept])) < 2:
         return None
     (effects, experts), checked = (frozen.by_fold or {})[fold], kept[frozen.held_rows]
-    training, held_rows = (
-        replace(frozen.training, rows=rows.take(kept)),
-        (np.cumsum(kept) - 1)[frozen.held_rows[checked]],
-    )
+    training = replace(frozen.training, rows=rows.take(kept))
+    held_rows = (np.cumsum(kept) - 1)[frozen.held_rows[checked]]
     return Frozen(
         training, frozen.usable, frozen.encoding, effects, experts, frozen.weights, held_rows, frozen.held_out[checked]
     )

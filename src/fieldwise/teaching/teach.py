@@ -58,10 +58,8 @@ class Teaching:
         interpolator = Interpolator.between(adaptation.embedding, learners.anchors)
         certain = ~answers.may_have_twins(answers.keys, adaptation.field)
         if _picked_by_class(learners):
-            changes, untaught = (
-                _at_the_same_shares(learners, refitted),
-                (adaptation.uncertainty, adaptation.explanations),
-            )
+            changes = _at_the_same_shares(learners, refitted)
+            untaught = adaptation.uncertainty, adaptation.explanations
             return cls(interpolator, changes, (), (), np.eye(3)[0], *untaught, certain, held_out=learners.proba)
         by_row = _averaged_over_twins(held_out, answers.keys)
         proba = learners.unanswered(normalise(np.maximum(np.tensordot(weights, on_field, 1), _FLOOR)), by_row)
