@@ -73,7 +73,7 @@ def learn_kinds(
             kinds[column.name] = kind.learn(column, labels)
     features = [column for column in columns if column.name in kinds]
     optional = [column for column in features if isinstance(kinds[column.name], Items) and column.name not in stated]
-    spare = optional if plain or labels is None else _unhelpful_texts(optional, features, kinds, labels)
+    spare = optional if plain else _unhelpful_texts(optional, features, kinds, labels)
     for column in spare if len(spare) < len(features) else []:
         if isinstance(kinds.pop(column.name), Text) and not why_left_out(column, Category.name, labels):
             kinds[column.name] = Category.learn(column, labels)
@@ -83,12 +83,17 @@ def learn_kinds(
 
 
 def _unhelpful_texts(
-    optional: list[Column], columns: list[Column], kinds: Mapping[str, Kind], labels: Array
+    optional: list[Column], columns: list[Column], kinds: Mapping[str, Kind], labels: Array | None
 ) -> list[Column]:
-    """They are judged by their n-grams, so that no encoder is fetched for a column that is then left out."""
+    """They are judged by their n-grams, so that no encoder is fetched for a column that is then left out.
+
+    With no labels to judge by, sentences stay.
+    """
     texts = [column for column in optional if isinstance(kinds[column.name], Text)]
     if not texts or len(columns) == 1:
         return []
+    if labels is None:
+        return [column for column in texts if not are_sentences(column)]
     rows = screened_rows(len(labels))
     plain = [column for column in columns if kinds[column.name].width == 1]
     others = np.column_stack([np.empty((len(rows), 0)), *(kinds[each.name].read(each)[rows] for each in plain)])

@@ -13,18 +13,15 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import GAP_WORDS, category_key
 from fieldwise.errors import InputError
-from fieldwise.features.category import Category
-from fieldwise.features.kinds import learn_kinds
-from fieldwise.features.left_out import EMPTY, UNHELPFUL
 from fieldwise.features.notation import parse_number
-from fieldwise.features.text import Text
 from fieldwise.limits import MAX_CLASSES
 from fieldwise.tables.features import count_gaps, gap_notes
 from fieldwise.tables.image_folders import FILE, LABEL, image_files, is_image_folder
-from fieldwise.tables.names import UNNAMED, listed
+from fieldwise.tables.names import listed
 from fieldwise.tables.reading import gather, read_chunks
 from fieldwise.tables.table import Table
 from fieldwise.tables.text import Source
+from fieldwise.tables.typing import Typing
 
 DOUBTFUL = GAP_WORDS - {"none", "missing"}
 _MANY_VALUES = 20
@@ -53,6 +50,13 @@ class LabelledTable:
     set_aside: tuple[str, ...]
     """The columns that an option left out, and no rule."""
     column_notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, table: Table, labels: Array, label: str, typing: Typing, unlabelled_rows: int, merged: dict[str, list[str]]
+    ) -> "LabelledTable":
+        columns = typing.left_out, merged, typing.kind_names, typing.set_aside, typing.notes
+        return cls(typing.features(table), labels, label, table, unlabelled_rows, *columns)
 
     def groups(self, name: str) -> Array:
         """Each row's group as a number, from a column such as the patient. A row with no group is one of its own."""
@@ -106,31 +110,9 @@ def read_labelled(
         refuse_doubtful(table, typed)
     labels, merged = merge_spellings(typed)
     _refuse_measurements(table, label, len(set(labels)))
-    left_out = {table.require(name): "set aside by an option" for name in ignore}
-    left_out |= {found: role for name, role in (roles or {}).items() if (found := table.find(name))}
-    set_aside = tuple(left_out)
-    columns = {name: table.column(name) for name in table.names if name != label and name not in left_out}
-    given = [(use, None), (category, Category.name), (text, Text.name)]
-    stated = {table.require(name): kind for names, kind in given for name in names}
-    if taken := [name for name in stated if name not in columns]:
-        role = left_out.get(taken[0], "the label")
-        raise InputError(
-            f"The column {taken[0]!r} is {role}, so it cannot be given to --use, --category or --text too."
-        )
     codes = pa.array(labels).dictionary_encode().indices.to_numpy()
-    kinds, useless = learn_kinds(list(columns.values()), codes, stated)
-    left_out |= {name: reason for name, reason in useless.items() if reason != EMPTY or not name.startswith(UNNAMED)}
-    option = "--text COL" if UNHELPFUL in useless.values() else "--use COL"
-    advice = [f"To learn from a column that was left out, pass {option}."] * bool(set(useless.values()) - {EMPTY})
-    if not kinds:
-        reasons = "".join(f"; {name!r} is {reason}" for name, reason in list(useless.items())[:5])
-        raise InputError(" ".join([f"{table.source} has no column to learn from beside {label!r}{reasons}.", *advice]))
-    notes = (*(note for name, kind in kinds.items() for note in kind.notes(columns[name])), *advice)
-    features = pa.table({name: kind.convert(columns[name]) for name, kind in kinds.items()})
-    names = {name: kind.name for name, kind in kinds.items()}
-    return LabelledTable(
-        features, labels, label, table, sum(sizes) - len(table), left_out, merged, names, set_aside, notes
-    )
+    typing = Typing.learn(table, label, codes, ignore, roles or {}, category, use, text)
+    return LabelledTable.of(table, labels, label, typing, sum(sizes) - len(table), merged)
 
 
 def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:

@@ -31,10 +31,14 @@ def csv_writer(path: Source) -> Iterator[Callable[[Mapping[str, Any]], None]]:
         def write(columns: Mapping[str, Any]) -> None:
             first = not stream.tell()
             text = csv_text(columns, header=first)
-            # Without a byte-order mark, Excel takes UTF-8 for a Windows code page.
-            stream.write(text.encode("utf-8-sig" if first and not text.isascii() else "utf-8"))
+            stream.write(csv_bytes(text) if first else text.encode())
 
         yield write
+
+
+def csv_bytes(start: str) -> bytes:
+    """Without a byte-order mark, Excel takes UTF-8 for a Windows code page."""
+    return start.encode("utf-8" if start.isascii() else "utf-8-sig")
 
 
 def csv_text(columns: Mapping[str, Any], *, header: bool = True) -> str:
