@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from fieldwise import FieldClassifier
 from fieldwise.core.keys import row_keys
 from fieldwise.teaching.process import Centres, ResidualProcess
-from fieldwise.teaching.questions import _Variance
+from fieldwise.teaching.questions import _unknown, _Variance
 
 
 def test_pooled_answers_and_their_held_out_errors_are_those_of_the_plain_process():
@@ -32,7 +32,7 @@ def test_the_quick_choice_of_questions_is_the_plain_greedy_one(crop_frame):
     sample, errors, chosen = model.sample, 1 - model.sample.proba.max(axis=1), []
     rows, stakes = sample.kernels.describe(sample.values, sample.proba), errors + 0.05
     covariance = sample.kernels.local(rows, rows)
-    quick = _Variance(sample, model.answers, sample.values, errors, np.full(120, 1 / 120))
+    quick = _Variance(_unknown(sample, model.answers, sample.values)[0], sample.noise, errors, np.full(120, 1 / 120))
     for _ in range(8):
         variance = np.diag(covariance)
         worth = np.sqrt(stakes) * (covariance**2 @ stakes) * variance / (variance + sample.noise) ** 2

@@ -4,11 +4,14 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from fieldwise.adaptation.embedding import Embedding
 from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import squared_distances
 from fieldwise.core.keys import row_keys
 from fieldwise.core.neighbours import nearest
+from fieldwise.features.columns import Columns
 from fieldwise.teaching.answers import Answers
+from fieldwise.teaching.kernel import ErrorKernels
 from fieldwise.teaching.process import Centres, ResidualProcess
 from fieldwise.teaching.sample import FieldSample
 
@@ -19,6 +22,7 @@ _REGIONS = 40  # a question is taken to show what lies in this part of the field
 _EXPLORED = 0.5  # once questions have shown this much of it, only unfamiliar rows are worth a look
 _CLOSE, _AROUND = 5, 60
 _GAIN = 1.2
+_FIRST_NOISE = 0.05
 
 
 def interest(values: Array, proba: Array, novelty: Array, answers: Answers) -> Array:
@@ -49,8 +53,9 @@ def choose(
     if not n or not len(rows):
         return rows[:0], 0.0
     errors = 1 - proba[rows].max(axis=1)
-    variance = _Variance(sample, answers, values[rows], errors, shares)
-    regions = _Regions(variance.directions, variance.answered, errors, novelty[rows])
+    covariance, directions, answered = _unknown(sample, answers, values[rows])
+    variance = _Variance(covariance, sample.noise, errors, shares)
+    regions = _Regions(directions, answered, errors, novelty[rows])
     chosen: list[int] = []
     for turn in range(len(answers), len(answers) + min(n, len(rows), _MOST_IN_TURN)):
         row = regions.least_known() if turn % 2 else None
@@ -62,23 +67,46 @@ def choose(
     return rows[np.r_[chosen, others[np.argsort(-errors[others], kind="stable")]][:n]], float(gain)
 
 
-class _Variance:
-    """What the local Gaussian process does not yet know of these rows, as questions are added one by one."""
+def first_questions(values: Array, columns: Columns, n: int) -> Array:
+    """With no labels at all: at most `n` different rows, each typical of the largest cluster that is still unknown.
 
-    def __init__(self, sample: FieldSample, answers: Answers, values: Array, errors: Array, shares: Array) -> None:
-        kernels, self._noise = sample.kernels, sample.noise
-        rows, taught = (kernels.describe(some, sample.rule_proba(some)) for some in (values, answers.values))
-        centres = Centres.among(answers.keys, taught.directions)
-        taught = taught[centres.rows]
-        told = ResidualProcess(centres, kernels.local(taught, taught), self._noise).explains(
-            kernels.local(rows, taught)
-        )
-        self.directions, self.answered = rows.directions, taught.directions
-        self._covariance = kernels.local(rows, rows) - told @ told.T
+    They remove the most variance from the local process, when every row is as likely to be wrong as any other.
+    """
+    _, rows, counts = np.unique(row_keys(values), return_index=True, return_counts=True)
+    rows, counts = (each[~columns.unreadable(values[rows])] for each in (rows, counts))
+    if len(rows) <= _AROUND:
+        return rows[np.argsort(-counts, kind="stable")][:n]
+    values, one_class = values[rows], np.ones((len(rows), 1))
+    embedding = Embedding.learn(values, columns.is_text, np.ones(columns.width, bool), [*columns.vectors.values()])
+    kernels = ErrorKernels(embedding, values, one_class)
+    described = kernels.describe(values, one_class)
+    variance = _Variance(kernels.local(described, described), _FIRST_NOISE, one_class[:, 0], counts / counts.sum())
+    chosen: list[int] = []
+    for _ in range(min(n, len(rows))):
+        chosen.append(variance.most_telling(chosen))
+        variance.observe(chosen[-1])
+    return rows[chosen]
+
+
+def _unknown(sample: FieldSample, answers: Answers, values: Array) -> tuple[Array, Array, Array]:
+    """These rows' covariance in the local process, given the answers. Also their directions, and the answers'."""
+    kernels = sample.kernels
+    rows, taught = (kernels.describe(some, sample.rule_proba(some)) for some in (values, answers.values))
+    centres = Centres.among(answers.keys, taught.directions)
+    taught = taught[centres.rows]
+    told = ResidualProcess(centres, kernels.local(taught, taught), sample.noise).explains(kernels.local(rows, taught))
+    return kernels.local(rows, rows) - told @ told.T, rows.directions, taught.directions
+
+
+class _Variance:
+    """What a Gaussian process does not yet know of some rows, as questions are added one by one."""
+
+    def __init__(self, covariance: Array, noise: float, errors: Array, shares: Array) -> None:
+        self._covariance, self._noise = covariance, noise
         self._own_stakes = errors + _LEAST_STAKE
         self._stakes = (self._own_stakes * shares * len(shares)).astype(np.float32)
         self._variance, self._reach = np.diag(self._covariance).copy(), self._covariance**2 @ self._stakes
-        self._steps = np.zeros((0, len(values)), np.float32)
+        self._steps = np.zeros((0, len(errors)), np.float32)
 
     def most_telling(self, chosen: list[int]) -> int:
         worth = np.sqrt(self._own_stakes) * self._reach * self._variance / (self._variance + self._noise) ** 2
