@@ -13,11 +13,7 @@ from typer.testing import CliRunner
 
 from fieldwise import InputError, map_scene, predict_scene
 from fieldwise.cli import app
-from fieldwise.jobs import Listener
-from fieldwise.jobs.folder import claim
 from fieldwise.jobs.map.answers import Sheets
-from fieldwise.jobs.map.job import OUTPUTS
-from fieldwise.jobs.sheet import Entry
 from fieldwise.spatial.model import Mapper
 
 
@@ -120,14 +116,6 @@ def test_kept_answers_teach_a_new_class(farm, gis, out, tmp_path):
 def sheets(farm):
     tag = points(farm.out / "to_label.gpkg")[0]["drawn_from"].dropna().iloc[0]
     return Sheets(farm.mapped.grid, tag, farm.mapped.legend, "cover")
-
-
-def test_answers_can_be_added_and_corrected_one_by_one(out, sheets):
-    audit = sheets.read(out / "to_label.gpkg", [], answered=False)[-1]
-    with claim(out, OUTPUTS, [], Listener()) as folder:
-        sheets.add(folder, [Entry(audit.row, "Forest", audit.chance, audit.round), Entry(7, "water")])
-        sheets.add(folder, [Entry(audit.row, "crops")])
-        assert sheets.gather(folder, [])[0] == [Entry(audit.row, "crops", audit.chance, 1), Entry(7, "water")]
 
 
 def test_an_audit_point_that_moved_or_is_from_another_scene_only_teaches(tmp_path, answer, sheets):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 
@@ -50,6 +50,10 @@ class FieldRows:
 
     def take(self, positions: Array) -> "FieldRows":
         return FieldRows(self.table.take(positions), self.features.take(positions), self.groups)
+
+    def numbered(self, rows: Sequence[int] | Array) -> "FieldRows":
+        """Those with these numbers in the file."""
+        return self.take(np.searchsorted(self.table.rows, rows))
 
     @staticmethod
     def union(parts: Sequence["FieldRows"]) -> "FieldRows":
@@ -141,8 +145,12 @@ class Survey:
     """A uniform sample in the file's order. It depends on the seed and on the rows, not on the format or chunks."""
     wanted: FieldRows
 
-    def span(self, first: int, last: int) -> Span:
-        """Any run of rows but the whole field takes another pass."""
+    @cached_property
+    def span(self) -> Callable[[int, int], Span]:
+        """Any run of rows but the whole field takes another pass, which many rounds of an audit may share."""
+        return cache(self._span)
+
+    def _span(self, first: int, last: int) -> Span:
         if first <= self.whole.first and last >= self.whole.last:
             return self.whole
         total = 0

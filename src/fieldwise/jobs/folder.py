@@ -39,7 +39,7 @@ class Folder:
     allowed: int = ANYONE
     """The permissions that a file here may have."""
     record: dict[str, str] = field(default_factory=dict)
-    """The digest of each output as it was written, and of the `job` that it came from."""
+    """The digest of each output as it was written and of the `job` that it came from, and that job's `options`."""
 
     @property
     def present(self) -> list[str]:
@@ -63,6 +63,11 @@ class Folder:
         self.listener.note(f"{file} may hold something that you typed, so it is kept as {copy.name}.")
         return copy
 
+    def remove(self, name: str) -> None:
+        if self.is_edited(name):
+            self.keep_copy(name)
+        (self.path / name).unlink(missing_ok=True)
+
     @contextmanager
     def writing(self, **about: str) -> Iterator[Callable[[str], Path]]:
         """Yield a function that gives the scratch path for an output's name. All move in when the block ends."""
@@ -85,7 +90,7 @@ class Folder:
 
     def recover(self) -> None:
         """Finish the change that a killed command had made, or drop the one that it had only begun."""
-        self.record = _read_record(self.path / self.record_name)
+        self.record = read_record(self.path / self.record_name)
         if self._scratch(self.record_name).exists():
             for name in self.outputs:
                 if self._scratch(name).exists():
@@ -122,7 +127,7 @@ class Folder:
             raise held_open(target) from error
 
     def _finish(self) -> None:
-        self.record = _read_record(new := self._scratch(self.record_name))
+        self.record = read_record(new := self._scratch(self.record_name))
         new.replace(self.path / self.record_name) if self.record else new.unlink()
 
     def _clear(self) -> None:
@@ -217,7 +222,7 @@ def _is_text(name: str) -> bool:
     return not name.lower().endswith(_NOT_TYPED_IN)
 
 
-def _read_record(path: Path) -> dict[str, str]:
+def read_record(path: Path) -> dict[str, str]:
     try:
         record = dict(json.loads(path.read_bytes()))
     except (FileNotFoundError, TypeError, ValueError):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,15 @@ class KnownField:
     @property
     def labels(self) -> dict[int, str | None]:
         return {entry.row: entry.label for entry in self.answers}
+
+    def with_answers(self, answers: Sequence[Entry]) -> "KnownField":
+        """With these in place of its own. Each is for a row that it holds."""
+        answers = sorted(answers, key=lambda entry: entry.row)
+        return replace(self, answers=answers, answered=self.held.numbered([entry.row for entry in answers]))
+
+    @cached_property
+    def held(self) -> FieldRows:
+        return FieldRows.union([self.sample, self.answered]) if self.answers else self.sample
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,7 @@ def read_field(field: FieldFile, files: Sequence[Path], folder: Folder, classes:
     notes += [f"{name} has no answer in column {field.label!r}, so it added nothing." for name in blank]
     if foreign := sum(entry.drawn_from == OTHER_ROWS for entry in answers):
         notes.append(f"{foreign:,} audit rows were drawn before the field changed. They teach, but are no audit of it.")
-    answered = survey.wanted.take(np.searchsorted(survey.wanted.table.rows, rows))
+    answered = survey.wanted.numbered(rows)
     audited = answered.take(np.flatnonzero([entry.drawn_from not in (None, OTHER_ROWS) for entry in answers]))
     return KnownField(survey.size, survey.whole, FieldRows.union([survey.sample, audited]), answers, answered, notes)
 

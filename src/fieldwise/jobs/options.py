@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fieldwise.errors import InputError
 
@@ -33,8 +34,7 @@ class Options:
     def __post_init__(self) -> None:
         check_limit(self.min_accuracy)
         for name in ("max_error", "target_accuracy"):
-            if (rate := getattr(self, name, None)) is not None and not 0 < rate < 1:
-                raise InputError(f"--{name.replace('_', '-')} must lie between 0 and 1, as 0.05 does for 5%.")
+            check_rate(name, getattr(self, name, None))
         if self.reject_cost is not None and not 0 <= self.reject_cost < math.inf:
             raise InputError("--reject-cost must be a number that is not negative.")
 
@@ -56,6 +56,23 @@ class RunOptions(Options):
     explain: bool = False
     probabilities: bool = False
     scheduler: str | None = None
+    cold: bool = False
+    """Whether the job began with no labels. `labelled` is then the field, and the answers are all it learns from."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions:
+    source: Path
+    """The folder of a job or, with `out`, a field that has no labels."""
+    out: Path | None = None
+    answers: Sequence[Path] = ()
+    target_accuracy: float | None = None
+    follow_links: bool = False
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """How to read such a field: some of the `RunOptions`."""
+
+    def __post_init__(self) -> None:
+        check_rate("target_accuracy", self.target_accuracy)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +114,11 @@ class PredictOptions:
 
     def __post_init__(self) -> None:
         check_limit(self.min_accuracy)
+
+
+def check_rate(name: str, rate: float | None) -> None:
+    if rate is not None and not 0 < rate < 1:
+        raise InputError(f"--{name.replace('_', '-')} must lie between 0 and 1, as 0.05 does for 5%.")
 
 
 def check_limit(min_accuracy: float | None) -> None:

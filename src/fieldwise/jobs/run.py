@@ -11,23 +11,23 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.field.advice import certifications, rows_to_assure, split_labels
 from fieldwise.field.classifier import FieldClassifier
-from fieldwise.field.repeats import Repeats
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect, decide_field
 from fieldwise.jobs.decisions import Tally, decide_rows, mark, write_decisions
 from fieldwise.jobs.details import Details, RowNames
-from fieldwise.jobs.earlier import Earlier
 from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import DECISIONS, EARLIER, KEPT, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL, Folder, claim
-from fieldwise.jobs.labelling import KnownField, audit_chances, choose_rows, forecasts, read_field
+from fieldwise.jobs.labelling import KnownField, choose_rows, forecasts
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.outcome import Outcome
+from fieldwise.jobs.recorded import recorded
 from fieldwise.jobs.sheet import sheet_columns
-from fieldwise.jobs.training import completed, model_settings, read_training
+from fieldwise.jobs.start import adapted, read_start, taught
+from fieldwise.jobs.training import completed
 from fieldwise.report import write_report
-from fieldwise.tables import LabelledTable, Table, csv_writer, write_csv
+from fieldwise.tables import csv_writer, write_csv
 from fieldwise.tables.names import name_key
 from fieldwise.tables.reading import source_digests
 
@@ -36,35 +36,30 @@ _SAMPLED_A_SHORTLISTED = 60  # so few do not keep the sample from standing for t
 
 def run(options: RunOptions, listener: Listener) -> Outcome:
     options = completed(options, options.field or options.labelled)
-    with _own_folder(options, listener) as (folder, job):
-        earlier = Earlier.read(options, folder)
-        with listener.progress("Learning from the labelled rows"):
-            labelled = read_training(options, ignored_may_be_absent=True)
-            groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
-            settings = model_settings(options, labelled)
-            model = FieldClassifier(**settings, max_miss=options.max_miss, max_false_alarms=options.max_false_alarms)
-            model.fit(labelled.features, labelled.labels, groups=groups, row_numbers=labelled.table.rows)
-            if earlier.model is not None:
-                model.remember(earlier.model)
-        field = _field(options, labelled, model)
-        known = read_field(field, options.answers, folder, [*earlier.classes, *model.classes_.tolist()], options.seed)
-        hidden = _hidden_columns(options, labelled.table, known.sample.table)
-        with listener.progress("Adapting to the field"):
-            frozen_accuracy = _accuracy(model, field, known)
-            inputs = known.sample.inputs
-            model.adapt(inputs, options.groups if options.groups in inputs.column_names else None)
-            if known.answers:
-                model.teach(known.answered.features, list(known.labels.values()), audit=audit_chances(known))
-            forecast = forecasts(model, known)
-            on_sample = decide_rows(model, field, known.sample)
-        outcome = Outcome(options, model, labelled, known, on_sample, forecast, [], frozen_accuracy, earlier)
-        with folder.writing(job=job) as stage:
-            _write(outcome, field, hidden, stage, listener)
+    with own_folder(options, listener) as (folder, job):
+        return run_in(folder, job, options)
+
+
+def run_in(folder: Folder, job: str, options: RunOptions) -> Outcome:
+    """The run itself, in a folder that this process owns."""
+    start = read_start(options, folder)
+    field, known = start.field, start.known
+    with folder.listener.progress("Adapting to the field"):
+        labelled, model = start.frozen(known)
+        frozen_accuracy = _accuracy(model, field, known)
+        model = taught(adapted(model, known, options), known)
+        forecast = forecasts(model, known)
+        details = Details(options.probabilities, options.explain, RowNames.of(labelled.table, options.id))
+        field = replace(field, details=details)
+        on_sample = decide_rows(model, field, known.sample)
+    outcome = Outcome(options, model, labelled, known, on_sample, forecast, [], frozen_accuracy, start.earlier)
+    with folder.writing(job=job, **recorded(options)) as stage:
+        _write(outcome, field, start.hidden, stage, folder.listener)
     return outcome
 
 
 @contextmanager
-def _own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder, str]]:
+def own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder, str]]:
     """A folder that is free or holds an earlier run of this job, and the job: a digest of its files and label."""
     inputs = [options.labelled, *([options.field] if options.field else [])]
     for path in inputs:
@@ -87,25 +82,10 @@ def _own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folde
         yield folder, job
 
 
-def _field(options: RunOptions, labelled: LabelledTable, model: FieldClassifier) -> FieldFile:
-    field = FieldFile.of(options.field or options.labelled, model.columns_, options, Repeats.of(model), model.classes_)
-    details = Details(options.probabilities, options.explain, RowNames.of(labelled.table, options.id))
-    return replace(field, label=labelled.label, shared=options.field is None, details=details)
-
-
 def _sheet_sizes(options: RunOptions, forecast: Forecast, caps: Sequence[Cap]) -> tuple[int, int]:
     for_caps = max((rows_to_assure(cap, forecast) for cap in caps), default=0)
     ask, audit = split_labels(certifications(forecast, options.target_accuracy, options.target_miss or {}), for_caps)
     return ask if options.ask is None else options.ask, audit if options.audit is None else options.audit
-
-
-def _hidden_columns(options: RunOptions, labelled: Table, field: Table) -> list[str]:
-    """The columns that stay off the sheet. A name that fits none is refused, as a slip would give a column away."""
-    for name in filter(None, [*options.ignore, options.groups]):
-        if not field.find(name):
-            labelled.require(name)
-    shown = {name_key(field.require(name)) for name in options.show}
-    return [name for name in (*options.ignore, options.groups) if name and name_key(name) not in shown]
 
 
 def _accuracy(model: FieldClassifier, field: FieldFile, known: KnownField) -> float | None:

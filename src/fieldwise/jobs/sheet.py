@@ -41,7 +41,7 @@ class Entry:
 
 def sheet_columns(entries: Sequence[Entry], rows: FieldRows, field: FieldFile, hidden: Iterable[str]) -> dict[str, Any]:
     """The columns of a sheet with these entries. `rows` must hold their field rows, in the file's order."""
-    chosen = rows.take(np.searchsorted(rows.table.rows, [entry.row for entry in entries]))
+    chosen = rows.numbered([entry.row for entry in entries])
     table, features = chosen.table, chosen.features
     own, label = _own_names(field), str(field.label)
     columns: dict[str, Any] = {own["row"]: table.rows}
@@ -53,18 +53,22 @@ def sheet_columns(entries: Sequence[Entry], rows: FieldRows, field: FieldFile, h
     columns[own["round"]] = [entry.round or None for entry in entries]
     # Numbers are written as they were read, since the field's decimal mark need not suit this file's separator.
     numbers = {table.find(name): features[name] for name in features.column_names if features[name].type == "double"}
-    used, off = set(map(table.find, features.column_names)), set(map(name_key, hidden))
-    for name in table.names:
-        if name in (table.find(label), table.find(field.id or "")) or (name not in used and name_key(name) in off):
-            continue
-        if table.is_plain(name):
-            cells = numbers[name].to_numpy() if name in numbers else table.text(name)
-            if name in numbers or not name.startswith(UNNAMED) or cells.null_count < len(cells):
-                columns[_echo_name(name)] = cells
+    for name in shown_columns(rows, field, hidden):
+        columns[_echo_name(name)] = numbers[name].to_numpy() if name in numbers else table.text(name)
     hashes = zip(entries, row_hashes(features).tolist(), strict=True)
     columns[own["fingerprint"]] = [fingerprint(field.tag, entry.row, row_hash) for entry, row_hash in hashes]
     columns[own["drawn from"]] = [entry.drawn_from and str(entry.drawn_from) for entry in entries]
     return columns
+
+
+def shown_columns(rows: FieldRows, field: FieldFile, hidden: Iterable[str]) -> list[str]:
+    """The field's columns that a person who labels may see, besides the id."""
+    table, off = rows.table, set(map(name_key, hidden))
+    used, own = set(map(table.find, rows.features.column_names)), map(table.find, filter(None, [field.label, field.id]))
+    spare = {name for name in table.names if name_key(name) in off}
+    spare |= {name for name in table.names if name.startswith(UNNAMED) and table.text(name).null_count == len(table)}
+    left_off = (spare - used).union(own)
+    return [name for name in table.names if name not in left_off and table.is_plain(name)]
 
 
 @dataclass(frozen=True)

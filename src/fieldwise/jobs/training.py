@@ -23,20 +23,25 @@ def completed(options: Given, field: Path | None = None) -> Given:
 
 
 def read_training(options: Options, ignored_may_be_absent: bool = False) -> LabelledTable:
-    roles = {name: role for name, role in [(options.id, "the id"), (options.groups, "the row groups")] if name}
-    if name_key(options.label) in map(name_key, [*roles, *options.ignore]):
-        raise InputError(f"The label column {options.label!r} cannot also be given to --id, --groups or --ignore.")
     return read_labelled(
         options.labelled,
         options.label,
         ignore=() if ignored_may_be_absent else options.ignore,
-        roles=dict.fromkeys(options.ignore, "set aside by an option") | roles,
+        roles=column_roles(options),
         unlabelled=options.unlabelled,
         category=options.category,
         use=options.use,
         text=options.text,
         encoding=options.encoding,
     )
+
+
+def column_roles(options: Options) -> dict[str, str]:
+    """What each column is for that the options make no feature."""
+    roles = {name: role for name, role in [(options.id, "the id"), (options.groups, "the row groups")] if name}
+    if name_key(options.label) in map(name_key, [*roles, *options.ignore]):
+        raise InputError(f"The label column {options.label!r} cannot also be given to --id, --groups or --ignore.")
+    return dict.fromkeys(options.ignore, "set aside by an option") | roles
 
 
 def model_settings(options: Options, labelled: LabelledTable) -> dict[str, Any]:

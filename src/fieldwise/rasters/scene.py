@@ -98,14 +98,18 @@ class Scene:
         with self.lock:
             return self._joined([layer.overview(*shape) for layer in self.layers])
 
-    def picture(self, values: Array) -> Array:
-        """A chip or an overview as rows by columns by RGBA: in true colour if the bands say which they are."""
+    def picture(self, values: Array, usual: Array | None = None) -> Array:
+        """A chip or an overview as rows by columns by RGBA: in true colour if the bands say which they are.
+
+        The contrast suits its own values, or else the `usual` ones, so that a class looks the same in every chip.
+        """
         keys = [_band_key(name) for name in self.names]
         named = next((names for names in _TRUE_COLOURS if set(names) <= set(keys)), None)
         spread = [0, 1, 2] if len(keys) == 3 else [len(keys) * eighths // 8 for eighths in (6, 2, 1)]
-        colours = values[[keys.index(name) for name in named] if named else spread]
-        for colour in colours:
-            low, high = np.percentile(colour[seen], [1, 99]) if (seen := ~np.isnan(colour)).any() else (0, 1)
+        bands = [keys.index(name) for name in named] if named else spread
+        colours = values[bands]
+        for colour, levels in zip(colours, (values if usual is None else usual)[bands], strict=True):
+            low, high = np.percentile(levels[seen], [1, 99]) if (seen := ~np.isnan(levels)).any() else (0, 1)
             colour[...] = np.nan_to_num((colour - low) / (high - low or 1)).clip(0, 1) ** 0.7
         return np.round(255 * np.dstack([*colours, ~np.isnan(values).all(axis=0)])).astype(np.uint8)
 

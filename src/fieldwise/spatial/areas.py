@@ -80,6 +80,15 @@ class Areas:
         return self.forecast.share_intervals * self.mapped.sum()
 
 
+def sampled_forecast(forecast: Forecast, audit: Audit, said: Array, seed: int) -> Forecast:
+    """Like that of `Areas`, before the map is made: the `forecast` of a sample gives the size of each stratum."""
+    if not len(said):
+        return forecast
+    strata = np.rint(forecast.confusion.sum(axis=0) * forecast.rows)
+    sizes = np.maximum(strata, np.bincount(said, minlength=len(strata)))
+    return stratified_forecast(forecast, sizes, said, audit.truth, 1 / pool_rounds(audit.chances, audit.rounds), seed)
+
+
 def draw_pixels(map: Map, n_classes: int, n: int, rng: np.random.Generator, exclude: Array) -> tuple[Array, Array]:
     """A stratified random sample of the map's pixels in random order, and their chances.
 

@@ -160,6 +160,9 @@ class Mapper:
         proba = patch.neighbours().mean(proba.reshape(-1, *patch.valid.shape), self.smoothing)
         return box.cut(proba, patch.box), box.cut(patch.valid, patch.box)
 
+    def classes_at(self, scene: Pixels, pixels: Array) -> Array:
+        return self.classes[self.verdict.decide(self.proba_at(scene, pixels).T)[0]]
+
     def proba_at(self, scene: Pixels, pixels: Array) -> Array:
         """Pixels by classes."""
         proba = np.empty((len(pixels), len(self.classes)))

@@ -55,14 +55,6 @@ class Sheets:
         self._refuse_loss(folder, answers)
         return answers, notes
 
-    def add(self, folder: Folder, entries: Iterable[Entry]) -> list[Entry]:
-        """Keep more answers in a folder that this process has claimed. Its next map uses them."""
-        kept = self.read(folder.path / KEPT, []) if KEPT in folder.present else []
-        answers = self.merged([*kept, *entries], [])
-        with folder.writing() as stage:
-            self.write_kept(stage(KEPT), answers)
-        return answers
-
     def merged(self, entries: Sequence[Entry], notes: list[str]) -> list[Entry]:
         """One answer a pixel, spelled as its class is. A later one corrects an earlier."""
         answers: dict[int, Entry] = {}
@@ -73,12 +65,12 @@ class Sheets:
             answers[entry.row] = replace(earlier if earlier and earlier.chance else entry, label=label)
         return list(answers.values())
 
-    def read(self, path: Path, notes: list[str], answered: bool = True) -> list[Entry]:
-        """The points that have an answer, or those that have none, from a layer of points or a table with x and y."""
+    def read(self, path: Path, notes: list[str]) -> list[Entry]:
+        """The points that have an answer, from a layer of points or a table with x and y."""
         vectors = None if path.suffix.lower() == ".csv" else Vectors.read(path, None, self.follow_links)
         table = vectors.table if vectors else read_table(path, expect=["x", "y"], label=self.column)
         labels = typed_labels(table, table.find(self.column) or table.find("class") or self.column, self.unlabelled)
-        wanted = labels.astype(bool) == answered
+        wanted = labels.astype(bool)
         table, labels = table.take(wanted), labels[wanted]
         if not wanted.any():
             return []

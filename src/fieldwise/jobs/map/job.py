@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from fieldwise.jobs.cluster import reach
 from fieldwise.jobs.folder import KEPT, MODEL, REPORT, SUMMARY, Folder, claim, digest
 from fieldwise.jobs.map import AREAS, CONFIDENCE, MAP, NAMES, POINTS, MapOptions
 from fieldwise.jobs.map.answers import Sheets, pixels_of
-from fieldwise.jobs.map.learning import learn, teach
+from fieldwise.jobs.map.learning import learn, taught
 from fieldwise.jobs.map.outcome import Mapped
 from fieldwise.jobs.map.saving import save_model
 from fieldwise.jobs.map.windows import decide_scene
+from fieldwise.jobs.recorded import recorded
 from fieldwise.jobs.sheet import Entry
-from fieldwise.rasters.labels import read_labels
+from fieldwise.rasters.labels import Labels, read_labels
 from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.maps import StoredMap, stored_map
 from fieldwise.rasters.scene import Scene, SceneFiles
@@ -31,28 +33,50 @@ OUTPUTS = (MAP, NAMES, CONFIDENCE, AREAS, SUMMARY, REPORT, MODEL, POINTS, KEPT)
 _PICTURE = 700  # pixels, on the longer side
 
 
+@dataclass(frozen=True)
+class MapJob:
+    """The open files of a job, and the folder that it owns."""
+
+    options: MapOptions
+    scene: Scene
+    field: Scene
+    labels: Labels
+    sheets: Sheets
+    folder: Folder
+    digest: str
+
+
 def make_map(options: MapOptions, listener: Listener) -> Mapped:
+    with open_job(options, listener) as job:
+        return map_in(job)
+
+
+@contextmanager
+def open_job(options: MapOptions, listener: Listener) -> Iterator[MapJob]:
     with _scenes(options) as (scene, field):
         how = options.label, options.layer, options.unlabelled, options.follow_links, options.seed
         labels = read_labels(options.labels, scene.grid, *how)
         sheets = Sheets(field.grid, _tag(field), labels.legend, labels.column, options.unlabelled, options.follow_links)
         with _own_folder(options, [scene, field], sheets, listener) as (folder, job):
-            answers, remarks = sheets.gather(folder, options.answers)
-            notes = [*labels.notes, *remarks]
-            legend = _with_new_classes(labels.legend, answers, notes)
-            with listener.progress("Learning from the labelled pixels"):
-                model, survey = learn(scene, field, labels, options.seed, notes)
-                model = teach(model, field, answers, legend, notes)
-                n_groups = labels.n_groups + sum(not entry.chance for entry in answers)
-                model, mapper, forecast = model.calibrated(survey, np.array(legend.names), n_groups)
-            with (
-                stored_map(field.grid, legend, decide_scene(mapper, field, options.scheduler, listener)) as stored,
-                listener.progress("Writing the areas and the report"),
-            ):
-                areas = Areas.estimate(stored, forecast, _audit(answers, legend), options.seed)
-                points = _choose_points(model, survey, stored, answers, options)
-                mapped = Mapped(options, field.files, field.grid, labels, legend, model, areas, answers, points, notes)
-                _write(mapped, field, stored, sheets, folder, job)
+            yield MapJob(options, scene, field, labels, sheets, folder, job)
+
+
+def map_in(job: MapJob) -> Mapped:
+    options, field, labels, listener = job.options, job.field, job.labels, job.folder.listener
+    answers, remarks = job.sheets.gather(job.folder, options.answers)
+    notes = [*labels.notes, *remarks]
+    legend = with_new_classes(labels.legend, answers, notes)
+    with listener.progress("Learning from the labelled pixels"):
+        model, survey = learn(job.scene, field, labels, options.seed, notes)
+        model, mapper, forecast = taught(model, survey, labels, answers, legend, notes)
+    with (
+        stored_map(field.grid, legend, decide_scene(mapper, field, options.scheduler, listener)) as stored,
+        listener.progress("Writing the areas and the report"),
+    ):
+        areas = Areas.estimate(stored, forecast, audit_of(answers, legend), options.seed)
+        points = _choose_points(model, survey, stored, answers, options)
+        mapped = Mapped(options, field.files, field.grid, labels, legend, model, areas, answers, points, notes)
+        _write(mapped, stored, job)
     return mapped
 
 
@@ -88,13 +112,13 @@ def _own_folder(
         yield folder, job
 
 
-def _with_new_classes(legend: Legend, answers: list[Entry], notes: list[str]) -> Legend:
+def with_new_classes(legend: Legend, answers: list[Entry], notes: list[str]) -> Legend:
     if new := [name for name in dict.fromkeys(str(entry.label) for entry in answers) if name not in legend.names]:
         notes.append(f"The answers name a class that no label has: {listed(new)}.")
     return legend.adding(new)
 
 
-def _audit(answers: list[Entry], legend: Legend) -> Audit:
+def audit_of(answers: list[Entry], legend: Legend) -> Audit:
     drawn = [entry for entry in answers if entry.chance]
     chances, rounds = np.array([entry.chance for entry in drawn]), np.array([entry.round for entry in drawn])
     return Audit(pixels_of(drawn), legend.positions(entry.label for entry in drawn), chances, rounds)
@@ -112,9 +136,9 @@ def _choose_points(
     return [Entry(pixel, round=round) for pixel in asked.tolist()] + audit
 
 
-def _write(mapped: Mapped, field: Scene, stored: StoredMap, sheets: Sheets, folder: Folder, job: str) -> None:
-    picture = field.picture(field.overview(_PICTURE))
-    with folder.writing(job=job) as stage:
+def _write(mapped: Mapped, stored: StoredMap, job: MapJob) -> None:
+    picture, sheets = job.field.picture(job.field.overview(_PICTURE)), job.sheets
+    with job.folder.writing(job=job.digest, **recorded(job.options)) as stage:
         stored.copy_to(stage(MAP), stage(NAMES), stage(CONFIDENCE))
         write_csv(stage(AREAS), mapped.areas)
         save_model(stage(MODEL), mapped.model, mapped.legend)

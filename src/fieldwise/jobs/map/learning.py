@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fieldwise.errors import InputError
+from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.map.answers import pixels_of
 from fieldwise.jobs.sheet import Entry
 from fieldwise.rasters.labels import Labels
@@ -14,7 +15,7 @@ from fieldwise.rasters.scene import Scene
 from fieldwise.spatial.dates import match_dates
 from fieldwise.spatial.evidence import LabelledPixels
 from fieldwise.spatial.features import Features
-from fieldwise.spatial.model import SceneModel, Survey
+from fieldwise.spatial.model import Mapper, SceneModel, Survey
 from fieldwise.spatial.sampling import Sample, bands_at
 from fieldwise.spatial.spectra import Spectra
 from fieldwise.tables.names import listed
@@ -42,13 +43,16 @@ def learn(scene: Scene, field: Scene, labels: Labels, seed: int, notes: list[str
     return model.adapted(survey, labelled if field is scene else None), survey
 
 
-def teach(model: SceneModel, field: Scene, answers: list[Entry], legend: Legend, notes: list[str]) -> SceneModel:
+def taught(
+    model: SceneModel, survey: Survey, labels: Labels, answers: list[Entry], legend: Legend, notes: list[str]
+) -> tuple[SceneModel, Mapper, Forecast]:
     """Audit points never teach, so that they stay a fair test of the map."""
     asked = [entry for entry in answers if not entry.chance]
-    values, codes = model.features.at(field, pixels_of(asked)), legend.positions(entry.label for entry in asked)
+    values, codes = model.features.at(survey.scene, pixels_of(asked)), legend.positions(entry.label for entry in asked)
     if not (seen := ~np.isnan(values[:, 0])).all():
         notes.append(f"Answers on pixels that have no data were not used ({(~seen).sum():,}).")
-    return model.taught(values[seen], codes[seen]) if seen.any() else model
+    model = model.taught(values[seen], codes[seen]) if seen.any() else model
+    return model.calibrated(survey, np.array(legend.names), labels.n_groups + len(asked))
 
 
 def _sample(scene: Scene, seed: int) -> Sample:
