@@ -10,6 +10,7 @@ import fieldwise
 LAYERS = [
     {"__main__", "__init__"},
     {"cli"},
+    {"web"},
     {"jobs"},
     {"studies", "report"},
     {"rasters"},

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from fieldwise import __version__
-from fieldwise.cli import classify, maps, papers, scores
+from fieldwise.cli import classify, label, maps, papers, scores
 from fieldwise.cli.terminal import Reminders
 from fieldwise.errors import InputError
 from fieldwise.features.listening import listening
@@ -57,9 +57,9 @@ def _about(
     """Classifiers that keep learning in the field, and tell you how well they are doing."""
 
 
-for _command in (classify.demo, classify.run, classify.predict, scores.check, classify.plan, classify.track):
+for _command in (classify.demo, classify.run, label.label, classify.predict, scores.check, classify.plan):
     app.command()(_command)
-for _tool in (maps.map, papers.decipher, papers.equalize, papers.morse, papers.study):
+for _tool in (classify.track, maps.map, papers.decipher, papers.equalize, papers.morse, papers.study):
     app.command()(_tool)
 
 

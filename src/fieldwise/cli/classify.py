@@ -1,5 +1,6 @@
 """The commands that learn from a table, or decide one."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,7 @@ def demo(
     from fieldwise.jobs.demo import demo as job
 
     print(job(out, Terminal()))
+    print(f"\nLabel a few digits in your browser, and watch it learn: fieldwise label {shlex.quote(str(out))}")
 
 
 def run(
@@ -43,9 +45,7 @@ def run(
     encoding: shared.Encoding = None,
     groups: shared.Groups = None,
     unlabelled: shared.Unlabelled = None,
-    show: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="Show an ignored column on to_label.csv. May be repeated.")
-    ] = None,
+    show: shared.Show = None,
     examples: Annotated[bool, typer.Option(help="Show some of the field's texts or images in the report.")] = True,
     answers: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A filled-in to_label.csv. May be repeated.")

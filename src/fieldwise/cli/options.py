@@ -20,6 +20,9 @@ OptionalLabel = Annotated[
 ]
 Id = Annotated[str | None, typer.Option(metavar="COL", help="A column that names each row in the output. No feature.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COL", help="A column that is no feature. May be repeated.")]
+Show = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="Show an ignored column to whoever labels. May be repeated.")
+]
 Category = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column of codes, though they look like numbers. Repeatable.")
 ]

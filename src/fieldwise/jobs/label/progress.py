@@ -1,0 +1,77 @@
+"""How far the labelling has come, in figures and in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fieldwise.field.advice import SHEET, Certification, rows_to_assure, split_labels
+from fieldwise.field.stopping import anytime_certifications
+from fieldwise.forecasting.caps import Cap
+from fieldwise.forecasting.forecast import Forecast
+from fieldwise.report.wording import counted, percent
+
+
+@dataclass(frozen=True)
+class Progress:
+    forecast: Forecast
+    target: float | None
+    proved: float
+    """The accuracy that is at least reached, however often one looks."""
+    targets: Sequence[Certification]
+    caps: Sequence[Cap]
+    skipped_audit: int
+
+    @classmethod
+    def of(
+        cls, forecast: Forecast, target: float | None, miss_rates: dict[str, float], caps: Sequence[Cap], skipped: int
+    ) -> "Progress":
+        return cls(forecast, target, *anytime_certifications(forecast, target, miss_rates, skipped), caps, skipped)
+
+    @property
+    def may_stop(self) -> bool:
+        outlooks = {target.outlook for target in self.targets}
+        return outlooks == {"certified"} and all(cap.assured for cap in self.caps)
+
+    @property
+    def audit_share(self) -> float:
+        """Of the next items, as on a sheet."""
+        for_caps = max((rows_to_assure(cap, self.forecast) for cap in self.caps), default=0)
+        asked, audit = split_labels(self.targets, min(for_caps, SHEET))
+        return audit / (asked + audit)
+
+    def shown(self) -> dict[str, Any]:
+        forecast, (tone, headline, detail) = self.forecast, self._verdict()
+        basis = f"with {counted(forecast.audited, 'audit answer')}" if forecast.audited else "before any audit answer"
+        shares = zip(
+            map(str, forecast.classes), forecast.shares.tolist(), forecast.share_intervals.tolist(), strict=True
+        )
+        skipped = f"Skipped audit items ({self.skipped_audit:,}) count as errors in what is proved."
+        return {
+            "accuracy": forecast.accuracy,
+            "interval": forecast.interval,
+            "basis": basis,
+            "proved": self.proved,
+            "may_stop": self.may_stop,
+            "verdict": {"tone": tone, "headline": headline, "detail": detail},
+            "notes": [*map(str, self.caps), *[skipped] * bool(self.skipped_audit)],
+            "shares": [{"name": name, "share": share, "interval": interval} for name, share, interval in shares],
+        }
+
+    def _verdict(self) -> tuple[str, str, str]:
+        waiting = [target for target in self.targets if target.outlook != "certified"]
+        if not self.targets:
+            return "plain", "No target yet", "Give the accuracy that you need, and this will say when to stop."
+        if self.may_stop:
+            claims = " and ".join(target.claim for target in self.targets)
+            return "good", "You can stop now", f"Target met: the audit shows {claims}, however often you have looked."
+        if not waiting:
+            return "wary", "Keep going", "The targets are met, but a cap is not assured yet."
+        if short := [target for target in waiting if target.labels is None]:
+            gap = (self.target or 0) - self.forecast.accuracy
+            distance = f" by {100 * gap:.1f} points" if gap > 0 and short[0] is self.targets[0] else ""
+            return "wary", "Keep going", f"The forecast falls short of {short[0].claim}{distance}."
+        slowest = max(waiting, key=lambda target: target.labels or 0)
+        more = max((slowest.labels or 0) - slowest.audited, 1) / self.audit_share
+        so_far = f" So far {percent(self.proved)} is proved." * (self.proved > 0 and slowest is self.targets[0])
+        needs = f"Proving {slowest.claim} should take about {counted(float(f'{more:.2g}'), 'more answer')}."
+        return "wary", "Likely there, not yet proved", needs + so_far * (self.target is not None)
