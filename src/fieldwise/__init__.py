@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fieldwise.adaptation.diagnosis import Diagnosis as Diagnosis
     from fieldwise.errors import InputError as InputError
-    from fieldwise.field.classifier import FieldClassifier as FieldClassifier
-    from fieldwise.field.classifier import load as load
+    from fieldwise.field.estimators import FieldClassifier as FieldClassifier
+    from fieldwise.field.estimators import Tracker as Tracker
+    from fieldwise.field.estimators import load as load
     from fieldwise.field.scores import Checked as Checked
     from fieldwise.field.scores import check as check
     from fieldwise.field.splitting import LabelledKFold as LabelledKFold
-    from fieldwise.field.tracker import Tracker as Tracker
     from fieldwise.forecasting.forecast import Forecast as Forecast
     from fieldwise.jobs.map import map_scene as map_scene
     from fieldwise.jobs.map import predict_scene as predict_scene
@@ -24,14 +24,14 @@ __version__ = "0.1.0"
 _HOMES = {
     "Checked": "field.scores",
     "Diagnosis": "adaptation.diagnosis",
-    "FieldClassifier": "field.classifier",
+    "FieldClassifier": "field.estimators",
     "Forecast": "forecasting.forecast",
     "InputError": "errors",
     "LabelledKFold": "field.splitting",
     "Plan": "planning",
-    "Tracker": "field.tracker",
+    "Tracker": "field.estimators",
     "check": "field.scores",
-    "load": "field.classifier",
+    "load": "field.estimators",
     "map_scene": "jobs.map",
     "plan": "planning",
     "predict_scene": "jobs.map",

@@ -6,9 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import is_gap
@@ -25,7 +22,7 @@ from fieldwise.frozen.training import Training
 
 
 @dataclass(eq=False, repr=False)
-class FieldEstimator(ClassifierMixin, BaseEstimator):
+class FieldEstimator:
     estimator: Any = None
     _: KW_ONLY
     priors: Any = None
@@ -40,11 +37,6 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict` on the rows that have a label."""
         return labelled_accuracy(self, X, y, sample_weight)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
-        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)
@@ -112,5 +104,7 @@ class FieldEstimator(ClassifierMixin, BaseEstimator):
         return decisions | {name: np.where(broken, marks[name], decisions[name]) for name in marks if name in decisions}
 
     def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():  # scikit-learn's own check takes as long as deciding a row
-            check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")

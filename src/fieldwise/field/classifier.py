@@ -39,57 +39,7 @@ _FORECAST_SAMPLE = 20_000
 
 @dataclass(eq=False, repr=False)
 class FieldClassifier(FieldEstimator):
-    """A classifier that adapts to unlabelled rows from the field, and forecasts its errors there.
-
-    `fit` learns a frozen model from labelled rows. `adapt` diagnoses how a field differs from them, and corrects
-    for that as far as the evidence goes. Tables may be arrays or pandas, Polars, Arrow or Dask frames, with text
-    columns and gaps. Nothing needs tuning.
-
-    Parameters
-    ----------
-    estimator : classifier or pipeline, optional
-        Takes the place of the built-in experts.
-    priors : mapping or sequence, optional
-        The field's class shares, if they are known.
-    costs : matrix or mapping from (true, decided) pairs, optional
-        True classes are rows. Each decision is the one with the least expected cost.
-    reject_cost : float, optional
-        The cost of a review. `decide` rejects a row whose decision is expected to cost more.
-    max_error : float, optional
-        `decide` rejects the least confident rows until the others are forecast to err at most this often.
-    max_miss, max_false_alarms : mapping from class to rate, optional
-        Decisions lean as far as it takes to miss at most that share of the class, or to take at most that share of the
-        other rows for it, with 90% confidence.
-    kinds : mapping, optional
-        The kind of some columns, by name, in place of what their cells suggest: "number", "category", "duration",
-        "timestamp", "text" or "image".
-    encoder : str or path, optional
-        What turns free text or images into vectors: a name on the Hugging Face hub, a folder, or "ngrams".
-    unlabelled : label or None, default="auto"
-        A value of `y` that means "no label", besides None, NaN and blank text.
-    random_state : int, RandomState or None, default=0
-
-    Attributes
-    ----------
-    classes_ : the sorted classes, with any that `teach` has added.
-    costs_ : the cost matrix in that order.
-    caps_ : for each cap, whether it is `assured` in the field, on what basis, and what it costs.
-    columns_ : the feature columns, and why any others were left out.
-    diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
-    groups_column_ : the column that names each row's source, if `groups` was given so. Later calls use it by default.
-    sources_ : the diagnosis of each source that `adapt` gave a model of its own.
-    held_out_ : the class positions of labelled rows, and their probabilities from cross-validation.
-    held_out_accuracy_ : the accuracy of those probabilities.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_digits
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = FieldClassifier().fit(X[:30], y[:30])
-    >>> frozen = model.score(X[30:], y[30:])
-    >>> model.adapt(X[30:]).score(X[30:], y[30:]) > frozen + 0.03
-    True
-    """
+    """`fieldwise.FieldClassifier` without scikit-learn's base classes. The options are described there."""
 
     _: KW_ONLY
     max_miss: Any = None
@@ -266,14 +216,14 @@ class FieldClassifier(FieldEstimator):
         settings = self._settings(self._model.training) | cap_options(self.caps_)
         save_model(path, self._model, settings | {"groups_column": self.groups_column_}, self._own)
 
-    def set_params(self, **params: Any) -> Self:
-        """A fitted model follows new caps at once."""
-        if self.__sklearn_is_fitted__() and params.keys() & {"max_miss", "max_false_alarms"}:
-            misses, alarms = (params.get(name, getattr(self, name)) for name in ("max_miss", "max_false_alarms"))
-            self._become(
-                replace(self._model, caps=()), self._costs, read_caps(misses, alarms, self.classes_), self._own
-            )
-        return super().set_params(**params)
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], estimator: Any = None, encoder: Any = None) -> Self:
+        """The same as `fieldwise.load`."""
+        model, own, settings = load_model(path, estimator, encoder)
+        costs, column = read_costs(settings["costs"], model.training.classes), settings.pop("groups_column", None)
+        classifier = cls(estimator, **settings)
+        classifier.groups_column_ = column
+        return classifier._become(model, costs, own=own)
 
     @property
     def caps_(self) -> tuple[Cap, ...]:
@@ -397,18 +347,6 @@ class FieldClassifier(FieldEstimator):
         sizes = partition_sizes(table := _table(X))
         positions = sample_positions(sum(sizes), size, self._model.training.seed)
         return positions, self._read(take_rows(table, positions, sizes)), sum(sizes)
-
-
-def load(path: str | os.PathLike[str], estimator: Any = None, encoder: Any = None) -> FieldClassifier:
-    """Open a model that `save` wrote. If it was made with your own `estimator`, pass that again: it is refitted.
-
-    `encoder` is a folder with a copy of its pretrained encoder, where that cannot be had from its first place.
-    """
-    model, own, settings = load_model(path, estimator, encoder)
-    costs, column = read_costs(settings["costs"], model.training.classes), settings.pop("groups_column", None)
-    classifier = FieldClassifier(estimator, **settings)
-    classifier.groups_column_ = column
-    return classifier._become(model, costs, own=own)
 
 
 def _table(X: Any) -> Any:

@@ -28,45 +28,7 @@ from fieldwise.tracking.stream import Stream
 
 @dataclass(eq=False, repr=False)
 class Tracker(FieldEstimator):
-    """A classifier that follows a drifting stream without labels, in bounded memory.
-
-    `fit` learns the same frozen model as `FieldClassifier`, from the same tables. `track` then decides the next rows
-    of the stream and learns from them. Each decision draws on earlier rows only, so it does not depend on the size of
-    the chunks. Nothing else learns from unlabelled rows: `predict` and `decide` leave the tracker as it is.
-
-    Parameters
-    ----------
-    estimator, priors, costs, reject_cost, max_error, kinds, encoder, unlabelled, random_state
-        As for `FieldClassifier`. `max_error` applies to the recent rows.
-    transitions : "learn" or matrix, optional
-        Makes `track` weigh each row with the one before: the chance of each next class (columns) after each class
-        (rows), or "learn" to find that out from the stream.
-
-    Attributes
-    ----------
-    classes_, costs_, columns_, held_out_accuracy_ : as for `FieldClassifier`.
-    rows_ : the number of rows tracked.
-    shares_ : the estimated class shares of the last 400 rows.
-    readings_ : the weight that each account of the stream has now.
-    dropped_ : the columns that have gone empty or stuck, and are not used now.
-    alarm_ : None while the tracker has hold. Otherwise why not, and whether it fell back on the frozen model.
-    alarms_ : the last hundred alarms.
-    history_ : the running forecast over the whole stream, as a record array of at most 1,000 points.
-
-    Examples
-    --------
-    A sensor's zero creeps by twice the distance between two classes.
-
-    >>> rng = np.random.default_rng(0)
-    >>> y = rng.integers(2, size=3200)
-    >>> X = rng.normal(size=(3200, 3)) + 3 * y[:, None]
-    >>> stream = X[200:] + np.linspace(0, 6, 3000)[:, None]
-    >>> tracker = Tracker().fit(X[:200], y[:200])
-    >>> tracker.score(stream, y[200:]) < 0.65
-    True
-    >>> bool(np.mean(tracker.track(stream) == y[200:]) > 0.93)
-    True
-    """
+    """`fieldwise.Tracker` without scikit-learn's base classes. The options are described there."""
 
     _: KW_ONLY
     transitions: Any = None
@@ -192,10 +154,6 @@ class Tracker(FieldEstimator):
     def history_(self) -> Any:
         row, *figures = self._stream.history.points.T
         return table_like(None, dict(zip(HISTORY, [row.astype(np.int64), *figures], strict=True)))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """joblib may hand over read-only arrays, and the stream writes to its own."""
-        super().__setstate__(deepcopy(state))
 
     @property
     def _labelled_classes(self) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.errors import InputError
-from fieldwise.field.classifier import FieldClassifier, load
+from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.audit import audited_accuracy
 from fieldwise.jobs.field import FieldFile
 from fieldwise.jobs.fingerprints import read_fingerprint, row_hashes
@@ -43,7 +43,7 @@ class Earlier:
             return cls()
         folder.keep_as_private_as([folder.path / EARLIER])
         gone = (f"{after} has gone, so the copy of it in {folder.path} was used.",) if after else ()
-        return cls(load(folder.path / EARLIER), _read_summary(folder.path)[1][:-1], gone)
+        return cls(FieldClassifier.load(folder.path / EARLIER), _read_summary(folder.path)[1][:-1], gone)
 
     @property
     def classes(self) -> list[str]:
@@ -70,7 +70,7 @@ def _from_folder(path: Path, options: RunOptions, folder: Folder) -> Earlier:
         raise InputError(f"{path} holds a run for the label column {label!r}, so its answers are not for this job.")
     folder.keep_as_private_as([path / name for name in (MODEL, SUMMARY, TO_LABEL)])
     notes = () if batches else (f"{path / SUMMARY} cannot be read, so the report does not show the earlier batches.",)
-    earlier = Earlier(load(path / MODEL), batches, notes, is_kept=False)
+    earlier = Earlier(FieldClassifier.load(path / MODEL), batches, notes, is_kept=False)
     sheet = path / TO_LABEL
     has_rows = sheet.is_file() and len(sheet.read_bytes().splitlines()) > 1
     return _with_sheet(earlier, sheet, options) if has_rows else earlier

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fieldwise.field.classifier import FieldClassifier, load
+from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.repeats import Repeats
 from fieldwise.field.tracker import Tracker
 from fieldwise.forecasting.forecast import LEVEL
@@ -51,7 +51,7 @@ def predict(options: PredictOptions, listener: Listener) -> Summary:
 
 def _open(options: PredictOptions) -> FieldClassifier | Tracker:
     try:
-        return load(options.model, encoder=options.encoder)
+        return FieldClassifier.load(options.model, encoder=options.encoder)
     except OtherKind as error:
         if error.kind != "tracker":
             raise

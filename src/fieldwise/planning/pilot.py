@@ -15,7 +15,7 @@ from fieldwise.core.labels import class_codes, read_classes, read_labels
 from fieldwise.core.partitions import take_rows
 from fieldwise.errors import InputError
 from fieldwise.features.columns import as_table
-from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.estimators import FieldClassifier
 from fieldwise.planning.gaussian import separation_at
 
 RESPONSE = 0.8

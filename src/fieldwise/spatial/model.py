@@ -11,7 +11,7 @@ from scipy.special import betaincinv
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, widened
 from fieldwise.core.boxes import Box, Pixels, near_each_other
-from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.estimators import FieldClassifier
 from fieldwise.forecasting.audit import TAIL
 from fieldwise.forecasting.forecast import Forecast, Uncertainty, forecast_decisions
 from fieldwise.spatial.dates import MATCH

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise import storage
 from fieldwise.adaptation.diagnosis import Step
-from fieldwise.field.classifier import load
+from fieldwise.field.estimators import load
 from fieldwise.jobs.map import MODEL_KIND
 from fieldwise.rasters.legend import Legend
 from fieldwise.spatial.features import Features
