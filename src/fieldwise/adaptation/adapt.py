@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
 from fieldwise.adaptation.calibration import expected_accuracy, power_for, tempered
 from fieldwise.adaptation.candidates import Candidates
@@ -15,6 +14,7 @@ from fieldwise.adaptation.rule import Rule
 from fieldwise.adaptation.shift import ENOUGH_ROWS, Shift
 from fieldwise.adaptation.weighing import log_odds
 from fieldwise.core.arrays import Array
+from fieldwise.core.odds import softmax
 from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.frozen.pool import Frozen
 

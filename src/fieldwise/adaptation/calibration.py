@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+import scipy
 
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.shift import ENOUGH_ROWS
 from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.odds import expit, logit
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,13 @@ def power_for(proba: Array, accuracy: float) -> float:
         return float(tempered(proba, power).max(axis=1).mean() - accuracy)
 
     low, high = _POWERS
-    return low if surplus(low) >= 0 else high if surplus(high) <= 0 else brentq(surplus, low, high, xtol=1e-9)
+    return (
+        low
+        if surplus(low) >= 0
+        else high
+        if surplus(high) <= 0
+        else scipy.optimize.brentq(surplus, low, high, xtol=1e-9)
+    )
 
 
 def _odds(probability: Array | float) -> float:

@@ -1,7 +1,7 @@
 """The graph of a field's nearest neighbours."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from fieldwise.adaptation.embedding import Embedding, lifted_directions, usual_lift
 from fieldwise.core.arrays import Array
@@ -24,9 +24,9 @@ class NeighbourGraph:
         views = [plain, *map(_neighbours, (self._directions, lifted_directions(steady, usual_lift(steady))))]
         self._closest = np.hstack([found[:, :5] for found, _ in views[1:]])
         close = [_links(found[:, :_CLOSE], distances[:, :_CLOSE]) for found, distances in views]
-        self.walk: sparse.csr_array = sum(random_walk(each + each.T) for each in close) / len(views)
+        self.walk: scipy.sparse.csr_array = sum(random_walk(each + each.T) for each in close) / len(views)
         mutual = [2 * each.minimum(each.T) + 0.1 * (each + each.T) for each in (_links(*view) for view in views)]
-        self.mutual_walk: sparse.csr_array = sum(map(random_walk, mutual)) / len(views)
+        self.mutual_walk: scipy.sparse.csr_array = sum(map(random_walk, mutual)) / len(views)
 
     def around(self, values: Array) -> Array:
         """For each of some other rows, the positions of the closest field rows."""
@@ -42,7 +42,7 @@ def _neighbours(points: Array) -> tuple[Array, Array]:
     return nearest(narrow, narrow, _NEIGHBOURS, same=True)
 
 
-def _links(found: Array, distances: Array) -> sparse.csr_array:
+def _links(found: Array, distances: Array) -> "scipy.sparse.csr_array":
     """Link strengths that fall with distance, on the scale of each end's own neighbourhood."""
     reach = np.sqrt(distances[:, -1]) + 1e-6
     return link(found, np.exp(-2 * distances / (reach[:, None] * reach[found])) + 1e-9, len(found))

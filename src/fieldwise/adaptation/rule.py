@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from fieldwise.adaptation.calibration import tempered
 from fieldwise.adaptation.candidates import Candidates
@@ -58,7 +58,7 @@ class Rule:
         interpolator = Interpolator.between(embedding, field)
         others = interpolator.around(placed, same=True)
         *differences, wanted = ((table - interpolate(others, table)).ravel() for table in (*parts, target))
-        blend = nnls(np.column_stack(differences), wanted)[0]
+        blend = scipy.optimize.nnls(np.column_stack(differences), wanted)[0]
         blend /= max(blend.sum(), 1)
         gains = target - np.tensordot(blend, parts, 1)
         return cls(corrections, blend[:-1], ClusterTerm(discriminant, float(blend[-1]), interpolator, gains))

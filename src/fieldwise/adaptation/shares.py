@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import within_classes
+from fieldwise.core.odds import expit
 from fieldwise.core.shares import likeliest_shares, tilt
 
 _BIAS_KEPT = 0.6  # the models behind held-out probabilities saw fewer rows, so their bias overstates the final one

@@ -12,7 +12,8 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import labelled_accuracy
 from fieldwise.core.labels import class_codes, read_classes, read_labels
 from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
-from fieldwise.core.rows import match_columns, read_seed, read_values
+from fieldwise.core.rows import match_columns, read_values
+from fieldwise.core.settings import read_seed
 from fieldwise.errors import InputError
 from fieldwise.guard import Verdict
 

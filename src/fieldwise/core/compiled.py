@@ -5,12 +5,12 @@ on an ordinary thread pool instead.
 """
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
-import joblib
 import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -33,10 +33,13 @@ def kernel(function: Function) -> Function:
         return cast(Function, compile_(cache=False))
 
 
-@cache
 def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # loads SciPy's own BLAS, which the controller must see too
+    return _loaded_blas(with_scipy="scipy.linalg" in sys.modules)
 
+
+@cache
+def _loaded_blas(*, with_scipy: bool) -> ThreadpoolController:
+    """SciPy brings a BLAS of its own, so the controller must look again once that is loaded."""
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -47,6 +50,8 @@ def thread_count() -> int:
     """
     if libraries := _blas().lib_controllers:
         return min(library.num_threads for library in libraries)
+    import joblib
+
     limits = (os.environ.get(name, "").partition(",")[0] for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
     return min([joblib.cpu_count(), *(int(limit) for limit in limits if limit.isdecimal() and int(limit))])
 

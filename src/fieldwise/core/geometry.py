@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
-from sklearn.utils.extmath import randomized_svd
+import scipy
 
 from fieldwise.core.arrays import Array
 
@@ -85,10 +84,10 @@ def whitened_classes(points: Array, members: Array, seed: int) -> tuple[Array, A
     residuals = (points - means[members.argmax(axis=1)]) * np.sqrt(members.sum(axis=1) / members.sum())[:, None]
     total = np.vdot(residuals, residuals)
     if n_rows > _MOST_FULL_COLUMNS:
-        _, sizes, axes = randomized_svd(residuals, _MOST_WHITENED_AXES, n_iter=2, random_state=seed)
+        _, sizes, axes = _randomized_svd(residuals, _MOST_WHITENED_AXES, 2, seed)
         variances, axes = sizes**2, axes.T
     else:
-        variances, mixes = (part[..., -_MOST_WHITENED_AXES:] for part in linalg.eigh(residuals @ residuals.T))
+        variances, mixes = (part[..., -_MOST_WHITENED_AXES:] for part in scipy.linalg.eigh(residuals @ residuals.T))
         axes = directions(mixes.T @ residuals).T
     elsewhere = max(total - variances.sum(), 0) / (n_columns - len(variances))
     sphere = shrinkage * max(total / n_columns, _LEAST_VARIANCE)
@@ -98,12 +97,18 @@ def whitened_classes(points: Array, members: Array, seed: int) -> tuple[Array, A
 
 def whitening(covariance: Array) -> Array:
     """The matrix that, applied on the right, turns this covariance into the identity."""
-    root = linalg.cholesky(covariance, check_finite=False)
-    return linalg.solve_triangular(root, np.eye(len(root)), check_finite=False)
+    root = scipy.linalg.cholesky(covariance, check_finite=False)
+    return scipy.linalg.solve_triangular(root, np.eye(len(root)), check_finite=False)
 
 
 def principal_axes(centred: Array, most: int, seed: int) -> Array:
     """Columns by at most `most` directions, in which these points spread the most."""
     if centred.shape[1] <= 4 * most:
-        return linalg.eigh(centred.T @ centred, check_finite=False)[1][:, ::-1][:, :most].copy()
-    return randomized_svd(centred, min(most, len(centred)), n_iter=3, random_state=seed)[2].T.copy()
+        return scipy.linalg.eigh(centred.T @ centred, check_finite=False)[1][:, ::-1][:, :most].copy()
+    return _randomized_svd(centred, min(most, len(centred)), 3, seed)[2].T.copy()
+
+
+def _randomized_svd(matrix: Array, n_axes: int, n_iter: int, seed: int) -> tuple[Array, Array, Array]:
+    from sklearn.utils.extmath import randomized_svd
+
+    return randomized_svd(matrix, n_axes, n_iter=n_iter, random_state=seed)

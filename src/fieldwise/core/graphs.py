@@ -1,23 +1,23 @@
 """Label spreading on a graph of nearest neighbours, after Zhou and others (2004)."""
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
 
 from fieldwise.core.arrays import Array
 
 
-def link(found: Array, strengths: Array, n_anchors: int) -> sparse.csr_array:
+def link(found: Array, strengths: Array, n_anchors: int) -> "scipy.sparse.csr_array":
     """Rows by anchors: each row's links to the anchors that were `found` for it."""
     starts = np.arange(0, found.size + 1, found.shape[1])
-    return sparse.csr_array((strengths.ravel(), found.flatten(), starts), shape=(len(found), n_anchors))
+    return scipy.sparse.csr_array((strengths.ravel(), found.flatten(), starts), shape=(len(found), n_anchors))
 
 
-def random_walk(links: sparse.csr_array) -> sparse.csr_array:
+def random_walk(links: "scipy.sparse.csr_array") -> "scipy.sparse.csr_array":
     """The chance of each step, in proportion to its link."""
-    return (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+    return (scipy.sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
 
 
-def spread(walk: sparse.csr_array, proba: Array, onward: Array | float, steps: int) -> Array:
+def spread(walk: "scipy.sparse.csr_array", proba: Array, onward: Array | float, steps: int) -> Array:
     """The mean probabilities at the end of a walk from each row, which goes `onward` with this chance at each step."""
     current = proba
     for _ in range(steps):
@@ -25,8 +25,8 @@ def spread(walk: sparse.csr_array, proba: Array, onward: Array | float, steps: i
     return current
 
 
-def diffusion(walk: sparse.csr_array, onward: float) -> Array:
+def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
     """How much of each row reaches each other if such walks go both ways and have no limit, in closed form."""
     links = (walk + walk.T).toarray().astype(np.float32) / 2
     scale = (links.sum(axis=1) + 0.05) ** -0.5
-    return linalg.inv(np.eye(len(links), dtype=np.float32) - onward * links * scale * scale[:, None])
+    return scipy.linalg.inv(np.eye(len(links), dtype=np.float32) - onward * links * scale * scale[:, None])

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_cells, category_key, distinct_cells, is_gap
@@ -26,6 +25,8 @@ def read_labels(y: Any, unlabelled: Any = "auto", n_rows: int | None = None) -> 
         raise InputError("This requires y to be passed, but the target y is None.")
     cells = as_cells(y)
     if cells.ndim != 1:
+        from sklearn.utils.validation import column_or_1d
+
         cells = column_or_1d(cells, warn=True)
     if n_rows is not None and len(cells) != n_rows:
         raise InputError(f"There are {n_rows} rows but {len(cells)} labels. Give one label a row, or None.")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import narwhals as nw
 import numpy as np
-from sklearn.utils import check_array, check_random_state, get_tags
+from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from fieldwise.core.arrays import Array
@@ -62,10 +62,6 @@ def match_columns(estimator: Any, X: Any) -> Any:
     if missing := [name for name in names if name not in given]:
         raise InputError(f"The column {missing[0]!r} is missing. The model was fitted with it.")
     return X[names] if is_partitioned(X) else nw.from_native(X).select(names).to_native()
-
-
-def read_seed(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**31))
 
 
 def _numbers(X: Any, name: str, gaps: bool, positive: bool) -> Array:

@@ -26,3 +26,9 @@ def require_number(name: str, value: Any, low: float = 0, high: float = math.inf
     ):
         span = f" from {low:g} to {high:g}" if high < math.inf else f", at least {low:g}" if low > -math.inf else ""
         raise InputError(f"{name} must be a number{span}, not {value!r}.")
+
+
+def read_seed(random_state: Any) -> int:
+    from sklearn.utils import check_random_state
+
+    return int(check_random_state(random_state).randint(2**31))

@@ -1,8 +1,7 @@
 """Class shares from probabilities, and probabilities under other shares."""
 
 import numpy as np
-from scipy import linalg
-from scipy.optimize import nnls
+import scipy
 
 from fieldwise.core.arrays import Array, normalise
 
@@ -26,6 +25,8 @@ def tilt(proba: Array, shares: Array) -> Array:
 
 def least_on_simplex(gram: Array) -> Array:
     """The shares p that minimise p' gram p. Least squares with a free total has the same direction."""
-    sizes, axes = linalg.eigh(gram)
+    if len(gram) == 1:
+        return np.ones(1)
+    sizes, axes = scipy.linalg.eigh(gram)
     root = (axes * np.sqrt(np.maximum(sizes, 1e-9))).T
-    return normalise(nnls(np.vstack([root, np.ones(len(root))]), np.r_[np.zeros(len(root)), 1])[0])
+    return normalise(scipy.optimize.nnls(np.vstack([root, np.ones(len(root))]), np.r_[np.zeros(len(root)), 1])[0])

@@ -17,8 +17,8 @@ from fieldwise.core.gaussians import Gaussians
 from fieldwise.core.moments import Moments
 from fieldwise.core.options import read_priors, read_weights
 from fieldwise.core.partitions import in_memory, map_rows
-from fieldwise.core.rows import Rows, read_seed, read_values
-from fieldwise.core.settings import require_choice, require_count, require_number
+from fieldwise.core.rows import Rows, read_values
+from fieldwise.core.settings import read_seed, require_choice, require_count, require_number
 from fieldwise.errors import InputError
 from fieldwise.estimation.em import Density, climb
 from fieldwise.estimation.families import Counts, Family, KnownVariance, Normal, check_normal

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import bdtr, bdtrik
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.labels import class_codes
@@ -151,7 +151,7 @@ def _certify(
 def _trials(error: float, limit: float, n_rows: int) -> float:
     """The fewest trials in which the exact binomial test is likely to show a rate of `error` to be under `limit`."""
     trials = np.unique(np.geomspace(1, min(1000 * n_rows, 1e9), 800).astype(np.int64))
-    allowed = np.where((1 - limit) ** trials <= TAIL, np.floor(bdtrik(TAIL, trials, limit)), -1)
+    allowed = np.where((1 - limit) ** trials <= TAIL, np.floor(scipy.special.bdtrik(TAIL, trials, limit)), -1)
     possible = allowed >= 0
-    enough = trials[possible][bdtr(allowed[possible], trials[possible], np.clip(error, 0, 1)) >= POWER]
+    enough = trials[possible][scipy.special.bdtr(allowed[possible], trials[possible], np.clip(error, 0, 1)) >= POWER]
     return float(enough.min(initial=trials[-1]))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc
+import scipy
 
 from fieldwise.adaptation.adapt import padded
 from fieldwise.core.arrays import Array
@@ -86,7 +86,7 @@ class _Evidence:
             )
 
         threshold, rows = self._from_labelled(cap, code, field_rows)
-        contradicted = bdtrc((scores > threshold).sum() - 1, len(scores), cap.rate) < _CONTRADICTED
+        contradicted = scipy.special.bdtrc((scores > threshold).sum() - 1, len(scores), cap.rate) < _CONTRADICTED
         if (basis := "moved" if contradicted else _basis(model)) == "labelled":
             return replace(cap, threshold=threshold, basis=basis, rows=rows)
 

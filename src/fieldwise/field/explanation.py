@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import map_rows_in_blocks
@@ -96,8 +96,8 @@ class Explainer:
         inputs, scores = inputs - inputs.mean(axis=0), scores - scores.mean(axis=0)
         ridge = _RIDGE * len(inputs) * np.eye(min(inputs.shape))
         if len(inputs) < inputs.shape[1]:
-            return inputs.T @ linalg.solve(inputs @ inputs.T + ridge, scores, assume_a="pos")
-        return linalg.solve(inputs.T @ inputs + ridge, inputs.T @ scores, assume_a="pos")
+            return inputs.T @ scipy.linalg.solve(inputs @ inputs.T + ridge, scores, assume_a="pos")
+        return scipy.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ scores, assume_a="pos")
 
     @cached_property
     def _sample(self) -> Array:

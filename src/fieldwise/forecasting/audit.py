@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import betaincinv, expit, logit, ndtr, ndtri
+import scipy
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.odds import expit, logit
 from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import LEVEL, Forecast, summarise
 
@@ -145,18 +145,18 @@ class _Means:
         return cls(pulled.mean(axis=0), variance.max(axis=0), np.array([pulled * size, (1 - pulled) * size]))
 
     def interval(self) -> Array:
-        return betaincinv(*self.shapes, [[TAIL], [1 - TAIL]]).T.round(9)
+        return scipy.special.betaincinv(*self.shapes, [[TAIL], [1 - TAIL]]).T.round(9)
 
     def interval_near(self, expected: float, interval: Any) -> Array:
         """The interval of the first mean that is about the shortest if the mean is as `expected`, within `interval`."""
         centre, low, high = logit(np.clip([expected, *interval], 1e-3, 1 - 1e-3))
         noise = np.sqrt(self.variance[0] / max(self.mean[0] * (1 - self.mean[0]), 1e-12) ** 2)
-        slope = 2 * noise / max((high - low) / (2 * ndtri(1 - TAIL)), 0.1) ** 2
+        slope = 2 * noise / max((high - low) / (2 * scipy.special.ndtri(1 - TAIL)), 0.1) ** 2
         splits = np.linspace(_LEAST_SPLIT, 1 - _LEAST_SPLIT, 81)
         tails = np.array([2 * TAIL * splits, 1 - 2 * TAIL * splits])
-        ends = _CONTRARY * betaincinv(*self.shapes, tails) + (1 - _CONTRARY) * betaincinv(*self.shapes[:, ::-1], tails)
-        # Each value is tested with its own split, which leans toward the end that the forecast would push it past.
-        due = ndtr([[-slope], [slope]] * (logit(np.clip(ends, 1e-9, 1 - 1e-9)) - centre))
+        first, second = (scipy.special.betaincinv(*shapes, tails) for shapes in (self.shapes, self.shapes[:, ::-1]))
+        ends = _CONTRARY * first + (1 - _CONTRARY) * second
+        due = scipy.special.ndtr([[-slope], [slope]] * (logit(np.clip(ends, 1e-9, 1 - 1e-9)) - centre))
         chosen = ends[[0, 1], np.maximum((splits <= due).sum(axis=1) - 1, 0)].round(9)
         return np.where(self.interval()[0] == [0, 1], [0, 1], chosen)
 
@@ -198,7 +198,7 @@ def _assisted(values: Array, others: Array, expected: Array, rows: Array) -> _Me
 def _best_guess(forecast: Forecast, right: _Means) -> float:
     """Weigh audit and forecast by their variances. The forecast's grows with its distance from the audit."""
     audit, noise = right.mean[0], right.variance[0]
-    claimed = (np.ptp(forecast.interval) / (2 * ndtri(1 - TAIL))) ** 2
+    claimed = (np.ptp(forecast.interval) / (2 * scipy.special.ndtri(1 - TAIL))) ** 2
     doubt = max(claimed, (forecast.accuracy - audit) ** 2 - noise, 1e-12)
     return float(np.clip((audit * doubt + forecast.accuracy * noise) / (doubt + noise), *right.interval()[0]))
 
@@ -225,7 +225,8 @@ def _confusion(expected: Array, counts: Array, said: Array, true: Array, others:
 def _moved(probabilities: Array, mean: float, weights: Array | None = None) -> Array:
     """These probabilities, all moved by the same log odds so that they have this mean."""
     odds, mean = logit(np.clip(probabilities, 1e-6, 1 - 1e-6)), np.clip(mean, 1e-9, 1 - 1e-9)
-    return expit(odds + brentq(lambda step: np.average(expit(odds + step), weights=weights) - mean, -40, 40))
+    step = scipy.optimize.brentq(lambda step: np.average(expit(odds + step), weights=weights) - mean, -40, 40)
+    return expit(odds + step)
 
 
 def _class_intervals(counts: Array, said: Array, true: Array, others: Array, rng: np.random.Generator) -> Array:

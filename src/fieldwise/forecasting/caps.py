@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import betaincinv, nctdtrit, ndtri
-from scipy.stats import betabinom
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import positions_among
@@ -104,7 +103,8 @@ def bound(scores: Array, weights: Array, rate: float, independent: float, field_
         return false_alarm_threshold(ranked, _allowing_for_luck(rate, size, field_rows), LEVEL)
     mean = np.average(scores, weights=weights)
     spread = np.sqrt(np.average((scores - mean) ** 2, weights=weights) * independent / (independent - 1))
-    factor = nctdtrit(independent - 1, ndtri(1 - rate) * np.sqrt(independent), LEVEL) / np.sqrt(independent)
+    root = np.sqrt(independent)
+    factor = scipy.special.nctdtrit(independent - 1, scipy.special.ndtri(1 - rate) * root, LEVEL) / root
     return float(max(mean + factor * spread, scores.max()))
 
 
@@ -116,9 +116,10 @@ def _allowing_for_luck(rate: float, size: int, field_rows: float) -> float:
     if np.isinf(field_rows):
         return rate
     n, ranks = round(field_rows), np.arange(1, int(rate * size) + 2)
-    holds = betabinom.pmf(np.arange(int(rate * n + 1e-9) + 1)[:, None], n, ranks, size + 1 - ranks).sum(axis=0)
+    allowed = np.arange(int(rate * n + 1e-9) + 1)
+    holds = scipy.stats.betabinom.pmf(allowed[:, None], n, ranks, size + 1 - ranks).sum(axis=0)
     rank = max(int((holds >= LEVEL).sum()), 1)
-    return min(rate, float(betaincinv(rank, size + 1 - rank, LEVEL)) + 1e-9)
+    return min(rate, float(scipy.special.betaincinv(rank, size + 1 - rank, LEVEL)) + 1e-9)
 
 
 def within_caps(forecast: Forecast, caps: Sequence[Cap]) -> Forecast:

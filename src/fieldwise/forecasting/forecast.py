@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+import scipy
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.odds import expit, logit
 
 LEVEL = 0.9
 _TAIL = (1 - LEVEL) / 2
@@ -104,7 +105,8 @@ class Uncertainty:
     @classmethod
     def spanning(cls, low: float, accuracy: float, high: float, assumes: str) -> "Uncertainty":
         """The uncertainty that gives a forecast of `accuracy` this interval, if the rows are too many for luck."""
-        below, above = np.maximum(np.diff(_odds(np.array([low, accuracy, high]))) / ndtri(1 - _TAIL), 0.01)
+        widths = np.diff(_odds(np.array([low, accuracy, high])))
+        below, above = np.maximum(widths / scipy.special.ndtri(1 - _TAIL), 0.01)
         # An interval that reaches 100% is endless in log odds, which says nothing about single classes.
         usual = float(np.hypot((below + min(above, 2 * below)) / 2, _LEAST_SPREAD))
         return cls(usual, _SHARES_SPREAD * usual, assumes, float(below / usual), float(above / usual))
@@ -181,7 +183,7 @@ def _plausible(confusion: Array, uncertainty: Uncertainty, n_rows: int, rng: np.
     decided, n_classes = confusion.sum(axis=0), len(confusion)
     counts, same = np.round(decided * n_rows).astype(np.int64), np.eye(n_classes)
     n_draws = int(np.clip(_MOST_CELLS // confusion.size, *_DRAWS))
-    all_steps = ndtri((np.arange(n_draws) + 0.5) / n_draws)[:, None, None]
+    all_steps = scipy.special.ndtri((np.arange(n_draws) + 0.5) / n_draws)[:, None, None]
     for steps in np.array_split(all_steps, min(1 + n_draws * confusion.size // _BLOCK_CELLS, n_draws)):
         shape = len(steps), n_classes, n_classes  # draws by decisions by true classes
         noise = uncertainty.shares * rng.standard_normal((len(steps), 1, n_classes))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.cluster import DBSCAN
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.neighbours import nearest
@@ -47,6 +46,8 @@ class Novelty:
         strange, least = field[self(field) > 1], max(_SMALLEST_CLUSTER, len(field) // 200)
         if len(strange) < least:
             return ()
+        from sklearn.cluster import DBSCAN
+
         groups = DBSCAN(eps=self.reach, min_samples=_SMALLEST_CLUSTER).fit_predict(strange)
         sizes = np.sort(np.bincount(groups[groups >= 0]))[::-1]
         return tuple((sizes[sizes >= least] / len(field)).tolist())

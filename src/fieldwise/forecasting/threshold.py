@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.stats import binom
+import scipy
 
 from fieldwise.errors import InputError
 
@@ -40,7 +40,7 @@ def false_alarm_threshold(scores: Any, cap: float, confidence: float = 0.9) -> f
     n, least = len(ordered), rows_for_threshold(cap, confidence)
     if n < least:
         raise InputError(f"A cap of {cap:g} at confidence {confidence:g} needs {least:,} scores, and there are {n:,}.")
-    risks = binom.sf(np.arange(n), n, 1 - cap)  # the chance that each score, as a threshold, breaks the cap
+    risks = scipy.stats.binom.sf(np.arange(n), n, 1 - cap)  # the chance that each score, as a threshold, breaks the cap
     rank = min(int((risks > 1 - confidence).sum()), n - 1)
     top = ordered[max(rank - 2, 0) :]
     if rank == 0 or not np.isfinite(top).all() or not np.diff(top).all():

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import map_blocks
+from fieldwise.core.odds import softmax
 from fieldwise.frozen.forest import Forest, Tree
 from fieldwise.frozen.labelled import Labelled
 
@@ -99,6 +98,8 @@ def _budget(n_classes: int, n_folds: int) -> tuple[int, int]:
 
 def _grow(fold: Fold, rounds: int, n_rows: int, seed: int) -> tuple[list[Tree], Array]:
     """Boost on the columns that the forest split most often, until the held-out rows gain no more."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
     rows, held = fold.rows.take(slice(n_rows)), fold.held
     columns = np.sort(np.argsort(-fold.forest.splits(fold.inputs.shape[1]), kind="stable")[:_MOST_COLUMNS])
     bins = Bins.learn(fold.inputs[:n_rows], columns, 255 if len(columns) < 20 else 63)

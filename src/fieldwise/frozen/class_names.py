@@ -3,10 +3,11 @@
 import re
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logit, softmax
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import directions
+from fieldwise.core.odds import expit, logit, softmax
 from fieldwise.features.text import Text
 from fieldwise.features.vectors import Vector
 from fieldwise.frozen.training import Training
@@ -36,6 +37,6 @@ def aptness(likeness: Array, members: Array) -> Array:
     n_rows, own = len(members), (members > 0).astype(np.float64)
     correlations = np.sum(directions((likeness - likeness.mean(axis=0)).T) * directions((own - own.mean(axis=0)).T), 1)
     z = correlations * np.sqrt(n_rows - 1)
-    log_factors = z**2 / 2 + log_ndtr(z) + np.log(2 * np.pi / n_rows) / 2
+    log_factors = z**2 / 2 + scipy.special.log_ndtr(z) + np.log(2 * np.pi / n_rows) / 2
     odds = logit(_APT_SHARES)[:, None] + log_factors
     return softmax((np.log(1 - _APT_SHARES)[:, None] + np.logaddexp(0, odds)).sum(axis=1)) @ expit(odds)

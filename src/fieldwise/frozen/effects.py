@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.features.encoding import Encoding
@@ -128,7 +128,7 @@ class _Pairs:
         n_categories = int(np.fmax.reduce(cells, initial=0)) + 1
         whole = _members(cells, ones, n_categories)
         by_fold = _members(cells * FOLDS + rows.folds, ones, n_categories * FOLDS)
-        members, shares = sparse.vstack([whole, by_fold], "csr"), 1 / np.maximum(whole.sum(axis=1), 1)
+        members, shares = scipy.sparse.vstack([whole, by_fold], "csr"), 1 / np.maximum(whole.sum(axis=1), 1)
         filled = np.flatnonzero(members.sum(axis=1))
         self._members, self._weights = members[filled], rows.weights
         self._shares = np.r_[shares, -np.repeat(shares, FOLDS)][filled]  # all pairs, less those within a fold
@@ -157,7 +157,7 @@ class _Pairs:
 def _members(cells: Array, weights: Array, n_categories: int) -> Any:
     """Categories by rows: each row's weight, in the line of its category."""
     known = np.flatnonzero(cells >= 0)
-    return sparse.csr_array((weights[known], (cells[known].astype(np.intp), known)), (n_categories, len(cells)))
+    return scipy.sparse.csr_array((weights[known], (cells[known].astype(np.intp), known)), (n_categories, len(cells)))
 
 
 def _class_axes(rows: Labelled) -> Array:

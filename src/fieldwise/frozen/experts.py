@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeGuard
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
@@ -47,8 +47,8 @@ class Kernel(Caching):
         np.exp(np.negative(gram, out=gram), out=gram)
         gram[np.diag_indices(len(gram))] += ridge / weights
         targets = members / weights[:, None] - members.sum(axis=0) / weights.sum()
-        factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-        return cls(metric, anchors, REGRESSION_ODDS * linalg.cho_solve(factor, targets, check_finite=False))
+        factor = scipy.linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+        return cls(metric, anchors, REGRESSION_ODDS * scipy.linalg.cho_solve(factor, targets, check_finite=False))
 
     def scores(self, points: Array) -> Array:
         """Good to about 1e-4, as the sums are in single precision."""

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
-from sklearn import config_context
-from sklearn.tree import ExtraTreeClassifier
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel, map_blocks
@@ -62,6 +60,9 @@ class Forest(Caching):
 
     @classmethod
     def fit(cls, points: Array, members: Array, seed: int, n_trees: int = _TREES, *, deep: bool = False) -> "Forest":
+        from sklearn import config_context
+        from sklearn.tree import ExtraTreeClassifier
+
         rng = np.random.default_rng(seed)
         narrow, codes, weights = points.astype(np.float32), members.argmax(axis=1), members.sum(axis=1)
         many, n_columns = len(points) > _ROWS_A_TREE, points.shape[1]
@@ -135,7 +136,7 @@ class Forest(Caching):
         )
 
 
-def _grow(model: ExtraTreeClassifier, points: Array, codes: Array, weights: Array, largest_leaf: int) -> Tree:
+def _grow(model: Any, points: Array, codes: Array, weights: Array, largest_leaf: int) -> Tree:
     rows_a_class = len(points) / np.count_nonzero(np.bincount(codes))
     model.min_samples_leaf = int(min(max(rows_a_class**0.5 / 3, 1), largest_leaf))
     model.fit(points, codes, sample_weight=None if (weights == 1).all() else weights, check_input=False)

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.labels import class_codes
@@ -67,6 +64,8 @@ class OwnEstimator:
 
     @classmethod
     def fit(cls, training: Training, rows: Labelled, inputs: Inputs) -> "OwnEstimator":
+        from sklearn.utils.validation import has_fit_parameter
+
         present, codes = np.unique(rows.codes, return_inverse=True)
         model = _prepared(training.estimator, training.classes, present, training.seed)
         piped = takes_table(model, training.columns)
@@ -103,6 +102,8 @@ class OwnEstimator:
 
 
 def check_estimator(estimator: Any) -> None:
+    from sklearn.utils import get_tags
+
     if estimator is None:
         return
     usable = not isinstance(estimator, type) and all(hasattr(estimator, name) for name in _NEEDED)
@@ -114,6 +115,8 @@ def check_estimator(estimator: Any) -> None:
 
 def _prepared(estimator: Any, classes: Array, present: Array, seed: int) -> Any:
     """A seeded copy. It learns the classes by their positions in `present`, so its class weights must use those."""
+    from sklearn.base import clone
+
     model, settings = clone(estimator), dict[str, Any]()
     for key, value in model.get_params().items():
         if key.endswith("random_state") and value is None:

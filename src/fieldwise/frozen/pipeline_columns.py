@@ -3,10 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import get_tags
 
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
@@ -22,6 +18,8 @@ def parts_of(estimator: Any) -> list[Any]:
 
 
 def is_piped(estimator: Any) -> bool:
+    from sklearn.pipeline import Pipeline
+
     return any(isinstance(part, Pipeline) for part in parts_of(estimator))
 
 
@@ -44,6 +42,8 @@ def raw_texts(estimator: Any, columns: list[Column], stated: dict[str, Any]) -> 
 
 def takes_documents(estimator: Any) -> bool:
     """Whether some step wants a list of texts and no table, as scikit-learn's text vectorizers do."""
+    from sklearn.utils import get_tags
+
     tags = (get_tags(part).input_tags for part in parts_of(estimator) if _is_step(part))
     return any(each.string and not each.two_d_array for each in tags)
 
@@ -93,9 +93,13 @@ def _is_step(part: Any) -> bool:
 
 
 def _may_take_text(part: Any) -> bool:
+    from sklearn.preprocessing import FunctionTransformer
+
     is_foreign = hasattr(part, "transform") and not type(part).__module__.startswith("sklearn.")
     return is_foreign or isinstance(part, FunctionTransformer) or takes_documents(part)
 
 
 def _column_steps(parts: list[Any]) -> list[tuple[str, Any, Any]]:
+    from sklearn.compose import ColumnTransformer
+
     return next((part.transformers for part in parts if isinstance(part, ColumnTransformer)), [])

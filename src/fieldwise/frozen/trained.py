@@ -6,9 +6,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import is_gap
@@ -26,10 +23,17 @@ _REFUSALS = (ValueError, TypeError, KeyError, AttributeError)
 
 
 def is_trained(estimator: Any) -> bool:
+    if estimator is None:
+        return False
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.pipeline import Pipeline
+
     return is_trained(estimator[-1]) if isinstance(estimator, Pipeline) else isinstance(estimator, FrozenEstimator)
 
 
 def unwrapped(estimator: Any) -> Any:
+    from sklearn.frozen import FrozenEstimator
+
     return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
 
 
@@ -147,6 +151,8 @@ def _with_its_categories(columns: Columns, model: Any) -> Columns:
 
 def _encoded_categories(part: Any) -> Iterator[set[Any]]:
     """The categories of each column of each encoder, however deep it lies."""
+    from sklearn.base import BaseEstimator
+
     if isinstance(part, BaseEstimator):
         for cells in vars(part).get("categories_", ()):
             yield {cell for cell in cells.tolist() if isinstance(cell, str | int | float) and not is_gap(cell)}

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.core.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.core.options import read_priors, read_weights
 from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
-from fieldwise.core.rows import read_seed
+from fieldwise.core.settings import read_seed
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns, as_table
 from fieldwise.frozen.labelled import Labelled
@@ -83,7 +83,7 @@ class Training:
 
 def _columns(labelled: Any, codes: Array, kinds: Any, encoder: Any, estimator: Any) -> Columns:
     """The user's own estimator gets its columns as they came, as far as it can."""
-    if estimator is not None and issparse(labelled) and labelled.shape[1] <= MAX_COLUMNS:
+    if estimator is not None and scipy.sparse.issparse(labelled) and labelled.shape[1] <= MAX_COLUMNS:
         labelled = labelled.toarray()
     reads_tables = is_piped(estimator) or is_trained(estimator)
     raw = partial(raw_texts, unwrapped(estimator)) if reads_tables else None

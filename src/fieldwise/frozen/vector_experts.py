@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import ridge_regression
 
 from fieldwise.core.arrays import Array
 from fieldwise.features.vectors import VARIANCE, Vector
@@ -54,6 +53,8 @@ def fit_vector_experts(training: Training, rows: Labelled, vectors: tuple[Vector
 
 def _ridge_rules(points: Array, members: Array, names: Array | None) -> list[Affine]:
     """Ridge regression on the classes, and what apt names add to it as the prior mean of its slopes."""
+    from sklearn.linear_model import ridge_regression
+
     weights = members.sum(axis=1)
     centre = weights @ points / weights.sum()
     centred, targets = points - centre, members / weights[:, None] - members.sum(axis=0) / weights.sum()

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+import scipy
 
 from fieldwise.core.arrays import Array, one_hot
+from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.frozen.labelled import Labelled
 
 _PULL = 4.0
@@ -39,7 +39,9 @@ class PoolWeights:
             slope = np.tensordot(scores, weights * (np.exp(log_proba) - truth), 2)
             return -(weights * truth * log_proba).sum() + _PULL * away @ away, slope + 2 * _PULL * away
 
-        best = minimize(loss, defaults, jac=True, bounds=[(0.01 if n_experts == 1 else 0, 5)] * len(defaults))
+        best = scipy.optimize.minimize(
+            loss, defaults, jac=True, bounds=[(0.01 if n_experts == 1 else 0, 5)] * len(defaults)
+        )
         held_out = softmax(np.tensordot(best.x, scores, 1), axis=1)
         return cls(best.x[:n_experts], float(best.x[n_experts:].sum()), held_out, best.fun)
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.cells import as_cells
@@ -116,6 +115,8 @@ def _take(X: Any, rows: Array) -> Any:
 
 def _telling_axes(points: Array, groups: Array) -> Array:
     """The two directions that best part the groups' centres. The rows' own spread settles what those leave open."""
+    from sklearn.utils.extmath import randomized_svd
+
     if points.shape[1] == 1:
         return np.array([[1.0, 0.0]])
     centred = points - np.median(points, axis=0)

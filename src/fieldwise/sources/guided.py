@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+import scipy
 
 from fieldwise.adaptation.adapt import Adaptation, embedding_for, propose
 from fieldwise.adaptation.diagnosis import Step
@@ -13,6 +13,7 @@ from fieldwise.adaptation.guidance import Guidance, names
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.derived import Caching
+from fieldwise.core.odds import softmax
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.trained import is_trained
@@ -74,7 +75,7 @@ class Sources(Caching):
 
     def _guided(self, field: Array, embedding: Embedding) -> tuple[Frozen, Adaptation]:
         rivals = zip(self._models, self.trials(field, embedding), strict=True)
-        frozen, trial = max(rivals, key=lambda rival: logsumexp(rival[1].odds))
+        frozen, trial = max(rivals, key=lambda rival: scipy.special.logsumexp(rival[1].odds))
         weights, candidates = softmax(trial.odds), trial.candidates
         adaptation = Adaptation.of(frozen, field, embedding, candidates, weights, trial.expected_accuracy(weights))
         odds = {

@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
 
 from fieldwise.adaptation.calibration import turned
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.weighing import log_odds
 from fieldwise.core.arrays import Array
+from fieldwise.core.odds import expit, logit
 
 # Added to a candidate's log odds.
 ODDS = {"rehearsed": 6.9, "usual shares": 2.0}

@@ -8,10 +8,10 @@ below, and scores them on data sets that it left out.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
 
 from fieldwise.adaptation.calibration import power_for, tempered
 from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.odds import expit, logit
 
 # The log odds of a right decision, and the log of their standard deviation.
 ACCURACY = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from fieldwise.adaptation.embedding import Embedding, Interpolator
 from fieldwise.adaptation.graph import NeighbourGraph
@@ -20,7 +20,7 @@ _DECAY = 1.5
 class KernelRows:
     """Some rows, described as `ErrorKernels` needs them. Single precision is enough, and twice as fast."""
 
-    on_sample: sparse.csr_array
+    on_sample: "scipy.sparse.csr_array"
     directions: Array
     whitened: Array
     unit_proba: Array

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from fieldwise.adaptation.calibration import tempered
 from fieldwise.adaptation.embedding import Interpolator, interpolate
 from fieldwise.core.arrays import Array, one_hot, widened
 from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.core.labels import class_codes
+from fieldwise.core.odds import softmax
 from fieldwise.frozen.forest import Forest
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.kernel import KernelRows

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.neighbours import nearest
@@ -37,8 +37,8 @@ class ResidualProcess:
 
     def __init__(self, centres: Centres, covariance: Array, noise: float) -> None:
         self._centres, self._noise = centres, noise
-        root = linalg.cholesky(covariance + np.diag(noise / centres.counts), lower=True, check_finite=False)
-        self._white = linalg.lapack.dtrtri(root, lower=True)[0] if len(root) else root
+        root = scipy.linalg.cholesky(covariance + np.diag(noise / centres.counts), lower=True, check_finite=False)
+        self._white = scipy.linalg.lapack.dtrtri(root, lower=True)[0] if len(root) else root
 
     def explains(self, with_centres: Array) -> Array:
         """For rows that have this covariance with the centres: a factor of the covariance that the answers remove."""

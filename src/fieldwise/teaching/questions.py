@@ -1,8 +1,7 @@
 """Choose the rows whose labels would teach the most."""
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
+import scipy
 
 from fieldwise.adaptation.embedding import Embedding
 from fieldwise.core.arrays import Array
@@ -135,7 +134,10 @@ class _Regions:
         signs = np.array([errors, np.log(novelty + 1e-3), log_reach - log_reach[found].mean(axis=1)])
         signs = signs[:, found[:, : _CLOSE + 1]].mean(axis=2)
         self._unfamiliar, self._explored = signs[1] > 0, self._near(answered)
-        self._scores = ndtri((rankdata(signs, axis=1) - 0.5) / len(errors)).sum(axis=0) + 3 * self._unfamiliar
+        self._scores = (
+            scipy.special.ndtri((scipy.stats.rankdata(signs, axis=1) - 0.5) / len(errors)).sum(axis=0)
+            + 3 * self._unfamiliar
+        )
 
     def least_known(self) -> int | None:
         worth_a_look = self._unfamiliar | (~self._explored & (self._explored.mean() < _EXPLORED))

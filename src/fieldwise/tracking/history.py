@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+import scipy
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.odds import expit, logit
 from fieldwise.forecasting.forecast import LEVEL, Uncertainty
 
 HISTORY = ("row", "accuracy", "low", "high", "distance", "adapted", "rejected", "alarm")
@@ -52,7 +53,7 @@ def running_forecast(confidence: Array, uncertainty: Uncertainty) -> tuple[float
     """The accuracy and its interval in closed form, which is quick enough for every step."""
     accuracy = float(np.clip(confidence.mean(), 1e-4, 1 - 1e-4))
     spread = np.sqrt(uncertainty.accuracy**2 + 1 / (len(confidence) * accuracy * (1 - accuracy) + 1))
-    low, high = expit(logit(accuracy) + ndtri((1 + LEVEL) / 2) * spread * np.array([-1, 1]))
+    low, high = expit(logit(accuracy) + scipy.special.ndtri((1 + LEVEL) / 2) * spread * np.array([-1, 1]))
     return accuracy, float(low), float(high)
 
 

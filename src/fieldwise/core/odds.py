@@ -1,0 +1,27 @@
+"""Probabilities to log odds and back. Importing SciPy's would take longer than deciding a small file."""
+
+from typing import Any
+
+import numpy as np
+
+from fieldwise.core.arrays import Array
+
+
+def softmax(scores: Any, axis: int | None = None) -> Array:
+    odds = np.exp(scores - np.max(scores, axis, keepdims=True))
+    return odds / odds.sum(axis, keepdims=True)
+
+
+def log_softmax(scores: Any, axis: int | None = None) -> Array:
+    behind = scores - np.max(scores, axis, keepdims=True)
+    return behind - np.log(np.exp(behind).sum(axis, keepdims=True))
+
+
+def expit(log_odds: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(np.negative(log_odds)))
+
+
+def logit(chance: Any) -> Any:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(np.divide(chance, np.subtract(1, chance)))
