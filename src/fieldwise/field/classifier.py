@@ -1,8 +1,6 @@
 """The estimator that does the main job."""
 
 import os
-from collections.abc import Callable
-from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -13,17 +11,16 @@ from fieldwise.core.arrays import Array, widened
 from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.labels import class_codes
 from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import in_memory, is_partitioned, map_rows, partition_sizes, sample_positions, take_rows
+from fieldwise.core.partitions import in_memory
 from fieldwise.core.settings import require_count
-from fieldwise.features.columns import as_table
 from fieldwise.field.audit import draw_audit, read_audit, read_drawn
-from fieldwise.field.base import FieldEstimator
 from fieldwise.field.by_source import SourceModels, audited_sources
 from fieldwise.field.caps import cap_options, read_caps, with_caps, with_class_audit
 from fieldwise.field.explanation import Explainer
-from fieldwise.field.frames import index_of, table_like, table_of
-from fieldwise.field.groups import Groups, by_partition, column_of, has_column, without_column
+from fieldwise.field.frames import index_of, table_of
+from fieldwise.field.groups import Groups, column_of, without_column
 from fieldwise.field.model import Model
+from fieldwise.field.routing import Routing
 from fieldwise.field.saving import load_model, save_model
 from fieldwise.field.suspects import Taught, suspect_labels
 from fieldwise.forecasting.audit import audited_forecast
@@ -38,7 +35,7 @@ _FORECAST_SAMPLE = 20_000
 
 
 @dataclass(eq=False, repr=False)
-class FieldClassifier(FieldEstimator):
+class FieldClassifier(Routing):
     """`fieldwise.FieldClassifier` without scikit-learn's base classes. The options are described there."""
 
     _: KW_ONLY
@@ -169,7 +166,7 @@ class FieldClassifier(FieldEstimator):
         if not len(audited := np.flatnonzero(truth >= 0)):
             return forecast
         proba, known = in_memory(self.predict_proba(X, groups)), self._groups(X, groups)
-        answered = self._read(take_rows(_table(X), audited))
+        answered = self._read_rows(X, audited)
         proba[audited] = self._sources.blind_proba(answered, truth[audited], known and known[audited])
         sources = audited_sources(forecast, known, proba, truth, chances, policy, seed) if known else {}
         whole = audited_forecast(forecast, proba, policy.choose(proba), truth, chances, self.costs_, seed)
@@ -255,7 +252,7 @@ class FieldClassifier(FieldEstimator):
                     np.r_[positions, others],
                     np.r_[weights, np.full(len(others), len(values) / n_rows)],
                 )
-                values = np.vstack([values, self._read(take_rows(_table(X), others))])
+                values = np.vstack([values, self._read_rows(X, others)])
         if not len(readable := np.flatnonzero(~self.columns_.unreadable(values))):
             return readable, 0.0
         known = self._groups(X, groups, positions[readable])
@@ -278,11 +275,6 @@ class FieldClassifier(FieldEstimator):
         self.columns_.keep_texts((model, *self._own.values()))
         return self
 
-    @property
-    def _sources(self) -> SourceModels:
-        self._require_fitted()
-        return SourceModels(self._model, self._own)
-
     def _adapted(self, X: Any, groups: Any) -> SourceModels:
         field = self._sample(X, FIELD_SAMPLE)[1]
         if self._named(X, groups) is None or self.caps_:
@@ -290,64 +282,3 @@ class FieldClassifier(FieldEstimator):
         positions, values, _ = self._sample(X, _FORECAST_SAMPLE)
         known = Groups.read(X, self._named(X, groups), positions)
         return SourceModels(self._model.adapted(field)).split(values, known)
-
-    def _map(
-        self,
-        function: Callable[[Model, Array], Array],
-        X: Any,
-        groups: Any,
-        like: Array,
-        sources: SourceModels | None = None,
-    ) -> Any:
-        """Apply a function of a model and some values to every row, with the model of that row's source."""
-        now, models = self._for(X), sources or self._sources
-
-        def apply(part: Any, given: Any = None) -> Any:
-            return now._by_parts(models.applying(function, None if given is None else Groups.read(part, given)), part)
-
-        return map_rows(apply, X, like, self._by_partition(X, groups))
-
-    def _tabulate(self, function: Callable[[Model, Array], dict[str, Array]], X: Any, groups: Any) -> Any:
-        """Like `_map`, for a function that gives the columns of a table."""
-        if not is_partitioned(X):
-            return table_like(X, self._decided(self._sources.applying(function, self._groups(X, groups)), X))
-        now = self._for(X)
-
-        def table(part: Any, given: Any = None) -> Any:
-            return now._tabulate(function, part, given)
-
-        like, beside = table(take_rows(X, np.arange(1))), self._by_partition(X, groups)
-        if isinstance(like, np.ndarray):
-            return map_rows(table, X, like, beside)
-
-        def tabulated(part: Any, partition_info: Any = None) -> Any:
-            return table(part, beside and beside[partition_info["number"]]) if len(part) else like[:0]
-
-        return X.map_partitions(tabulated, meta=like[:0])
-
-    def _named(self, X: Any, groups: Any) -> Any:
-        """The groups as given, or else the column that gave them before, if these rows have it."""
-        column = self.groups_column_
-        return column if groups is None and column is not None and has_column(X, column) else groups
-
-    def _groups(self, X: Any, groups: Any, rows: Array | None = None) -> Groups | None:
-        return None if (named := self._named(X, groups)) is None else Groups.read(X, named, rows)
-
-    def _by_partition(self, X: Any, groups: Any) -> list[Any] | None:
-        return None if (named := self._named(X, groups)) is None else by_partition(X, named)
-
-    def _for(self, X: Any) -> Self:
-        """The model to apply to `X`. Dask applies it later, by when this one may have learned more."""
-        self._require_fitted()
-        return copy(self) if is_partitioned(X) else self
-
-    def _sample(self, X: Any, size: int) -> tuple[Array, Array, int]:
-        """A random sample's positions and values, and the number of rows that it was drawn from."""
-        self._require_fitted()
-        sizes = partition_sizes(table := _table(X))
-        positions = sample_positions(sum(sizes), size, self._model.training.seed)
-        return positions, self._read(take_rows(table, positions, sizes)), sum(sizes)
-
-
-def _table(X: Any) -> Any:
-    return X if is_partitioned(X) else as_table(X)
