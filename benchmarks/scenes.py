@@ -125,7 +125,8 @@ def compare(title, case, split, seeds, field=None):
         maps = read(out / "map.tif")[0], forest_and_filter(case, labelled, seed, field)
         ours, peer = (np.mean((each == case.truth)[scored]) for each in maps)
         whole, (low, high) = np.mean((maps[0] == case.truth)[case.truth > 0]), mapped.forecast.interval
-        rows.append([ours, peer, whole, mapped.forecast.accuracy, low <= whole <= high, mapped.model.steps[0].kept])
+        rows.append([ours, peer, whole, mapped.forecast.accuracy, low <= whole <= high, high - low])
+        rows[-1] += [mapped.model.steps[0].kept]
         rows[-1] += [
             recall_score(case.truth[scored], each[scored], labels=np.unique(case.truth[scored]), average="macro")
             for each in maps
@@ -189,7 +190,7 @@ if __name__ == "__main__":
     cases = [Case.indian_pines(), slovenia, Case.of("Amazon", options.folder / "amazon_sentinel2")]
     cases = [case for case in cases if case.name.startswith(options.only)]
     if {"accuracy", "dates"} & set(options.parts):
-        names = "ours", "peer", "whole", "forecast", "holds", "context", "recall", "peer's"
+        names = "ours", "peer", "whole", "forecast", "holds", "width", "context", "recall", "peer's"
         print(" " * 40, *(name.rjust(8) for name in names), "by seed")
     for protocol in ("ten_pixels", "half_the_polygons") * ("accuracy" in options.parts):
         leads = [compare(f"{case.name}, {protocol}", case, getattr(case, protocol), options.seeds) for case in cases]
