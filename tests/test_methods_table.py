@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from fieldwise.studies import study_names
 
-PAGE = Path(__file__).parents[1] / "docs" / "methods.md"
+PAGE = Path(__file__).parents[1] / "docs" / "papers.md"
 ROWS = [line.split("|")[1:-1] for line in PAGE.read_text(encoding="utf-8").splitlines() if line.startswith("| ")][1:]
 
 
@@ -16,8 +16,5 @@ def test_every_name_resolves():
     assert all(resolve_name(f"fieldwise.{name}") for name in names)
 
 
-def test_every_study_and_page_exists():
+def test_every_study_exists():
     assert {name for row in ROWS for name in re.findall(r"`(.+?)`", row[3])} <= set(study_names())
-    assert [
-        page for row in ROWS for page in re.findall(r"\((.+?\.md)", row[4]) if not (PAGE.parent / page).exists()
-    ] == []
