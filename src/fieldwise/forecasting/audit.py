@@ -156,6 +156,7 @@ class _Means:
         tails = np.array([2 * TAIL * splits, 1 - 2 * TAIL * splits])
         first, second = (scipy.special.betaincinv(*shapes, tails) for shapes in (self.shapes, self.shapes[:, ::-1]))
         ends = _CONTRARY * first + (1 - _CONTRARY) * second
+        # Each value is tested with its own split, which leans toward the end that the forecast would push it past.
         due = scipy.special.ndtr([[-slope], [slope]] * (logit(np.clip(ends, 1e-9, 1 - 1e-9)) - centre))
         chosen = ends[[0, 1], np.maximum((splits <= due).sum(axis=1) - 1, 0)].round(9)
         return np.where(self.interval()[0] == [0, 1], [0, 1], chosen)

@@ -39,9 +39,8 @@ class PoolWeights:
             slope = np.tensordot(scores, weights * (np.exp(log_proba) - truth), 2)
             return -(weights * truth * log_proba).sum() + _PULL * away @ away, slope + 2 * _PULL * away
 
-        best = scipy.optimize.minimize(
-            loss, defaults, jac=True, bounds=[(0.01 if n_experts == 1 else 0, 5)] * len(defaults)
-        )
+        bounds = [(0.01 if n_experts == 1 else 0, 5)] * len(defaults)
+        best = scipy.optimize.minimize(loss, defaults, jac=True, bounds=bounds)
         held_out = softmax(np.tensordot(best.x, scores, 1), axis=1)
         return cls(best.x[:n_experts], float(best.x[n_experts:].sum()), held_out, best.fun)
 

@@ -134,10 +134,8 @@ class _Regions:
         signs = np.array([errors, np.log(novelty + 1e-3), log_reach - log_reach[found].mean(axis=1)])
         signs = signs[:, found[:, : _CLOSE + 1]].mean(axis=2)
         self._unfamiliar, self._explored = signs[1] > 0, self._near(answered)
-        self._scores = (
-            scipy.special.ndtri((scipy.stats.rankdata(signs, axis=1) - 0.5) / len(errors)).sum(axis=0)
-            + 3 * self._unfamiliar
-        )
+        ranks = scipy.stats.rankdata(signs, axis=1)
+        self._scores = scipy.special.ndtri((ranks - 0.5) / len(errors)).sum(axis=0) + 3 * self._unfamiliar
 
     def least_known(self) -> int | None:
         worth_a_look = self._unfamiliar | (~self._explored & (self._explored.mean() < _EXPLORED))
