@@ -1,0 +1,160 @@
+"""The labelling page, answered by a program that knows the labels.
+
+    python benchmarks/labelling.py latency        how soon the next item shows in Chromium
+    python benchmarks/labelling.py cold DATA      50 answers from no labels, against 50 random labels
+    python benchmarks/labelling.py stopping DATA  how often "target met" is false
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import time
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+from sklearn.ensemble import ExtraTreesClassifier
+from tasks import BATCH_FILES, FIELD_ROWS, read_tasks
+
+from fieldwise.jobs import Listener
+from fieldwise.jobs.label import labelling
+from fieldwise.jobs.label.loop import Loop
+from fieldwise.jobs.options import LabelOptions, RunOptions
+from fieldwise.jobs.run import run
+
+# From the key going down to the second frame after the item changed, by when that item has been painted.
+TIMER = """() => {
+  window.waits = [];
+  let pressed;
+  addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
+  const painted = () => requestAnimationFrame(() => setTimeout(() => waits.push(performance.now() - pressed)));
+  const changed = ([change]) => change.oldValue !== change.target.dataset.row && painted();
+  new MutationObserver(changed).observe(document.getElementById("item"), {attributeOldValue: true});
+}"""
+
+
+def answer(loop: Loop, truth: np.ndarray, n: int, lag: int) -> Iterator[dict]:
+    """Answer `n` items. The model catches up after every `lag` of them, and the page's state is then given."""
+    for done in range(1, n + 1):
+        if (row := loop.state()["row"]) is None:
+            return
+        loop.answer(row, truth[row - 1])
+        if not done % lag:
+            loop.wait()
+            yield loop.state()
+
+
+@contextmanager
+def job(X: pd.DataFrame, y: np.ndarray, field: pd.DataFrame) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        labelled, rows, out = (Path(folder, name) for name in ("labelled.csv", "field.csv", "out"))
+        X.assign(label=y).to_csv(labelled, index=False)
+        field.to_csv(rows, index=False)
+        run(RunOptions(labelled=labelled, field=rows, label="label", out=out), Listener())
+        yield out
+
+
+def latency(rows: int, columns: int, before: int, timed: int) -> None:
+    from playwright.sync_api import sync_playwright
+
+    values, codes = make_classification(rows + 200, columns, n_informative=10, n_classes=7, random_state=0)
+    table, truth = pd.DataFrame(values.round(4)).add_prefix("x"), (codes + 1).astype(str)
+    with job(table[rows:], truth[rows:], table[:rows]) as out, sync_playwright() as playwright:
+        with labelling(LabelOptions(source=out), Listener()) as loop:
+            list(answer(loop, truth, before, 25))
+        command = [sys.executable, "-m", "fieldwise", "label", out, "--no-browser"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+                page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
+                page.goto(server.stdout.readline().split()[-1])
+                page.wait_for_selector("#item h2")
+                page.evaluate(TIMER)
+                for done in range(1, timed + 1):
+                    due = time.monotonic() + 1
+                    page.keyboard.press(truth[int(page.get_attribute("#item", "data-row")) - 1])
+                    time.sleep(max(due - time.monotonic(), 0))
+                    page.wait_for_function(f"() => waits.length === {done}")
+                waits = page.evaluate("waits")
+            finally:
+                server.kill()
+    middle, high, most = np.percentile(waits, [50, 95, 100])
+    print(f"{rows:,} rows x {columns}, answers {before + 1:,} to {before + timed:,}, one a second")
+    print(f"The next item shows after {middle:.0f} ms; 95th percentile {high:.0f} ms; at most {most:.0f} ms")
+
+
+def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
+    """Both are scored on the rows that they were given no label for. The peer's figure is the mean of five draws."""
+    names = dict.fromkeys(line["data"] for path in lists for line in tomllib.loads(path.read_text())["few"])
+    results = []
+    for name, seed in ((name, seed) for name in names for seed in range(seeds)):
+        table = pd.read_parquet(data / f"{name}.parquet").drop(columns=["row", "col", "domain"], errors="ignore")
+        table = table.sample(min(len(table), FIELD_ROWS), random_state=seed)
+        field, truth = table.drop(columns="label"), "class " + table["label"].to_numpy(str).astype(object)
+        with TemporaryDirectory() as folder:
+            field.to_csv(file := Path(folder, "field.csv"), index=False)
+            with labelling(LabelOptions(source=file, out=(out := Path(folder, "out"))), Listener()) as loop:
+                list(answer(loop, truth, n, 5))
+                loop.finish()
+            right = pd.read_csv(out / "decisions.csv")["decision"].to_numpy() == truth
+            ours = np.delete(right, pd.read_csv(out / "kept_answers.csv")["row"] - 1).mean()
+        numbers, rng = pd.get_dummies(field).to_numpy(float), np.random.default_rng(seed)
+        draws = [np.split(rng.permutation(len(truth)), [n]) for _ in range(5)]
+        forest = ExtraTreesClassifier(random_state=seed)
+        peer = np.mean([forest.fit(numbers[some], truth[some]).score(numbers[rest], truth[rest]) for some, rest in draws])
+        results.append({"data": name, "fieldwise": 100 * ours, "extra trees": 100 * peer, "lead": 100 * (ours - peer)})
+    means = pd.DataFrame(results).groupby("data").mean()
+    print(pd.concat([means, means.mean().to_frame("mean").T]).round(1).to_string())
+
+
+def stopping(data: Path, lists: list[Path], every: int, n: int, lag: int) -> None:
+    """Each job is judged for every target from 50% to 99%, at the first look at which it would be shown as met.
+
+    It is false if the model of that moment is less accurate on the whole field, with answered rows as answered.
+    """
+    tasks = [task for path in lists for task in read_tasks(path, data, ["few", "prior", "shift", "mixed"], range(1))]
+    targets, results = np.arange(50, 100) / 100, []
+    for number, task in enumerate(tasks[::every]):
+        truth, labels = ("class " + each.astype(object) for each in (task.truth, task.y))
+        with job(task.X, labels, task.field) as out, labelling(LabelOptions(source=out), Listener()) as loop:
+            looks = []
+            for state in answer(loop, truth, n, lag):
+                lesson = loop._learner.learned.lesson
+                accuracy = np.mean(lesson._model.predict(lesson._known.sample.inputs) == truth)
+                looks.append((state["progress"]["proved"], state["progress"]["interval"][0], accuracy))
+        proved, low, accuracy = np.array(looks).T
+        for rule, bound in ("page", proved), ("a fixed interval", low):
+            for target in targets[targets <= bound.max()]:
+                first = np.argmax(bound >= target)
+                near = target > accuracy[-1] - 0.1
+                results.append({"job": number, "rule": rule, "near": near, "false": accuracy[first] < target})
+    shown = pd.DataFrame(results)
+    print(f"{number + 1} jobs of {n} answers, with a look after every {lag}")
+    for rule, some in shown.groupby("rule"):
+        near, ever = some[some["near"]], some.groupby("job")["false"].any().sum()
+        print(f"{rule}: false for {some['false'].sum()} of {len(some):,} targets that were shown as met,", end=" ")
+        print(f"{near['false'].sum()} of {len(near):,} within ten points of the end, and for any in {ever} jobs")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("mode", choices=["latency", "cold", "stopping"])
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--tasks", type=Path, nargs="+", default=BATCH_FILES)
+    for name, default in {"rows": 100_000, "columns": 24, "before": 1000, "timed": 100, "seeds": 3}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    for name, default in {"every": 3, "answers": 300, "lag": 10}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    given = parser.parse_args()
+    if given.mode == "latency":
+        latency(given.rows, given.columns, given.before, given.timed)
+    elif given.mode == "cold":
+        cold(given.data, given.tasks, given.seeds)
+    else:
+        stopping(given.data, given.tasks, given.every, given.answers, given.lag)
