@@ -78,7 +78,7 @@ class Trials:
 
 
 def anytime_certifications(
-    forecast: Forecast, accuracy: float | None, miss_rates: Mapping[Any, float], unanswered: int = 0
+    forecast: Forecast, accuracy: float | None, miss_rates: Mapping[Any, float], unanswered: float = 0
 ) -> tuple[float, list[Certification]]:
     """The accuracy that the audit has proved so far, and how each target stands.
 

@@ -28,6 +28,10 @@ SUSPECTS = "suspect_labels.csv"
 _NOT_TYPED_IN = (".fieldwise", ".png", ".svg", ".pdf")
 
 
+class OtherJobError(InputError):
+    """The folder holds the results of other files than those given."""
+
+
 @dataclass
 class Folder:
     """Outputs that this process owns."""
@@ -86,7 +90,7 @@ class Folder:
                 scratch.write_text(json.dumps(record), encoding="utf-8")
             self._move_in_or_undo(names)
         finally:
-            self._clear()
+            self._clear(names)
 
     def recover(self) -> None:
         """Finish the change that a killed command had made, or drop the one that it had only begun."""
@@ -96,7 +100,7 @@ class Folder:
                 if self._scratch(name).exists():
                     self._move_in(name)
             self._finish()
-        self._clear()
+        self._clear(self.outputs)
 
     def _move_in_or_undo(self, names: Sequence[str]) -> None:
         for name in set(names) & set(self.present):
@@ -130,8 +134,8 @@ class Folder:
         self.record = read_record(new := self._scratch(self.record_name))
         new.replace(self.path / self.record_name) if self.record else new.unlink()
 
-    def _clear(self) -> None:
-        for name in (self.record_name, *self.outputs):
+    def _clear(self, names: Sequence[str]) -> None:
+        for name in (self.record_name, *names):
             new = self._scratch(name)
             for file in (new, self._scratch(name, "old"), *leftovers(new), *leftovers(self.path / name)):
                 with suppress(OSError):

@@ -50,7 +50,7 @@ class Outcome:
     def findings(self) -> Findings:
         options, labelled = self.options, self.labelled
         notes = Notes(
-            labelled_name=options.labelled.name,
+            labelled_name=files.KEPT if options.cold else options.labelled.name,
             field_name=(options.field or options.labelled).name,
             label=labelled.label,
             merged=labelled.merged,
@@ -115,7 +115,11 @@ class Outcome:
     def __str__(self) -> str:
         model, out, dropped = self.model, self.options.out, self.model.diagnosis_.dropped
         answers = f" and {len(self.known.answers):,} answers" if self.known.answers else ""
-        learned = f"{len(self.labelled.labels):,} labelled rows{answers}"
+        learned = (
+            answers.removeprefix(" and ")
+            if self.options.cold
+            else f"{len(self.labelled.labels):,} labelled rows{answers}"
+        )
         columns = counted(len(model.columns_.names), "column")
         left_out = [f"{name!r} ({reason})" for name, reason in self._left_out.items()]
         more = f" and {len(left_out) - 6} more" if len(left_out) > 6 else ""
@@ -153,7 +157,8 @@ class Outcome:
         lines.append(f"Forecast accuracy  {forecast.accuracy:6.1%}  ({interval}, {basis})")
         if forecast.needs_labels:
             lines.append(
-                f"That interval is too wide to act on. Label the rows in {files.TO_LABEL}, and pass --answers."
+                f"That interval is too wide to act on. Label the rows in {files.TO_LABEL} and pass --answers, "
+                "or use `fieldwise label`."
             )
         return lines
 

@@ -18,7 +18,19 @@ from fieldwise.jobs.cluster import connect, decide_field
 from fieldwise.jobs.decisions import Tally, decide_rows, mark, write_decisions
 from fieldwise.jobs.details import Details, RowNames
 from fieldwise.jobs.field import FieldFile, FieldRows
-from fieldwise.jobs.folder import DECISIONS, EARLIER, KEPT, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL, Folder, claim
+from fieldwise.jobs.folder import (
+    DECISIONS,
+    EARLIER,
+    KEPT,
+    MODEL,
+    REPORT,
+    SUMMARY,
+    SUSPECTS,
+    TO_LABEL,
+    Folder,
+    OtherJobError,
+    claim,
+)
 from fieldwise.jobs.labelling import KnownField, choose_rows, forecasts
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.outcome import Outcome
@@ -78,7 +90,7 @@ def own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder
             )
             ways = [f" For a new batch, add --after {folder.path}."] * (MODEL in present)
             ways += [f" For the same field rows, add --answers {folder.path / KEPT}."] * (KEPT in present)
-            raise InputError(f"{folder.path} already holds {what}. Choose another --out.{''.join(ways)}")
+            raise OtherJobError(f"{folder.path} already holds {what}. Choose another --out.{''.join(ways)}")
         yield folder, job
 
 

@@ -43,7 +43,8 @@ def labelling_app(loop: Loop, stop: Callable[[], None]) -> Starlette:
         def apply(arguments: dict[str, Any]) -> Response:
             change(**arguments)
             state = loop.state()
-            return JSONResponse(state | {"item": None if state["row"] is None else loop.item(state["row"])})
+            state["item"] = None if state["row"] is None else loop.item(state["row"])
+            return JSONResponse(state, background=BackgroundTask(loop.prepare))
 
         async def endpoint(request: Request) -> Response:
             return await run_in_threadpool(apply, await _arguments(request, types))

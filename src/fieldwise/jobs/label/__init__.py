@@ -7,7 +7,7 @@ from dataclasses import replace
 from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cold_start import is_partly_labelled
-from fieldwise.jobs.folder import RECORD, SUMMARY, read_record
+from fieldwise.jobs.folder import KEPT, RECORD, SUMMARY, OtherJobError, read_record
 from fieldwise.jobs.label.job import Job
 from fieldwise.jobs.label.loop import Loop
 from fieldwise.jobs.label.table import open_table
@@ -21,8 +21,16 @@ from fieldwise.tables.image_folders import LABEL
 @contextmanager
 def labelling(options: LabelOptions, listener: Listener) -> Iterator[Loop]:
     """Own a job's folder, and take answers for it until the block ends."""
-    with _opened(options, listener) as job, closing(Loop(job, options.target_accuracy)) as loop:
-        yield loop
+    try:
+        with _opened(options, listener) as job, closing(Loop(job, options.target_accuracy)) as loop:
+            yield loop
+    except OtherJobError as error:
+        if options.out is not None:
+            raise
+        raise InputError(
+            f"The files that {options.source} was made from have changed since. Start the job again with another "
+            f"--out, and add --answers {options.source / KEPT} to keep any answers."
+        ) from error
 
 
 def _opened(options: LabelOptions, listener: Listener) -> AbstractContextManager[Job]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Protocol
 
 from fieldwise.forecasting.caps import Cap
@@ -53,6 +52,8 @@ class Lesson:
 class Facts:
     title: str
     size: int
+    label: str
+    """The answers' column."""
     classes: Sequence[str]
     """Those that are known without any answer."""
     answers: Sequence[Entry]
@@ -77,7 +78,8 @@ class Job(Protocol):
     def named(self, text: str) -> str:
         """The class that a typed text stands for, if the job has its own short forms."""
 
-    def write_kept(self, path: Path, answers: Sequence[Entry]) -> None: ...
+    def kept_columns(self, answers: Sequence[Entry]) -> dict[str, Any]:
+        """As kept_answers.csv has them."""
 
     def finish(self, target: float | None) -> Summary:
         """Write the outputs of `run` or `map`."""

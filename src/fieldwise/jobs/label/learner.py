@@ -7,6 +7,9 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
+from fieldwise.core.compiled import thread_count
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.label.job import Job, Lesson
 from fieldwise.jobs.label.progress import Progress
@@ -56,7 +59,8 @@ class Learner:
         """The answers are safe whatever happens here, but an old forecast must not pass for theirs."""
         self._is_due.clear()
         try:
-            self._learn()
+            with threadpool_limits(max(thread_count() - 1, 1)):  # which leaves a core for the page
+                self._learn()
         except Exception as error:
             trouble = f"Your answers are kept, but the model could not learn from them: {error}"
             self._job.folder.listener.note(trouble)
@@ -69,7 +73,7 @@ class Learner:
         questions = tuple(lesson.questions(_AHEAD, entries.keys()))
         self.learned = replace(self.learned, lesson=lesson, questions=questions)
         forecast = lesson.forecast()
-        skipped = sum(entry.label is None and entry.chance is not None for entry in entries.values())
+        skipped = [entry for entry in entries.values() if entry.label is None]
         targets = self._store.target, self._job.facts.miss_rates, lesson.caps
         progress = None if forecast is None else Progress.of(forecast, *targets, skipped)
         self.learned = Learned(lesson, questions, progress, self._history(len(answers), forecast))

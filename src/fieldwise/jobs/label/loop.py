@@ -32,13 +32,14 @@ class Loop:
             self._store.aim_at(target)
         self._classes, self._lots, self._item = Classes(job.facts.unlabelled), job.lots(), lru_cache(4)(job.item)
         self._learner = Learner(job, self._store)
-        self._open: list[Entry] = []
-        """The items that have been shown and await an answer. The last is on the page."""
+        self._queue: list[Entry] = []
+        """The item on the page, and those to come."""
         self._listed: set[int] = set()
         self._is_finishing = False
         self.summary: Summary | None = None
         """What `finish` wrote."""
         self._move_on()
+        self.prepare()
 
     @property
     def folder(self) -> str:
@@ -59,7 +60,7 @@ class Loop:
                 "answers": len(store.answers),
                 "skipped": len(store.skipped),
                 "classes": [{"name": name, "key": key} for name, key in self._classes.keys.items()],
-                "row": self._open[-1].row if self._open else None,
+                "row": self._queue[0].row if self._queue else None,
                 "last": last and {"row": last.row, "label": last.label},
                 "target": store.target,
                 "progress": learned.progress.shown() if learned.progress and self._is_current else None,
@@ -97,14 +98,14 @@ class Loop:
             if entry.label not in (was, label):
                 raise InputError(f"That item was answered “{entry.label}” in another tab. Change it under Answers.")
             if row not in self._store.entries or (label is not None and label != entry.label):
-                self._change(lambda: self._store.put(replace(entry, label=label, round=self._store.next_round)))
+                self._change(lambda: self._store.put(replace(entry, label=label)))
 
     def undo(self, row: int) -> None:
         """Take back the last change, which the person saw to be for this row."""
         with self._lock:
             if self._store.last is None or self._store.last.row != row:
                 raise InputError("The last answer came from another tab, so nothing was undone.")
-            self._change(lambda: self._open.extend(filter(None, [self._store.undo()])))
+            self._change(self._take_back)
 
     def aim_at(self, target: float | None) -> None:
         if target is not None and not 0 < target < 1:
@@ -122,6 +123,15 @@ class Loop:
         finally:
             self._is_finishing = self.summary is not None
         return summary
+
+    def prepare(self) -> None:
+        """While the person looks at an item, do all that its answer and the next item can be spared."""
+        with self._lock:
+            self._fill(2)
+            for entry in self._queue[:1]:
+                self._store.expect(entry)
+            for entry in self._queue[1:2]:
+                self._item(entry.row, _LARGE)
 
     def wait(self) -> None:
         """Until the model has learned from every answer so far."""
@@ -141,29 +151,39 @@ class Loop:
         self._move_on()
         self._learner.catch_up()
 
+    def _take_back(self) -> None:
+        if reopened := self._store.undo():
+            self._queue.insert(0, reopened)
+
     def _refuse_if_finishing(self) -> None:
         if self._is_finishing:
             raise InputError("The job is being finished, so it takes no more changes.")
 
     def _move_on(self) -> None:
-        entries = self._store.entries
         self._classes.follow([*self._job.facts.classes, *(str(entry.label) for entry in self._store.answers)])
-        self._open = [entry for entry in self._open if entry.row not in entries]
-        if self._open:
-            return
-        learned = self._learner.learned
-        asked = next((row for row in learned.questions if row not in entries), None)
+        self._queue = [entry for entry in self._queue if entry.row not in self._store.entries]
+        self._fill(1)
+
+    def _fill(self, length: int) -> None:
+        while len(self._queue) < length and (entry := self._choose()):
+            self._queue.append(entry)
+
+    def _choose(self) -> Entry | None:
+        """A question or a row by lot, in an order that shows no pattern. With no question ready, it is a row by lot."""
+        learned, facts = self._learner.learned, self._job.facts
+        taken = {*self._store.entries, *(entry.row for entry in self._queue)}
+        asked = next((row for row in learned.questions if row not in taken), None)
         share = learned.progress.audit_share if learned.progress and learned.lesson.wants_audit else 0.0
-        if asked is not None and np.random.default_rng(len(entries)).random() >= share:
-            self._open = [Entry(asked)]
-        elif (drawn := next((row for row in self._lots if row not in entries), None)) is not None:
-            facts = self._job.facts
-            by_lot = Entry(drawn, None, 1 / (facts.size - len(entries)), drawn_from=facts.drawn_from)
-            self._open = [by_lot if learned.lesson.wants_audit else Entry(drawn)]
+        if asked is not None and np.random.default_rng(len(taken)).random() >= share:
+            return Entry(asked)
+        if (drawn := next((row for row in self._lots if row not in taken), None)) is None:
+            return None
+        by_lot = Entry(drawn, None, 1 / (facts.size - len(taken)), drawn_from=facts.drawn_from)
+        return by_lot if learned.lesson.wants_audit else Entry(drawn)
 
     def _entry(self, row: int) -> Entry:
         """Only an item that the page was given can be seen or answered."""
-        entry = self._store.entries.get(row) or next((each for each in self._open if each.row == row), None)
+        entry = self._store.entries.get(row) or next((each for each in self._queue if each.row == row), None)
         if entry is None and row not in self._listed:
             raise InputError("That item is not one of this page's. Reload the page.")
         return entry or Entry(row)

@@ -8,6 +8,7 @@ from fieldwise.field.advice import SHEET, Certification, rows_to_assure, split_l
 from fieldwise.field.stopping import anytime_certifications
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.jobs.sheet import Entry
 from fieldwise.report.wording import counted, percent
 
 
@@ -19,13 +20,23 @@ class Progress:
     """The accuracy that is at least reached, however often one looks."""
     targets: Sequence[Certification]
     caps: Sequence[Cap]
-    skipped_audit: int
+    skipped: int
 
     @classmethod
     def of(
-        cls, forecast: Forecast, target: float | None, miss_rates: dict[str, float], caps: Sequence[Cap], skipped: int
+        cls,
+        forecast: Forecast,
+        target: float | None,
+        miss_rates: dict[str, float],
+        caps: Sequence[Cap],
+        skipped: Sequence[Entry],
     ) -> "Progress":
-        return cls(forecast, target, *anytime_certifications(forecast, target, miss_rates, skipped), caps, skipped)
+        """A skipped question can no longer be drawn, so it counts as far as an audit would have met it."""
+        by_lot = sum(entry.chance is not None for entry in skipped)
+        unanswered = by_lot + (len(skipped) - by_lot) * forecast.audited / forecast.rows
+        return cls(
+            forecast, target, *anytime_certifications(forecast, target, miss_rates, unanswered), caps, len(skipped)
+        )
 
     @property
     def may_stop(self) -> bool:
@@ -45,7 +56,7 @@ class Progress:
         shares = zip(
             map(str, forecast.classes), forecast.shares.tolist(), forecast.share_intervals.tolist(), strict=True
         )
-        skipped = f"Skipped audit items ({self.skipped_audit:,}) count as errors in what is proved."
+        skipped = "Toward the target, a skipped item counts as an error."
         return {
             "accuracy": forecast.accuracy,
             "interval": forecast.interval,
@@ -53,7 +64,7 @@ class Progress:
             "proved": self.proved,
             "may_stop": self.may_stop,
             "verdict": {"tone": tone, "headline": headline, "detail": detail},
-            "notes": [*map(str, self.caps), *[skipped] * bool(self.skipped_audit)],
+            "notes": [*map(str, self.caps), *[skipped] * bool(self.skipped)],
             "shares": [{"name": name, "share": share, "interval": interval} for name, share, interval in shares],
         }
 

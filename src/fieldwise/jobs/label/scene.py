@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +42,8 @@ class SceneJob:
         with job.folder.listener.progress("Learning from the labelled pixels"):
             self._model, self._survey = learn(job.scene, job.field, labels, job.options.seed, [])
         self._labelled = labels.pixels[~np.isnan(self._model.features.at(job.scene, labels.pixels)[:, 0])]
-        title = str(job.field.files)
-        self.facts = Facts(title, job.field.grid.size, labels.legend.names, answers, job.options.unlabelled)
+        title, size = str(job.field.files), job.field.grid.size
+        self.facts = Facts(title, size, job.sheets.column, labels.legend.names, answers, job.options.unlabelled)
 
     def lots(self) -> Iterator[int]:
         field, rng = self._job.field, np.random.default_rng([self._job.options.seed, self.facts.size, 1])
@@ -71,8 +72,8 @@ class SceneJob:
     def named(self, text: str) -> str:
         return self._job.labels.legend.named(text)
 
-    def write_kept(self, path: Path, answers: Sequence[Entry]) -> None:
-        self._job.sheets.write_kept(path, answers)
+    def kept_columns(self, answers: Sequence[Entry]) -> dict[str, Any]:
+        return self._job.sheets.kept_columns(answers)
 
     def finish(self, target: float | None) -> Summary:
         mapped = map_in(replace(self._job, options=replace(self._job.options, answers=_typed_layer(self._job))))

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from fieldwise.jobs.folder import KEPT
 from fieldwise.jobs.label.job import Job
+from fieldwise.jobs.label.kept import KeptLines
 from fieldwise.jobs.sheet import Entry
 
 
@@ -22,6 +23,8 @@ class Store:
         self.entries = {entry.row: entry for entry in in_order}
         """By row, from the first. A skipped item has no label."""
         self.target = float(record["target"]) if record.get("target") else None
+        self._lines = KeptLines(job.kept_columns, job.facts.label)
+        self._lines.prepare(self.answers)
         rounds = Counter(entry.round for entry in self.entries.values())
         self._changes: list[tuple[int, Entry | None]] = [
             (row, None) for row, entry in self.entries.items() if entry.round and rounds[entry.round] == 1
@@ -36,18 +39,17 @@ class Store:
         return [entry for entry in self.entries.values() if entry.label is None]
 
     @property
-    def next_round(self) -> int:
-        return 1 + max((entry.round for entry in self.entries.values()), default=0)
-
-    @property
     def last(self) -> Entry | None:
         """What `undo` would take back."""
         return self.entries[self._changes[-1][0]] if self._changes else None
 
+    def expect(self, entry: Entry) -> None:
+        """Get ready to `put` this one, whatever its label."""
+        self._lines.prepare([self._placed(entry)])
+
     def put(self, entry: Entry) -> None:
-        """A row that was passed before keeps its place, and its chance if it was drawn by lot."""
         before = self.entries.get(entry.row)
-        self._become(self.entries | {entry.row: replace(before, label=entry.label) if before else entry})
+        self._become(self.entries | {entry.row: self._placed(entry)})
         self._changes.append((entry.row, before))
 
     def undo(self) -> Entry | None:
@@ -63,12 +65,18 @@ class Store:
             pass
         self.target = target
 
+    def _placed(self, entry: Entry) -> Entry:
+        """A row that was passed before keeps its round, and its chance if it was drawn by lot."""
+        if before := self.entries.get(entry.row):
+            return replace(before, label=entry.label)
+        return replace(entry, round=1 + max((each.round for each in self.entries.values()), default=0))
+
     def _become(self, entries: dict[int, Entry]) -> None:
         folder, answers = self._job.folder, [entry for entry in entries.values() if entry.label is not None]
         skipped = [[entry.row, entry.chance, entry.round] for entry in entries.values() if entry.label is None]
         with folder.writing(skipped=json.dumps({folder.record["job"]: skipped})) as stage:
             if answers:
-                self._job.write_kept(stage(KEPT), answers)
+                stage(KEPT).write_bytes(self._lines.content(answers))
         if not answers:
             folder.remove(KEPT)
         self.entries = entries

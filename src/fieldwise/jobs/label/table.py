@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,6 @@ from fieldwise.jobs.start import adapted, read_start, taught
 from fieldwise.jobs.summary import Summary
 from fieldwise.tables import LabelledTable, read_table
 from fieldwise.tables.labelled import typed_labels
-from fieldwise.tables.writing import csv_bytes, csv_text
 from fieldwise.teaching.questions import first_questions
 
 # In a job that began with no labels:
@@ -55,11 +54,18 @@ class TableJob:
         known, field = start.known, start.field
         with folder.writing(job=job, **recorded(options)):
             pass
-        title, miss_rates = (options.field or options.labelled).name, dict(options.target_miss or {})
-        self.facts = Facts(title, known.size, start.classes, known.answers, options.unlabelled, known.whole, miss_rates)
+        self.facts = Facts(
+            title=(options.field or options.labelled).name,
+            size=known.size,
+            label=str(field.label),
+            classes=start.classes,
+            answers=known.answers,
+            unlabelled=options.unlabelled,
+            drawn_from=known.whole,
+            miss_rates=dict(options.target_miss or {}),
+        )
         shown, grid = shown_columns(known.held, field, start.hidden), PixelGrid.find(known.sample.features)
         self._items = RowItems(known.held, field.columns, shown, field.id, grid)
-        self._line = lru_cache(None)(self._sheet_line)
         self._adapted: tuple[LabelledTable, FieldClassifier] | None = None
 
     def lots(self) -> Iterator[int]:
@@ -87,8 +93,8 @@ class TableJob:
     def named(self, text: str) -> str:
         return text
 
-    def write_kept(self, path: Path, answers: Sequence[Entry]) -> None:
-        path.write_bytes(csv_bytes(self._header + "".join(map(self._line, answers))))
+    def kept_columns(self, answers: Sequence[Entry]) -> dict[str, Any]:
+        return sheet_columns(answers, self._items.rows, self._start.field, self._start.hidden)
 
     def finish(self, target: float | None) -> Summary:
         options = replace(self._options, answers=_typed_sheet(self._options, self.folder), target_accuracy=target)
@@ -100,16 +106,6 @@ class TableJob:
         sample, columns = self._start.known.sample, self._start.field.columns
         sample = sample.take(sample_positions(len(sample), FIELD_SAMPLE, self._options.seed))
         return sample.table.rows[first_questions(columns.read(sample.features), columns, _SPARE_QUESTIONS)].tolist()
-
-    @cached_property
-    def _header(self) -> str:
-        return csv_text({name: [] for name in self._sheet([])})
-
-    def _sheet_line(self, entry: Entry) -> str:
-        return csv_text(self._sheet([entry]), header=False)
-
-    def _sheet(self, entries: list[Entry]) -> dict[str, Any]:
-        return sheet_columns(entries, self._items.rows, self._start.field, self._start.hidden)
 
 
 class _NoModel(Lesson):

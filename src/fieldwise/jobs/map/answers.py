@@ -16,7 +16,7 @@ from fieldwise.jobs.sheet import Entry
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.vectors import Vectors, write_points
-from fieldwise.tables import Table, read_table, write_csv
+from fieldwise.tables import Table, read_table
 from fieldwise.tables.labelled import refuse_doubtful, respell, typed_labels
 from fieldwise.tables.names import name_key
 
@@ -90,9 +90,9 @@ class Sheets:
     def write_points(self, path: Path, entries: Sequence[Entry]) -> None:
         write_points(path, Path(POINTS).stem, self.grid, pixels_of(entries), self._columns(entries))
 
-    def write_kept(self, path: Path, entries: Sequence[Entry]) -> None:
+    def kept_columns(self, entries: Sequence[Entry]) -> dict[str, Array]:
         x, y = self.grid.centres(pixels_of(entries)).T
-        write_csv(path, {"x": x, "y": y} | self._columns(entries))
+        return {"x": x, "y": y} | self._columns(entries)
 
     def _columns(self, entries: Sequence[Entry]) -> dict[str, Array]:
         """The map's own class is left out, so that it cannot sway an answer."""

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import reach
-from fieldwise.jobs.folder import KEPT, MODEL, REPORT, SUMMARY, Folder, claim, digest
+from fieldwise.jobs.folder import KEPT, MODEL, REPORT, SUMMARY, Folder, OtherJobError, claim, digest
 from fieldwise.jobs.map import AREAS, CONFIDENCE, MAP, NAMES, POINTS, MapOptions
 from fieldwise.jobs.map.answers import Sheets, pixels_of
 from fieldwise.jobs.map.learning import learn, taught
@@ -108,7 +107,7 @@ def _own_folder(
         folder.keep_as_private_as(options.answers)
         if (present := folder.present) and folder.record.get("job") != job:
             what = "a job on other files or another label column" if folder.record else f"someone else's {present[0]}"
-            raise InputError(f"{folder.path} already holds {what}. Choose another --out.")
+            raise OtherJobError(f"{folder.path} already holds {what}. Choose another --out.")
         yield folder, job
 
 
@@ -146,4 +145,4 @@ def _write(mapped: Mapped, stored: StoredMap, job: MapJob) -> None:
         stage(SUMMARY).write_text(mapped.json() + "\n", encoding="utf-8")
         sheets.write_points(stage(POINTS), mapped.to_label)
         if mapped.answers:
-            sheets.write_kept(stage(KEPT), mapped.answers)
+            write_csv(stage(KEPT), sheets.kept_columns(mapped.answers))
