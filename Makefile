@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-encoders test-lowest lint
+.PHONY: demo test test-browser test-encoders test-lowest lint
 
 demo: .venv/demo.stamp
 	$(BIN)/fieldwise demo
@@ -15,6 +15,10 @@ test: .venv/dev.stamp
 # Installs PyTorch, and downloads the pretrained encoders.
 test-encoders: .venv/images.stamp
 	$(BIN)/pytest -q -m pretrained tests/media
+
+# Drives the labelling page in Chromium, which must be on the PATH or named by CHROMIUM.
+test-browser: .venv/images.stamp
+	$(BIN)/pytest -q -m browser tests/label
 
 # Each direct dependency at the lowest version that pyproject.toml allows. TESTS narrows the run.
 test-lowest: | $(BIN)/pip

@@ -1,8 +1,8 @@
 """The labelling page, answered by a program that knows the labels.
 
-    python benchmarks/labelling.py latency        how soon the next item shows in Chromium
-    python benchmarks/labelling.py cold DATA      50 answers from no labels, against 50 random labels
-    python benchmarks/labelling.py stopping DATA  how often "target met" is false
+python benchmarks/labelling.py latency        how soon the next item shows in Chromium
+python benchmarks/labelling.py cold DATA      50 answers from no labels, against 50 random labels
+python benchmarks/labelling.py stopping DATA  how often "target met" is false
 """
 
 import argparse
@@ -45,6 +45,7 @@ def answer(loop: Loop, truth: np.ndarray, n: int, lag: int) -> Iterator[dict]:
         if (row := loop.state()["row"]) is None:
             return
         loop.answer(row, truth[row - 1])
+        loop.prepare()
         if not done % lag:
             loop.wait()
             yield loop.state()
@@ -67,7 +68,7 @@ def latency(rows: int, columns: int, before: int, timed: int) -> None:
     table, truth = pd.DataFrame(values.round(4)).add_prefix("x"), (codes + 1).astype(str)
     with job(table[rows:], truth[rows:], table[:rows]) as out, sync_playwright() as playwright:
         with labelling(LabelOptions(source=out), Listener()) as loop:
-            list(answer(loop, truth, before, 25))
+            list(answer(loop, truth, before, 50))
         command = [sys.executable, "-m", "fieldwise", "label", out, "--no-browser"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
@@ -107,7 +108,9 @@ def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
         numbers, rng = pd.get_dummies(field).to_numpy(float), np.random.default_rng(seed)
         draws = [np.split(rng.permutation(len(truth)), [n]) for _ in range(5)]
         forest = ExtraTreesClassifier(random_state=seed)
-        peer = np.mean([forest.fit(numbers[some], truth[some]).score(numbers[rest], truth[rest]) for some, rest in draws])
+        peer = np.mean(
+            [forest.fit(numbers[some], truth[some]).score(numbers[rest], truth[rest]) for some, rest in draws]
+        )
         results.append({"data": name, "fieldwise": 100 * ours, "extra trees": 100 * peer, "lead": 100 * (ours - peer)})
     means = pd.DataFrame(results).groupby("data").mean()
     print(pd.concat([means, means.mean().to_frame("mean").T]).round(1).to_string())
