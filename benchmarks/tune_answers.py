@@ -41,7 +41,7 @@ def records_of(group: str, task: Task) -> Iterator[Record]:
         for budget in (budget for budget in budgets if budget < len(everyone) / 2):
             rows, gain, before = rng.choice(free, budget - taught, replace=False), np.nan, actual
             if arm == "asked":
-                asked, gain = model._questions(task.field.iloc[free], budget - taught)
+                asked, gain = model._questions(task.field.iloc[free], budget - taught, None)
                 rows = free[asked]
             with mock.patch.object(Evidence, "forecast", autospec=True, side_effect=Evidence.forecast) as forecast:
                 model.teach(task.field.iloc[rows], task.truth[rows])

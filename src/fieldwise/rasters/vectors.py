@@ -80,6 +80,13 @@ class Vectors:
         except CPLE_BaseError as error:
             raise self.elsewhere(grid) from error
 
+    def answer_points(self, grid: Grid) -> Array:
+        """The column and row of each shape, which must be one point."""
+        if (others := shapely.get_num_coordinates(self.shapes) != 1).any():
+            where = self.table.where(int(others.argmax()))
+            raise InputError(f"{where}: an answer must be one point. Add polygons to the labels.")
+        return shapely.get_coordinates(self.on(grid))
+
     def elsewhere(self, grid: Grid) -> InputError:
         where = extent(shapely.get_coordinates(self.shapes), self.crs)
         return InputError(f"{self.table.source} lies at {where}, outside the scene's {grid}. Check their coordinates.")

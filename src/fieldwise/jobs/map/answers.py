@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import category_key
@@ -110,12 +109,8 @@ class Sheets:
     def _pixels(self, table: Table, vectors: Vectors | None) -> Array:
         if vectors is None:
             places = self.grid.places(np.column_stack([table.numbers("x"), table.numbers("y")]))
-        elif (others := shapely.get_num_coordinates(vectors.shapes) != 1).any():
-            raise InputError(
-                f"{table.where(int(others.argmax()))}: an answer must be one point. Add polygons to the labels."
-            )
         else:
-            places = shapely.get_coordinates(vectors.on(self.grid))
+            places = vectors.answer_points(self.grid)
         if (outside := (pixels := self.grid.pixels(places)) < 0).any():
             raise InputError(
                 f"{table.where(int(outside.argmax()))}: the point lies outside the scene's {self.grid}. Remove it."
