@@ -6,8 +6,9 @@ on an ordinary thread pool instead.
 
 import os
 import sys
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
@@ -64,6 +65,23 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block: int) -> list
         return [work(rows) for rows in slices]
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, slices))
+
+
+def map_in_order(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    """`map`, with the next few items worked on in parallel. Errors come in order too, also those of `items` itself."""
+    items, threads = iter(items), thread_count()
+    running = deque[Future[Result]]()
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        while True:
+            try:
+                running.append(pool.submit(work, next(items)))
+            except Exception as error:
+                yield from (each.result() for each in running)
+                if isinstance(error, StopIteration):
+                    return
+                raise
+            if len(running) > threads + 1:
+                yield running.popleft().result()
 
 
 def map_rows_in_blocks(function: Callable[[Array], Array], values: Array) -> Array:

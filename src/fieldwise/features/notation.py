@@ -58,6 +58,11 @@ class Notation:
             return min(signs) if len(signs) == 1 else None
         return None if used else "."
 
+    def fixed_mark(self, name: str) -> str | None:
+        """The mark of a column's plain numbers, if the head has settled it for all later rows."""
+        shown = {"."} if self.favours_points else self._shown_in(name)
+        return min(shown) if len(shown) == 1 else None
+
     def _mark_beside_points(self, name: str, cells: pa.Array) -> str | None:
         """`2.665` is 2665 only where decimal commas elsewhere and its own column's `586` both say so."""
         if "." in self._shown_anywhere:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ WAIT_SECONDS = 30
 def decide_field(model: FieldClassifier | Tracker, source: FieldFile, scheduler: str | None) -> Iterator[Decided]:
     if scheduler is not None:
         return _decide_on_workers(model, source, scheduler)
-    return (decide_rows(model, source, source.read(chunk)) for chunk in source.chunks() if len(chunk))
+    return source.map(partial(decide_rows, model, source))
 
 
 def _decide_on_workers(model: FieldClassifier | Tracker, source: FieldFile, address: str) -> Iterator[Decided]:

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.partitions import sample_positions
@@ -37,7 +39,8 @@ class Decided:
 
     rows: Array
     ids: pa.Array | None
-    decisions: dict[str, Array]
+    table: pa.Table
+    """What `decide` gave."""
     marks: Array
     """1 where the row came with a label and was decided rightly, 0 where wrongly, and NaN where it had no label."""
     gaps: Counter[str]
@@ -47,6 +50,10 @@ class Decided:
     glance: pa.Table
     shortlist: Shortlist | None
     details: dict[str, Array]
+
+    @cached_property
+    def decisions(self) -> dict[str, Array]:
+        return {name: self.table[name].to_numpy() for name in COLUMNS}
 
     def moved(self, by: int) -> "Decided":
         return replace(self, rows=self.rows + by, shortlist=self.shortlist and self.shortlist.moved(by))
@@ -69,9 +76,11 @@ class Tally:
     def accuracy(self) -> float | None:
         return self.right / self.scored if self.scored else None
 
-    def add(self, decisions: Mapping[str, Array]) -> Self:
+    def add(self, decisions: Any) -> Self:
         self.rows += len(decisions["reason"])
-        self.reasons.update(decisions["reason"][decisions["rejected"]].tolist())
+        if np.asarray(decisions["rejected"]).any():
+            counts = pc.value_counts(pc.filter(decisions["reason"], decisions["rejected"]))
+            self.reasons.update({each["values"]: each["counts"] for each in counts.to_pylist()})
         return self
 
     def score(self, marks: Array) -> Self:
@@ -96,29 +105,31 @@ def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: Field
     step = _PROBABILITIES // len(model.classes_)
     inputs = rows.inputs
     parts = [inputs.slice(start, step) for start in range(0, len(rows), step)]
-    table, more = pa.concat_tables(map(model.decide, parts)), [source.details.columns(model, part) for part in parts]
-    decisions = {name: table[name].to_numpy() for name in COLUMNS}
+    table = pa.concat_tables(map(model.decide, parts)).combine_chunks()
+    more = [source.details.columns(model, part) for part in parts]
     details = {name: np.concatenate([each[name] for each in more]) for name in more[0]}
     labels = source.labels(rows.table)
     labels[copies := source.copies(rows.features, labels)] = None
-    marks = mark(decisions["decision"], labels, model.classes_)
+    marks = mark(table["decision"].chunk(0), labels, model.classes_)
     ids = None if source.id is None else rows.table.text(source.id)
     glance = inputs.take(sample_positions(len(rows), GLANCE, 0))
     gaps, strange = count_gaps(rows.table, rows.features), source.strange_columns(glance)
     shortlist = None
     if source.shortlisted and isinstance(model, FieldClassifier):
-        shortlist = Shortlist.of(model, rows, decisions, source.shortlisted)
-    return Decided(rows.table.rows, ids, decisions, marks, gaps, int(copies.sum()), strange, glance, shortlist, details)
+        shortlist = Shortlist.of(model, rows, table, source.shortlisted)
+    return Decided(rows.table.rows, ids, table, marks, gaps, int(copies.sum()), strange, glance, shortlist, details)
 
 
-def mark(decided: Array, labels: Array, classes: Array) -> Array:
+def mark(decided: Any, labels: Array, classes: Array) -> Array:
     """Score decisions against labels as typed. One such as `NA` or -1 is no label, unless it is a class."""
     marks, known = np.full(len(labels), np.nan), labels.astype(bool)
     if known.any():
         names, typed = [str(name) for name in classes], pa.array(labels[known]).dictionary_encode()
         meant = np.array(respell(typed.dictionary.to_pylist(), names), dtype=object)
         usable = np.array([may_be_class(name, names) for name in meant])
-        right = meant[typed.indices] == decided[known].astype(str)
+        said = pa.array(decided).filter(known).dictionary_encode()
+        same = meant[:, None] == np.array([str(name) for name in said.dictionary.to_pylist()], dtype=object)
+        right = same[np.asarray(typed.indices), np.asarray(said.indices)]
         marks[known] = np.where(usable[typed.indices], right, np.nan)
     return marks
 
@@ -133,11 +144,9 @@ def write_decisions(
     """Write each chunk as it comes. A row that a person has answered gets that answer, and is not scored."""
     tally, answered_rows = Tally(), np.array(list(answers), np.int64)
     for chunk in chunks:
-        decisions = {name: chunk.decisions[name].copy() for name in COLUMNS}
         answered = np.isin(chunk.rows, answered_rows)
         labels = [answers[row] for row in chunk.rows[answered]]
-        for name, value in zip(COLUMNS, (labels, 1, False, ""), strict=True):
-            decisions[name][answered] = value
+        decisions = _with_answers(chunk.table, answered, labels) if labels else chunk.table
         details = with_answers(chunk.details, answered, labels)
         write(decision_columns(id, chunk.rows if chunk.ids is None else chunk.ids, decisions, details))
         tally.strange_columns = chunk.strange_columns & (tally.strange_columns if tally.rows else chunk.strange_columns)
@@ -149,10 +158,16 @@ def write_decisions(
     return tally
 
 
+def _with_answers(decisions: pa.Table, answered: Array, labels: list[str | None]) -> pa.Table:
+    given = pa.table([labels, *([value] * len(labels) for value in (1.0, False, ""))], schema=decisions.schema)
+    positions = np.where(answered, len(answered) + np.cumsum(answered) - 1, np.arange(len(answered)))
+    return pa.concat_tables([decisions, given]).take(positions)
+
+
 def decision_columns(id: str | None, names: Any, decisions: Any, details: Any = ()) -> dict[str, Any]:
     """The columns of decisions.csv, for rows with these `names`: their ids, or without an `id` their numbers."""
     key = "row" if id is None else f"{id} (id)" if name_key(id) in COLUMNS or id in details else id
-    own = {name: decisions[name] for name in COLUMNS} | {"confidence": decisions["confidence"].round(4)}
+    own = {name: decisions[name] for name in COLUMNS} | {"confidence": np.asarray(decisions["confidence"]).round(4)}
     return {key: names} | own | dict(details)
 
 

@@ -1,29 +1,35 @@
 """The field as a file that may be too large to hold: read in chunks, and sampled on the way."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.compiled import map_in_order
 from fieldwise.errors import InputError
 from fieldwise.features.category import UNKNOWN
 from fieldwise.features.columns import Columns
+from fieldwise.features.number import Number
 from fieldwise.field.repeats import Repeats
 from fieldwise.jobs.details import NO_DETAILS, Details
 from fieldwise.jobs.fingerprints import Span, column_tag, row_hashes
 from fieldwise.jobs.options import Options
 from fieldwise.tables.features import read_features
 from fieldwise.tables.image_folders import is_image_folder
-from fieldwise.tables.labelled import sorted_by_class, typed_labels
-from fieldwise.tables.names import listed
-from fieldwise.tables.reading import read_chunks
+from fieldwise.tables.labelled import LabelledTable, sorted_by_class, typed_labels
+from fieldwise.tables.names import listed, name_key
+from fieldwise.tables.reading import is_long_text, read_chunks
+from fieldwise.tables.spool import Spool
 from fieldwise.tables.table import Table, join
-from fieldwise.tables.text import Source
+from fieldwise.tables.text import Source, is_pipe
+
+Result = TypeVar("Result")
 
 SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 8_000_000
@@ -37,6 +43,8 @@ class FieldRows:
     table: Table
     features: pa.Table
     groups: str | None = None
+    numbers: Sequence[str] = ()
+    """The features whose text is of no further use."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -49,7 +57,7 @@ class FieldRows:
         return self.features.append_column(self.groups, self.table.text(self.groups))
 
     def take(self, positions: Array) -> "FieldRows":
-        return FieldRows(self.table.take(positions), self.features.take(positions), self.groups)
+        return replace(self, table=self.table.take(positions), features=self.features.take(positions))
 
     def numbered(self, rows: Sequence[int] | Array) -> "FieldRows":
         """Those with these numbers in the file."""
@@ -58,9 +66,16 @@ class FieldRows:
     @staticmethod
     def union(parts: Sequence["FieldRows"]) -> "FieldRows":
         """Every row of these parts once, in the file's order."""
-        table, features = join([part.table for part in parts]), pa.concat_tables([part.features for part in parts])
-        whole = FieldRows(table, features, parts[0].groups)
+        alike = all(part.table.cells.schema == parts[0].table.cells.schema for part in parts)
+        table = join([part.table if alike else part._with_numbers() for part in parts])
+        whole = replace(parts[0], table=table, features=pa.concat_tables([part.features for part in parts]))
         return whole.take(np.unique(whole.table.rows, return_index=True)[1])
+
+    def _with_numbers(self) -> Table:
+        """The table with numbers in place of their text, as some chunks of a file have them already."""
+        cells = dict(zip(self.table.names, self.table.cells.columns, strict=True))
+        cells |= {self.table.require(name): self.features[name] for name in self.numbers}
+        return replace(self.table, cells=pa.table(cells))
 
 
 @dataclass(frozen=True)
@@ -83,6 +98,8 @@ class FieldFile:
     shortlisted: int = 0
     """How many rows of each kind that is worth asking about to keep while deciding."""
     details: Details = NO_DETAILS
+    spool: Spool | None = None
+    """The file's chunks, if they are being read already."""
 
     @classmethod
     def of(cls, source: Source, columns: Columns, options: Options, repeats: Repeats, classes: Array) -> "FieldFile":
@@ -95,9 +112,24 @@ class FieldFile:
         return column_tag(self.columns)
 
     def chunks(self) -> Iterator[Table]:
-        return map(
-            self.select, read_chunks(self.source, expect=self.columns.names, label=self.label, encoding=self.encoding)
-        )
+        names, numbers = self.columns.names, self._numbers
+        chunks = read_chunks(self.source, expect=names, label=self.label, encoding=self.encoding, numbers=numbers)
+        return map(self.select, self.spool or chunks)
+
+    def map(self, work: Callable[[FieldRows], Result]) -> Iterator[Result]:
+        """`work` for each chunk's rows, in order.
+
+        After the first, several are worked on at once. But a pipe's rows must not wait for the next, and an encoder has
+        threads of its own.
+        """
+        chunks, in_turn = filter(len, self.chunks()), is_pipe(self.source) or self.columns.vectors
+        yield from map(work, map(self.read, chunks if in_turn else islice(chunks, 1)))
+        yield from map_in_order(lambda chunk: work(self.read(chunk)), chunks)
+
+    @cached_property
+    def _numbers(self) -> list[str]:
+        kinds = {name: kind.name for name, kind in zip(self.columns.names, self.columns.kinds, strict=True)}
+        return _only_numbers(kinds, [self.id, self.label, self.groups])
 
     def select(self, chunk: Table) -> Table:
         """The field rows of a chunk of the file."""
@@ -106,7 +138,7 @@ class FieldFile:
         return chunk.take(~self.labels(chunk).astype(bool)) if self.shared else chunk
 
     def read(self, table: Table) -> FieldRows:
-        return FieldRows(table, read_features(table, self.columns), self.groups)
+        return FieldRows(table, read_features(table, self.columns), self.groups, self._numbers)
 
     def labels(self, table: Table) -> Array:
         """The labels that came with these rows, or None. They only ever score a run."""
@@ -126,6 +158,24 @@ class FieldFile:
         values = self.columns.read(features.take(np.arange(0, len(features), 1 + len(features) // SAMPLE_ROWS)))
         strange = (values == UNKNOWN).any(axis=0) & ~(values >= 0).any(axis=0) & self.columns.is_text
         return set(self.columns.names_of(strange)) - set(self.columns.vectors)
+
+
+def read_ahead(spool: Spool, source: Path, labelled: LabelledTable, options: Options) -> Spool | None:
+    """Start on a large text file while the model is still being fitted. Other files are quick to read again."""
+    if not is_long_text(source):
+        return None
+    numbers = _only_numbers(labelled.kinds, [options.id, labelled.label, options.groups])
+    names = labelled.features.column_names
+    spool.fill(
+        lambda: read_chunks(source, expect=names, label=labelled.label, encoding=options.encoding, numbers=numbers)
+    )
+    return spool
+
+
+def _only_numbers(kinds: Mapping[str, str], roles: Sequence[str | None]) -> list[str]:
+    """The columns of numbers that have no other role, in which their text would count."""
+    taken = {name_key(name) for name in roles if name}
+    return [name for name, kind in kinds.items() if kind == Number.name and name_key(name) not in taken]
 
 
 def strange_notes(columns: set[str]) -> list[str]:
@@ -170,8 +220,8 @@ def survey_field(field: FieldFile, seed: int, is_wanted: Callable[[FieldRows, Ar
     parts: list[FieldRows] = []
     wanted: list[FieldRows] = []
     keys, first, last, total = np.empty(0), 0, 0, 0
-    for chunk in map(field.read, filter(len, field.chunks())):
-        hashes, drawn = row_hashes(chunk.features), rng.random(len(chunk))
+    for chunk, hashes in field.map(lambda rows: (rows, row_hashes(rows.features))):
+        drawn = rng.random(len(chunk))
         first, last = first or int(chunk.table.rows[0]), int(chunk.table.rows[-1])
         size, total = size + len(chunk), total + int(hashes.sum())
         parts.append(chunk.take(np.flatnonzero(drawn < bar)))

@@ -78,8 +78,9 @@ OTHER_ROWS = Span(0, 0)
 
 def _cell_bits(cells: pa.ChunkedArray) -> Array:
     if pa.types.is_floating(cells.type):
-        numbers = cells.to_numpy().astype(np.float64, copy=False)
-        return np.where(np.isnan(numbers), np.nan, numbers + 0.0).view(np.uint64)  # one NaN, and one zero
+        numbers = cells.to_numpy().astype(np.float64, copy=False) + 0.0  # one zero
+        numbers[np.isnan(numbers)] = np.nan  # and one NaN
+        return numbers.view(np.uint64)
     texts = cells.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
     return np.array([_text_hash(text) for text in texts.dictionary.to_pylist()], np.uint64)[texts.indices.to_numpy()]
 
@@ -89,9 +90,11 @@ def _text_hash(text: str) -> int:
 
 
 def _mixed(bits: Array) -> Array:
-    """The finaliser of SplitMix64."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
+    """The finaliser of SplitMix64, in place."""
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
     return bits
 
 

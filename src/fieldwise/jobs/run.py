@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from fieldwise.core.background import in_background
 from fieldwise.errors import InputError
 from fieldwise.field.advice import certifications, rows_to_assure, split_labels
 from fieldwise.field.classifier import FieldClassifier
@@ -36,12 +38,14 @@ from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.outcome import Outcome
 from fieldwise.jobs.recorded import recorded
 from fieldwise.jobs.sheet import sheet_columns
-from fieldwise.jobs.start import adapted, read_start, taught
+from fieldwise.jobs.start import Start, adapted, read_start, taught
 from fieldwise.jobs.training import completed
 from fieldwise.report import write_report
 from fieldwise.tables import csv_writer, write_csv
 from fieldwise.tables.names import name_key
 from fieldwise.tables.reading import source_digests
+from fieldwise.tables.spool import Spool
+from fieldwise.tables.text import is_pipe
 
 _SAMPLED_A_SHORTLISTED = 60  # so few do not keep the sample from standing for the field
 
@@ -52,9 +56,13 @@ def run(options: RunOptions, listener: Listener) -> Outcome:
         return run_in(folder, job, options)
 
 
-def run_in(folder: Folder, job: str, options: RunOptions) -> Outcome:
+def run_in(folder: Folder, job: Future[str], options: RunOptions) -> Outcome:
     """The run itself, in a folder that this process owns."""
-    start = read_start(options, folder)
+    with Spool(folder.path) as spool:
+        return _run_from(read_start(options, folder, spool), folder, job, options)
+
+
+def _run_from(start: Start, folder: Folder, job: Future[str], options: RunOptions) -> Outcome:
     field, known = start.field, start.known
     with folder.listener.progress("Adapting to the field"):
         labelled, model = start.frozen(known)
@@ -65,26 +73,25 @@ def run_in(folder: Folder, job: str, options: RunOptions) -> Outcome:
         field = replace(field, details=details)
         on_sample = decide_rows(model, field, known.sample)
     outcome = Outcome(options, model, labelled, known, on_sample, forecast, [], frozen_accuracy, start.earlier)
-    with folder.writing(job=job, **recorded(options)) as stage:
+    with folder.writing(job=job.result(), **recorded(options)) as stage:
         _write(outcome, field, start.hidden, stage, folder.listener)
     return outcome
 
 
 @contextmanager
-def own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder, str]]:
+def own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder, Future[str]]]:
     """A folder that is free or holds an earlier run of this job, and the job: a digest of its files and label."""
     inputs = [options.labelled, *([options.field] if options.field else [])]
     for path in inputs:
-        if str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
+        if is_pipe(path):
             raise InputError(f"`run` reads its files twice, so {path} cannot be a pipe. Save it to a file first.")
     if options.scheduler:
         connect(inputs[-1], options.scheduler).close()  # fails before any long work
-    digests = [each for path in inputs for each in source_digests(path)]
-    job = hashlib.sha256(" ".join([*digests, name_key(options.label)]).encode()).hexdigest()
+    job = in_background(lambda: _job(inputs, options.label))
     outputs = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER, SUSPECTS)
     with claim(options.out, outputs, [*inputs, options.costs], listener) as folder:
         folder.keep_as_private_as(options.answers)
-        if (present := folder.present) and folder.record.get("job") != job:
+        if (present := folder.present) and folder.record.get("job") != job.result():
             what = (
                 "a run on other files or another label column" if folder.record else f"a {present[0]} that is not ours"
             )
@@ -92,6 +99,11 @@ def own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder
             ways += [f" For the same field rows, add --answers {folder.path / KEPT}."] * (KEPT in present)
             raise OtherJobError(f"{folder.path} already holds {what}. Choose another --out.{''.join(ways)}")
         yield folder, job
+
+
+def _job(inputs: Sequence[Path], label: str) -> str:
+    digests = [each for path in inputs for each in source_digests(path)]
+    return hashlib.sha256(" ".join([*digests, name_key(label)]).encode()).hexdigest()
 
 
 def _sheet_sizes(options: RunOptions, forecast: Forecast, caps: Sequence[Cap]) -> tuple[int, int]:

@@ -8,13 +8,14 @@ from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.repeats import Repeats
 from fieldwise.jobs.cold_start import ColdField
 from fieldwise.jobs.earlier import Earlier
-from fieldwise.jobs.field import FieldFile
+from fieldwise.jobs.field import FieldFile, read_ahead
 from fieldwise.jobs.folder import Folder
 from fieldwise.jobs.labelling import KnownField, audit_chances, read_field
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.training import model_settings, read_training
 from fieldwise.tables import LabelledTable, Table
 from fieldwise.tables.names import name_key
+from fieldwise.tables.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,18 @@ class Start:
     """The labelled rows and their model. They depend on the answers only in a job that began with no labels."""
 
 
-def read_start(options: RunOptions, folder: Folder) -> Start:
+def read_start(options: RunOptions, folder: Folder, spool: Spool | None = None) -> Start:
     if options.cold:
         return _without_labels(options, folder)
     earlier = Earlier.read(options, folder)
     with folder.listener.progress("Learning from the labelled rows"):
         labelled = read_training(options, ignored_may_be_absent=True)
+        spool = spool and read_ahead(spool, options.field or options.labelled, labelled, options)
         model = _fitted(options, labelled)
         if earlier.model is not None:
             model.remember(earlier.model)
     field = FieldFile.of(options.field or options.labelled, model.columns_, options, Repeats.of(model), model.classes_)
-    field = replace(field, label=labelled.label, shared=options.field is None)
+    field = replace(field, label=labelled.label, shared=options.field is None, spool=spool)
     classes = [*earlier.classes, *model.classes_.tolist()]
     known = read_field(field, options.answers, folder, classes, options.seed)
     hidden = _hidden_columns(options, labelled.table, known.sample.table)

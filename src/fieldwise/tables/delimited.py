@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from fieldwise.core.arrays import Array
@@ -23,10 +25,14 @@ from fieldwise.tables.text import UnfinishedLine
 
 _SEPARATORS = "\t;|,"  # the first wins a tie, and commas are the likeliest to stand inside cells
 _USUAL_MARK = {",": ".", ";": ","}
+_PIECE_BYTES, _PIECE_LINES = 2**18, 500  # each of Arrow's threads splits so much at a time, which fits its cache
 _EMPTY_LINE = re.compile(r'[\s,;|"]*|```\w*')  # also the fence around a table that was copied from a page
 
 
-def delimited_chunks(blocks: Iterator[str], name: str, expect: Sequence[str], label: str | None) -> Iterator[Table]:
+def delimited_chunks(
+    blocks: Iterator[bytes], name: str, expect: Sequence[str], label: str | None, numbers: Sequence[str]
+) -> Iterator[Table]:
+    """The first chunk is all text, and shows which of the `numbers` Arrow can parse as it splits the later ones."""
     head, line = _head(blocks, name)
     refuse_other_text(head, name)
     separator = _separator(head, name, expect)
@@ -35,18 +41,27 @@ def delimited_chunks(blocks: Iterator[str], name: str, expect: Sequence[str], la
         raise InputError(f"{name} has no header: its first line is empty or opens a quote that is never closed.")
     _, last, header = records[find_header([cells for _, _, cells in records], expect)]
     layout = _Layout(name, separator, column_names(header, name), label)
-    body = chain([_after_lines(head, last + 1 - line)], blocks)
-    line, rest, notation = last + 1, "", None
+    body = chain([_after_lines(head, last + 1 - line).encode()], blocks)
+    line, rest, notation, as_text = last + 1, b"", None, None
     for block in body:
-        text = rest + block
-        fault = InputError if text.endswith("\n") else UnfinishedLine
-        try:
-            cells, lines, used = layout.split_even(text, line) or layout.split_uneven(text, line)
-        except InputError as error:
-            raise fault(str(error)) from error
-        line, rest = line + used, _after_lines(text, used) if '"' in text else ""
+        if as_text is not None and numbers:
+            layout, as_text = layout.parsing(numbers, as_text), None
+            numbers = layout.numbers
+        data, rest = rest + block, b""
+        fault = InputError if data.endswith(b"\n") else UnfinishedLine
+        parsed = layout.split_even(data, line, layout.numbers) if layout.numbers else None
+        split = parsed or layout.split_even(data, line, ())
+        if split is None:
+            try:
+                split = layout.split_uneven(text := data.decode(), line)
+            except InputError as error:
+                raise fault(str(error)) from error
+            rest = _after_lines(text, split[2]).encode() if '"' in text else b""
+        cells, lines, used = split
         table = Table(name, cells, lines, lines, notation or Notation(cells, _USUAL_MARK.get(separator)))
-        notation = table.notation if len(table) else notation
+        line += used
+        if len(table) and not parsed:
+            notation, as_text = table.notation, table
         yield replace(table, unfinished=fault is UnfinishedLine)
     if rest:
         raise fault(f"{name}, line {line}: a quote is opened and never closed. Close it, or remove it.")
@@ -60,26 +75,43 @@ class _Layout:
     separator: str
     names: list[str]
     label: str | None
+    numbers: Sequence[str] = ()
+    """The columns that have held only plain numbers with this decimal `mark`, and empty cells."""
+    mark: str = "."
 
-    def split_even(self, text: str, line: int) -> tuple[pa.Table, Array, int] | None:
-        """The quick way, for a block in which each line is one full row."""
-        if '"' in text and (text.count('"') % 2 or f'{self.separator} "' in text):
+    def parsing(self, numbers: Sequence[str], text: Table) -> "_Layout":
+        """With those of these columns that are plain in a chunk of text. None has a name that passes for a number."""
+        found = [name for name in map(text.find, numbers) if name and re.search(r"[^\d\W_eE]", name)]
+        marks = {name: text.notation.fixed_mark(name) for name in found if not name.startswith(UNNAMED)}
+        mark = max(".,", key=list(marks.values()).count)
+        plain = rf"^ *-?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)? *$"
+        kept = [name for name in marks if marks[name] == mark and _all_match(text.cells[name], plain)]
+        return replace(self, numbers=kept, mark=mark)
+
+    def split_even(self, data: bytes, line: int, numbers: Sequence[str]) -> tuple[pa.Table, Array, int] | None:
+        """The quick way, for a block in which each line is one full row, with no words among its `numbers`."""
+        if (quoted := b'"' in data) and (_count(data, '"') % 2 or f'{self.separator} "'.encode() in data):
             return None
-        data = text.encode()
-        types = dict.fromkeys(self.names, pa.string())
+        count = _count(data, "\n") + (not data.endswith(b"\n"))
+        types = dict.fromkeys(self.names, pa.string()) | dict.fromkeys(numbers, pa.float64())
+        piece = max(_PIECE_BYTES, _PIECE_LINES * len(data) // count)
         try:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=self.names, use_threads=False, block_size=len(data) + 1),
-                pyarrow.csv.ParseOptions(delimiter=self.separator),
+                pyarrow.csv.ReadOptions(column_names=self.names, use_threads=len(data) > piece, block_size=piece),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=quoted),
                 pyarrow.csv.ConvertOptions(
-                    column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
+                    column_types=types,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                    decimal_point=self.mark,
                 ),
-            )
+            ).combine_chunks()
         except pa.ArrowInvalid:
             return None
-        count = data.count(b"\n") + (not data.endswith(b"\n"))
-        return (cells, np.arange(line, line + count), count) if len(cells) == count else None
+        is_even = len(cells) == count and all(_is_finite(cells[name]) for name in numbers)
+        return (cells, np.arange(line, line + count), count) if is_even else None
 
     def split_uneven(self, text: str, line: int) -> tuple[pa.Table, Array, int]:
         """The careful way, for a block with blank lines, cells of several lines or rows of another length."""
@@ -104,11 +136,25 @@ class _Layout:
         return (cells + [""] * len(self.names))[: len(self.names)]
 
 
-def _head(blocks: Iterator[str], name: str) -> tuple[str, int]:
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    """False if all are empty."""
+    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _is_finite(numbers: pa.ChunkedArray) -> bool:
+    """Arrow also reads `NaN` and `inf`, which are marks for gaps and are counted as text."""
+    return math.isfinite(pc.sum(numbers, min_count=0).as_py())
+
+
+def _head(blocks: Iterator[bytes], name: str) -> tuple[str, int]:
     """Enough text to show a header and a row, and the number of its first line."""
     head, line = "", 1
     for block in blocks:
-        text = head + block
+        text = head + block.decode()
         head = text.lstrip("\n")
         line += len(text) - len(head)
         if "\n" in head.strip():

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fieldwise.errors import InputError
@@ -19,7 +20,7 @@ def without_repeated_headers(chunk: Table) -> Table:
     """Files that were joined end to end have their header again where each begins."""
     repeats = np.full(len(chunk), len(chunk.names) > 1)
     for name, cells in zip(chunk.names, chunk.cells.columns, strict=True):
-        if not repeats.any():
+        if not repeats.any() or pa.types.is_floating(cells.type):  # a name would not have been read as a number
             return chunk
         trimmed = pc.utf8_trim(cells, " \ufeff").fill_null("")
         repeats &= pc.equal(trimmed, "" if name.startswith("unnamed ") else name).to_numpy()

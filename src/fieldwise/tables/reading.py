@@ -22,11 +22,12 @@ from fieldwise.tables.image_folders import image_chunks, image_files, is_image_f
 from fieldwise.tables.json_lines import is_json_lines, json_chunks
 from fieldwise.tables.parquet import Part, parquet_chunks, parquet_files, parquet_keys
 from fieldwise.tables.table import Table, join, text_cells
-from fieldwise.tables.text import Source, is_standard_input, read_text, signature, source_name, text_blocks
+from fieldwise.tables.text import BLOCK_BYTES, Source, is_standard_input, read_text, signature, source_name, utf8_blocks
 from fieldwise.tables.workbook import workbook_table
 
 MAX_HELD_ROWS = 5_000_000
 MAX_HELD_BYTES = 2**31
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt):?\s*")
 
 
@@ -38,16 +39,22 @@ def read_table(
 
 
 def read_chunks(
-    source: Source, *, expect: Sequence[str] = (), label: str | None = None, encoding: str | None = None
+    source: Source,
+    *,
+    expect: Sequence[str] = (),
+    label: str | None = None,
+    encoding: str | None = None,
+    numbers: Sequence[str] = (),
 ) -> Iterator[Table]:
     """A file's rows in chunks of a few megabytes. None is empty, and a file with no rows is an error.
 
     `-` is standard input, whose rows come as soon as they arrive. The names in `expect` and `label` help to find
     the header below a title and the right sheet in a workbook; a missing one is no error here. A line may end
-    before its `label` cell. `encoding` is what a text file is in, if not in UTF-8.
+    before its `label` cell. `encoding` is what a text file is in, if not in UTF-8. The columns in `numbers` will only
+    be asked for as numbers, so a chunk may hold those in place of their text.
     """
     done = 0
-    for chunk in _tidy_chunks(source, [*expect, label] if label else expect, label, encoding):
+    for chunk in _tidy_chunks(source, [*expect, label] if label else expect, label, encoding, numbers):
         if len(chunk):
             _refuse_totals(chunk)
             yield replace(chunk, rows=np.arange(done + 1, done + len(chunk) + 1))
@@ -102,6 +109,11 @@ def is_parquet(source: Source) -> bool:
     return signature(source) == b"PAR1" or (is_folder and not is_image_folder(source))
 
 
+def is_long_text(path: Path) -> bool:
+    """Whether this is a text file of several chunks."""
+    return path.is_file() and path.stat().st_size > BLOCK_BYTES and signature(path) not in (b"PAR1", *_WORKBOOKS)
+
+
 def source_digests(path: Path) -> list[str]:
     """The SHA-256 of the file, or of each that a folder's rows come from. An image's name counts too."""
     if is_image_folder(path):
@@ -142,19 +154,21 @@ def _refuse_long_cell(chunk: Table, name: str, cells: pa.ChunkedArray) -> None:
             )
 
 
-def _tidy_chunks(source: Source, expect: Sequence[str], label: str | None, encoding: str | None) -> Iterator[Table]:
+def _tidy_chunks(
+    source: Source, expect: Sequence[str], label: str | None, encoding: str | None, numbers: Sequence[str]
+) -> Iterator[Table]:
     if is_image_folder(source):
         return image_chunks(Path(source), [name for name in expect if name != label], label)
     if is_parquet(source):
         files = parquet_keys(Path(source)).items()
         return (tidy(chunk) for file, keys in files for chunk in parquet_chunks(file, Part(None, keys)))
-    if signature(source) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if signature(source) in _WORKBOOKS:
         return _below_headers([workbook_table(Path(source), expect)])
-    name, blocks = source_name(source), text_blocks(source, encoding)
-    first = next(blocks, "")
-    if is_json_lines(first):
-        return map(tidy, json_chunks(chain([first], blocks), name))
-    return _below_headers(delimited_chunks(chain([first], blocks), name, expect, label))
+    name, blocks = source_name(source), utf8_blocks(source, encoding)
+    first = next(blocks, b"")
+    if is_json_lines(first.decode()):
+        return map(tidy, json_chunks(map(bytes.decode, chain([first], blocks)), name))
+    return _below_headers(delimited_chunks(chain([first], blocks), name, expect, label, numbers))
 
 
 def _below_headers(chunks: Iterable[Table]) -> Iterator[Table]:

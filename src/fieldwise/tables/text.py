@@ -34,6 +34,11 @@ def is_standard_input(source: Source) -> bool:
     return os.fspath(source) == "-"
 
 
+def is_pipe(source: Source) -> bool:
+    path = Path(source)
+    return is_standard_input(source) or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
 def source_name(source: Source) -> str:
     return "standard input" if is_standard_input(source) else os.fspath(source)
 
@@ -48,11 +53,11 @@ def signature(source: Source) -> bytes:
 
 def read_text(source: Source, encoding: str | None = None) -> str:
     """A file's text, with plain line ends. `-` is standard input. `encoding` is what it is in, if not in UTF-8."""
-    return "".join(text_blocks(source, encoding))
+    return b"".join(utf8_blocks(source, encoding)).decode()
 
 
-def text_blocks(source: Source, encoding: str | None = None) -> Iterator[str]:
-    """The file's text in blocks of whole lines. From a pipe, each comes as soon as it has arrived."""
+def utf8_blocks(source: Source, encoding: str | None = None) -> Iterator[bytes]:
+    """The file's text as UTF-8, in blocks of whole lines. From a pipe, each comes as soon as it has arrived."""
     name, found, block = source_name(source), None, b"\n"
     try:
         "".encode(encoding or "utf-8")
@@ -60,10 +65,10 @@ def text_blocks(source: Source, encoding: str | None = None) -> Iterator[str]:
         raise InputError(f"{encoding!r} is no encoding. Give a name such as cp1251 or latin-1.") from error
     try:
         for block in _whole_lines(_without_mark(_byte_blocks(source), name, encoding), name):
-            if not (found or block.isascii()):
-                found = _encoding_of(block, encoding)
-            text = block.decode(found or "ascii")
-            yield text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+            if not block.isascii():
+                found = found or _encoding_of(block, encoding)
+                block = block.decode(found).encode()
+            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
     except UnicodeError as error:
         raise (InputError if block.endswith((b"\n", b"\r")) else UnfinishedLine)(
             f"{name} is not all in {found or 'one encoding'}. Save it as UTF-8, or name its encoding (--encoding)."
@@ -107,11 +112,14 @@ def _whole_lines(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
             raise InputError(
                 f"{name} is not text: it holds a NUL byte. Save it as CSV in UTF-8, or name its encoding (--encoding)."
             )
-        rest += block
-        end = rest.rfind(b"\n") + 1 or rest.rfind(b"\r", 0, -1) + 1
-        if end:
-            yield rest[:end]
-        rest = rest[end:]
+        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1:
+            yield rest + memoryview(block)[:end]
+            rest = block[end:]
+        elif rest.endswith(b"\r"):
+            yield rest
+            rest = block
+        else:
+            rest += block
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(f"{name} has a line over the limit of {MAX_LINE_BYTES:,} bytes.")
     if rest:

@@ -1,7 +1,5 @@
 """Write CSV files whole or not at all, in which a spreadsheet finds no formula."""
 
-import csv
-import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -30,8 +28,8 @@ def csv_writer(path: Source) -> Iterator[Callable[[Mapping[str, Any]], None]]:
 
         def write(columns: Mapping[str, Any]) -> None:
             first = not stream.tell()
-            text = csv_text(columns, header=first)
-            stream.write(csv_bytes(text) if first else text.encode())
+            lines = _csv_lines(columns, header=first)
+            stream.write(csv_bytes(lines.decode()) if first else lines)
 
         yield write
 
@@ -49,12 +47,7 @@ def csv_text(columns: Mapping[str, Any], *, header: bool = True) -> str:
     007,-0.5,true
     '=1+1,,false
     """
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    if header:
-        writer.writerow(_guarded(list(columns)))
-    writer.writerows(zip(*map(_guarded, columns.values()), strict=True))
-    return text.getvalue()
+    return _csv_lines(columns, header).decode()
 
 
 def unguard(texts: pa.Array) -> pa.Array:
@@ -64,11 +57,30 @@ def unguard(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, GUARD, r"\1")
 
 
-def _guarded(values: Any) -> list[str | None]:
+def _csv_lines(columns: Mapping[str, Any], header: bool) -> bytes:
+    """Arrow's own writer would put all text in quotes."""
+    cells = [_cells(values) for values in columns.values()]
+    names = (",".join(_cells(list(columns)).to_pylist()) or '""') + "\n" if header else ""
+    if not cells or not len(cells[0]):
+        return names.encode()
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+    if len(cells) == 1:  # an empty line would be no row
+        lines = pc.replace_substring_regex(lines, "^$", '""')
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
+    return b"".join([names.encode(), text.as_buffer(), b"\n"])
+
+
+def _cells(values: Any) -> pa.Array:
     cells = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
     texts = cells.cast(pa.string())
-    if not pa.types.is_primitive(cells.type):
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    if pa.types.is_primitive(cells.type):
+        return texts
+    characters = bytes(texts.buffers()[2] or b"")  # far quicker to search than cell by cell
+    if any(character in characters for character in b"=+-@\t\r"):
         risky = pc.and_not(pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _HARMLESS))
-        if pc.any(risky).as_py():
-            texts = pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)
-    return texts.to_numpy(zero_copy_only=False).tolist()
+        texts = pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)
+    if any(character in characters for character in b'",\n\r'):
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+        texts = pc.if_else(pc.match_substring_regex(texts, r'[",\n\r]'), quoted, texts)
+    return texts

@@ -1,6 +1,7 @@
 """Label the field of a `run`, or one that has no labels yet."""
 
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -48,11 +49,11 @@ def open_table(options: RunOptions, listener: Listener) -> Iterator["TableJob"]:
 
 
 class TableJob:
-    def __init__(self, options: RunOptions, folder: Folder, job: str) -> None:
+    def __init__(self, options: RunOptions, folder: Folder, job: Future[str]) -> None:
         self.folder, self._options, self._job = folder, options, job
         self._start = start = read_start(options, folder)
         known, field = start.known, start.field
-        with folder.writing(job=job, **recorded(options)):
+        with folder.writing(job=job.result(), **recorded(options)):
             pass
         self.facts = Facts(
             title=(options.field or options.labelled).name,
