@@ -38,7 +38,7 @@ def read_answers(
             if earlier and earlier.label != label:
                 notes.append(f"The answer for row {entry.row} was changed from {earlier.label!r} to {label!r}.")
             answers[entry.row] = replace(earlier or entry, label=label)
-    if new := sorted({str(entry.label) for entry in answers.values()} - set(classes)):
+    if classes and (new := sorted({str(entry.label) for entry in answers.values()} - set(classes))):
         notes.append(f"The answers name a class that no labelled row has: {listed(new)}.")
     return sorted(answers.values(), key=lambda entry: entry.row), notes
 

@@ -14,7 +14,7 @@ from fieldwise.jobs.labelling import KnownField, audit_chances, read_field
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.training import model_settings, read_training
 from fieldwise.tables import LabelledTable, Table
-from fieldwise.tables.names import name_key
+from fieldwise.tables.names import counting_order, name_key
 from fieldwise.tables.spool import Spool
 
 
@@ -46,7 +46,9 @@ def read_start(options: RunOptions, folder: Folder, spool: Spool | None = None) 
     classes = [*earlier.classes, *model.classes_.tolist()]
     known = read_field(field, options.answers, folder, classes, options.seed)
     hidden = _hidden_columns(options, labelled.table, known.sample.table)
-    return Start(earlier, field, known, hidden, sorted(set(classes)), lambda known: (labelled, model))
+    return Start(
+        earlier, field, known, hidden, sorted(set(classes), key=counting_order), lambda known: (labelled, model)
+    )
 
 
 def adapted(model: FieldClassifier, known: KnownField, options: RunOptions) -> FieldClassifier:

@@ -14,6 +14,7 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 from fieldwise.tables.labelled import label_key
+from fieldwise.tables.names import counting_order
 
 MOST_CLASSES, MOST_CODE = 250, 65_534
 _EXPECTED = {  # a reader takes blue for water, whatever the legend says
@@ -39,9 +40,7 @@ class Legend:
     @classmethod
     def of(cls, names: Iterable[str], source: str) -> "Legend":
         """Whole numbers are their own codes. Other names are numbered from 1, in order."""
-        ordered = sorted(
-            names, key=lambda name: (re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name)
-        )
+        ordered = sorted(names, key=lambda name: (counting_order(name.casefold()), name))
         if len(ordered) > MOST_CLASSES:
             raise InputError(
                 f"{source} has {len(ordered):,} values, over the limit of {MOST_CLASSES} classes. Name another column."

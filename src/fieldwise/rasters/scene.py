@@ -19,7 +19,7 @@ from fieldwise.core.boxes import Box, Shape
 from fieldwise.errors import InputError
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.opening import gdal, open_raster
-from fieldwise.tables.names import listed, name_key
+from fieldwise.tables.names import counting_order, listed, name_key
 
 _BAND_FILES = (".tif", ".tiff", ".jp2", ".img")
 _HUGE = 1e30  # stands for no data, where a file does not say so
@@ -222,7 +222,7 @@ def _files(path: Path) -> list[Path]:
         files = [file for file in path.iterdir() if file.suffix.lower() in _BAND_FILES and file.name[0] != "."]
     else:
         files = [] if path.exists() else list(map(Path, glob.glob(str(path))))  # noqa: PTH207
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file))) or [path]
+    return sorted(files, key=counting_order) or [path]
 
 
 def _band_names(layers: list[_Layer]) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """The geometry of the page's pictures. The templates draw them."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from fieldwise.core.labels import class_codes
 from fieldwise.features.columns import as_table
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.report.findings import Findings
+from fieldwise.tables.names import counting_order
 
 MOST_CLASSES = 60
 COLOURS = 10
@@ -29,7 +29,7 @@ def shown_classes(forecast: Forecast) -> Array:
 def _foremost(forecast: Forecast, most: int) -> Array:
     """The commonest classes, in the order of their names: "grade 9" comes before "grade 10"."""
     commonest = np.argsort(-forecast.shares - forecast.confusion.sum(axis=0), kind="stable")[:most]
-    return np.array(sorted(commonest, key=lambda i: re.sub(r"\d+", lambda n: n[0].zfill(20), str(forecast.classes[i]))))
+    return np.array(sorted(commonest, key=lambda i: counting_order(forecast.classes[i])))
 
 
 def shaded_confusion(forecast: Forecast) -> list[list[tuple[int, float]]]:

@@ -1,6 +1,5 @@
 """List the files in a folder."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,8 +14,3 @@ def files_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[
     for entry in entries:
         if not entry.name.startswith((".", *_NOT_THE_USERS)):
             yield from files_below(entry, above | {folder.resolve()}) if entry.is_dir() else [entry]
-
-
-def counting_order(file: Path) -> str:
-    """A key that sorts as people count: part 2 before part 10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from fieldwise.features.image import SUFFIXES, picture_cell
 from fieldwise.features.notation import Notation
-from fieldwise.tables.folders import counting_order, files_below
+from fieldwise.tables.folders import files_below
+from fieldwise.tables.names import counting_order
 from fieldwise.tables.parquet import has_parquet
 from fieldwise.tables.table import Table
 from fieldwise.tables.text import Source, is_standard_input

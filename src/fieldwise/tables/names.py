@@ -68,3 +68,8 @@ def column_names(header: Sequence[str], source: str) -> list[str]:
 
 def is_number(name: str) -> bool:
     return bool(re.fullmatch(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?", name))
+
+
+def counting_order(name: object) -> str:
+    """A key that sorts as people count: part 2 before part 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name))

@@ -16,8 +16,8 @@ from fieldwise.core.cells import plain_table, stored_index
 from fieldwise.errors import InputError
 from fieldwise.features.image import SUFFIXES
 from fieldwise.features.notation import Notation
-from fieldwise.tables.folders import counting_order, files_below
-from fieldwise.tables.names import column_names
+from fieldwise.tables.folders import files_below
+from fieldwise.tables.names import column_names, counting_order
 from fieldwise.tables.table import Table
 from fieldwise.tables.text import signature
 

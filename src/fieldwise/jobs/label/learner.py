@@ -73,9 +73,8 @@ class Learner:
         questions = tuple(lesson.questions(_AHEAD, entries.keys()))
         self.learned = replace(self.learned, lesson=lesson, questions=questions)
         forecast = lesson.forecast()
-        skipped = [entry for entry in entries.values() if entry.label is None]
         targets = self._store.target, self._job.facts.miss_rates, lesson.caps
-        progress = None if forecast is None else Progress.of(forecast, *targets, skipped)
+        progress = None if forecast is None else Progress.of(forecast, *targets, entries.values())
         self.learned = Learned(lesson, questions, progress, self._history(len(answers), forecast))
 
     def _history(self, n_answers: int, forecast: Forecast | None) -> tuple[tuple[float, ...], ...]:

@@ -85,6 +85,7 @@ class Loop:
         else:
             found = self._learner.then(lambda: getattr(self._learner.learned.lesson, name)())
             found = [each for each in found if name == "suspects" or each.row not in self._store.entries]
+            found.sort(key=lambda each: each.row < 0)  # those that can be corrected here come first
         with self._lock:
             page = found[start : start + _PAGE]
             self._listed |= {each.row for each in page if each.row >= 0}

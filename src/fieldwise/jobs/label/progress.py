@@ -1,6 +1,6 @@
 """How far the labelling has come, in figures and in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,8 @@ class Progress:
     targets: Sequence[Certification]
     caps: Sequence[Cap]
     skipped: int
+    left: int
+    """The items that have been neither answered nor skipped."""
 
     @classmethod
     def of(
@@ -29,14 +31,14 @@ class Progress:
         target: float | None,
         miss_rates: dict[str, float],
         caps: Sequence[Cap],
-        skipped: Sequence[Entry],
+        entries: Collection[Entry],
     ) -> "Progress":
         """A skipped question can no longer be drawn, so it counts as far as an audit would have met it."""
+        skipped = [entry for entry in entries if entry.label is None]
         by_lot = sum(entry.chance is not None for entry in skipped)
         unanswered = by_lot + (len(skipped) - by_lot) * forecast.audited / forecast.rows
-        return cls(
-            forecast, target, *anytime_certifications(forecast, target, miss_rates, unanswered), caps, len(skipped)
-        )
+        proved, targets = anytime_certifications(forecast, target, miss_rates, unanswered)
+        return cls(forecast, target, proved, targets, caps, len(skipped), forecast.rows - len(entries))
 
     @property
     def may_stop(self) -> bool:
@@ -77,12 +79,14 @@ class Progress:
             return "good", "You can stop now", f"Target met: the audit shows {claims}, however often you have looked."
         if not waiting:
             return "wary", "Keep going", "The targets are met, but a cap is not assured yet."
+        lead = 100 * (self.forecast.accuracy - (self.target or 0))
+        distance = f"The forecast is {abs(lead):.1f} points {'over' if lead > 0 else 'under'} the target. "
+        distance *= self.target is not None
         if short := [target for target in waiting if target.labels is None]:
-            gap = (self.target or 0) - self.forecast.accuracy
-            distance = f" by {100 * gap:.1f} points" if gap > 0 and short[0] is self.targets[0] else ""
-            return "wary", "Keep going", f"The forecast falls short of {short[0].claim}{distance}."
+            missed = "" if distance and short == self.targets[:1] else f"It falls short of {short[-1].claim}. "
+            return "wary", "Keep going", f"{distance}{missed}Most of the next items are chosen to teach the model."
         slowest = max(waiting, key=lambda target: target.labels or 0)
         more = max((slowest.labels or 0) - slowest.audited, 1) / self.audit_share
-        so_far = f" So far {percent(self.proved)} is proved." * (self.proved > 0 and slowest is self.targets[0])
-        needs = f"Proving {slowest.claim} should take about {counted(float(f'{more:.2g}'), 'more answer')}."
-        return "wary", "Likely there, not yet proved", needs + so_far * (self.target is not None)
+        needs = f"about {counted(float(f'{more:.2g}'), 'more answer')}" if more < self.left else "most of the field"
+        so_far = f" So far {percent(self.proved)} is proved." * (self.proved > 0 and self.target is not None)
+        return "wary", "Not yet proved", f"{distance}Proving {slowest.claim} may take {needs}.{so_far}"

@@ -12,9 +12,10 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.cells import category_key
 from fieldwise.report.wording import number
 
-MOST_COLUMNS = 12
+_MOST_COLUMNS = 12
 _USUAL = 0.1, 0.9
 _SCALE_ROWS = 1000
+_FEW_VALUES = 5
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class CategoryShares:
     counts: dict[str, Counter[str]]
 
     @classmethod
-    def of(cls, cells: pa.ChunkedArray, labels: Array, field: pa.ChunkedArray) -> "CategoryShares":
+    def of(cls, cells: pa.ChunkedArray, labels: Array) -> "CategoryShares":
         keys = _keys(cells)
         return cls({str(name): Counter(keys[labels == name].tolist()) for name in np.unique(labels)})
 
@@ -63,12 +64,19 @@ def usual_values(
 ) -> dict[str, NumberRanges | CategoryShares]:
     """For those of these columns that differ most between the classes, in their own order."""
     codes = np.unique(labels, return_inverse=True)[1]
-    telling = set(sorted(names, key=lambda name: -_between_classes(features[name], codes))[:MOST_COLUMNS])
-    return {
-        name: (NumberRanges if field[name].type == "double" else CategoryShares).of(features[name], labels, field[name])
-        for name in names
-        if name in telling
-    }
+    telling = set(sorted(names, key=lambda name: -_between_classes(features[name], codes))[:_MOST_COLUMNS])
+    usual: dict[str, NumberRanges | CategoryShares] = {}
+    for name in filter(telling.__contains__, names):
+        if _is_measured(field[name]):
+            usual[name] = NumberRanges.of(features[name], labels, field[name])
+        else:
+            usual[name] = CategoryShares.of(features[name], labels)
+    return usual
+
+
+def _is_measured(cells: pa.ChunkedArray) -> bool:
+    """A range says little of numbers that take only a few values."""
+    return bool(cells.type == "double") and len(np.unique(_scale(cells))) > _FEW_VALUES
 
 
 def _between_classes(cells: pa.ChunkedArray, codes: Array) -> float:

@@ -61,12 +61,11 @@ export function matching(classes, typed) {
   return wanted ? found.sort((one, other) => rank(one) - rank(other)) : found;
 }
 
-// While searching, the first choice is the one that Enter gives.
-export function classButtons(choices, given, isSearching, answer) {
+// `picked` is the position of the choice that Enter gives, or null if nothing is being searched for.
+export function classButtons(choices, given, picked, answer) {
   const buttons = choices.slice(0, MOST_BUTTONS).map(({ name, key, isNew }, position) => {
-    const isFirst = isSearching && position === 0;
-    const hint = isFirst ? "Enter" : !isSearching && key;
-    const kinds = `${isFirst ? ".first" : ""}${name === given ? ".given" : ""}`;
+    const hint = position === picked ? "Enter" : picked === null && key;
+    const kinds = `${position === picked ? ".picked" : ""}${name === given ? ".given" : ""}`;
     return h(`button${kinds}`, { onclick: () => answer(name) }, hint && h("kbd", hint), isNew ? `New class “${name}”` : name);
   });
   return [buttons, choices.length > MOST_BUTTONS && h("small", `and ${choices.length - MOST_BUTTONS} more: press / to search`)];

@@ -6,6 +6,7 @@ import { listView } from "./lists.js";
 import { showProgress } from "./progress.js";
 
 const POLL_MS = 500;
+const RETRY_MS = 5000;
 const GONE =
   "The server has stopped, so this page takes no answers. All that it confirmed are kept. " +
   "To go on, run fieldwise label again, and open the address that it prints.";
@@ -16,6 +17,7 @@ let view = "label";
 let list = { name: "answers", start: 0 };
 let isReviewing = false; // whether the item was opened from that list
 let isNaming = false; // whether Enter makes a new class, even if others fit what was typed
+let picked = 0; // the choice that Enter gives while searching
 let isBusy = false;
 let isOver = false;
 let changes = 0; // a poll that was sent before a change is out of date
@@ -69,7 +71,7 @@ async function poll() {
   } catch (error) {
     if (!isOver && !isBusy && !(error instanceof Refusal)) setGone(true);
   }
-  if (!isOver) setTimeout(poll, POLL_MS);
+  if (!isOver) setTimeout(poll, $("desk").inert ? RETRY_MS : POLL_MS);
 }
 
 function show(latest, shown) {
@@ -97,7 +99,9 @@ function showItem() {
   const wasOpen = $("item").querySelector("details")?.open;
   fill($("item"), itemView(item, known.length ? known : state.classes));
   if (wasOpen) $("item").querySelector("details")?.setAttribute("open", "");
-  fill($("classes"), item && classButtons(choices(), item.label, Boolean($("search").value.trim()), answer));
+  fill($("classes"), item && classButtons(choices(), item.label, $("search").value.trim() ? picked : null, answer));
+  $("classes").querySelector(".picked")?.scrollIntoView({ block: "nearest" });
+  $("label").classList.toggle("many", state.classes.length > 12);
   $("item").dataset.row = item?.row ?? "";
   $("skip").hidden = $("undo").hidden = isReviewing;
   $("back").hidden = !isReviewing;
@@ -108,6 +112,7 @@ async function change(path, body) {
   const { item: next, ...latest } = await request(path, body);
   const wasReviewing = isReviewing;
   isReviewing = false;
+  setNaming(false);
   $("search").value = "";
   show(latest, next);
   if (view === "label") $("label").focus({ preventScroll: true });
@@ -133,9 +138,13 @@ function undo() {
   });
 }
 
-function search(naming) {
+function setNaming(naming) {
   isNaming = naming;
   $("search").placeholder = naming ? "Name the new class" : "Find or name a class";
+}
+
+function search(naming) {
+  setNaming(naming);
   $("search").focus();
 }
 
@@ -209,8 +218,14 @@ function onKey(event) {
 }
 
 function onSearchKey(event) {
-  if (event.key === "Enter" && !event.repeat && $("search").value.trim()) answer(choices()[0].name);
+  if (event.key === "Enter" && !event.repeat && $("search").value.trim()) answer((choices()[picked] ?? choices()[0]).name);
+  if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+    event.preventDefault();
+    picked = Math.max(Math.min(picked + (event.key === "ArrowDown" ? 1 : -1), $("classes").querySelectorAll("button").length - 1), 0);
+    showItem();
+  }
   if (event.key === "Escape") {
+    setNaming(false);
     $("search").value = "";
     $("label").focus();
     showItem();
@@ -225,7 +240,10 @@ $("skip").addEventListener("click", () => answer(null));
 $("undo").addEventListener("click", undo);
 $("back").addEventListener("click", leave);
 $("new").addEventListener("click", () => search(true));
-$("search").addEventListener("input", showItem);
+$("search").addEventListener("input", () => {
+  picked = 0;
+  showItem();
+});
 $("target").addEventListener("change", setTarget);
 $("finish").addEventListener("click", finish);
 document.addEventListener("keydown", onKey);
