@@ -51,6 +51,12 @@ def answer(loop: Loop, truth: np.ndarray, n: int, lag: int) -> Iterator[dict]:
             yield loop.state()
 
 
+def accuracy_of(loop: Loop, truth: np.ndarray) -> float:
+    """Of the page's model on the whole field, with the answered rows as they were answered."""
+    lesson = loop._learner.learned.lesson
+    return np.mean(lesson._model.predict(lesson._known.sample.inputs) == truth)
+
+
 @contextmanager
 def job(X: pd.DataFrame, y: np.ndarray, field: pd.DataFrame) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
@@ -101,7 +107,16 @@ def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
         with TemporaryDirectory() as folder:
             field.to_csv(file := Path(folder, "field.csv"), index=False)
             with labelling(LabelOptions(source=file, out=(out := Path(folder, "out"))), Listener()) as loop:
-                list(answer(loop, truth, n, 5))
+                forecasts = {}
+                for state in answer(loop, truth, n, 5):
+                    if (done := state["answers"]) in (n // 2, n) and (shown := state["progress"]):
+                        true, (low, high) = accuracy_of(loop, truth), shown["interval"]
+                        figures = {
+                            "too high by": shown["accuracy"] - true,
+                            "holds": low <= true <= high,
+                            "width": high - low,
+                        }
+                        forecasts |= {f"{name} at {done}": 100 * figure for name, figure in figures.items()}
                 loop.finish()
             right = pd.read_csv(out / "decisions.csv")["decision"].to_numpy() == truth
             ours = np.delete(right, pd.read_csv(out / "kept_answers.csv")["row"] - 1).mean()
@@ -111,7 +126,9 @@ def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
         peer = np.mean(
             [forest.fit(numbers[some], truth[some]).score(numbers[rest], truth[rest]) for some, rest in draws]
         )
-        results.append({"data": name, "fieldwise": 100 * ours, "extra trees": 100 * peer, "lead": 100 * (ours - peer)})
+        results.append(
+            {"data": name, "fieldwise": 100 * ours, "extra trees": 100 * peer, "lead": 100 * (ours - peer)} | forecasts
+        )
     means = pd.DataFrame(results).groupby("data").mean()
     print(pd.concat([means, means.mean().to_frame("mean").T]).round(1).to_string())
 
@@ -128,9 +145,7 @@ def stopping(data: Path, lists: list[Path], every: int, n: int, lag: int) -> Non
         with job(task.X, labels, task.field) as out, labelling(LabelOptions(source=out), Listener()) as loop:
             looks = []
             for state in answer(loop, truth, n, lag):
-                lesson = loop._learner.learned.lesson
-                accuracy = np.mean(lesson._model.predict(lesson._known.sample.inputs) == truth)
-                looks.append((state["progress"]["proved"], state["progress"]["interval"][0], accuracy))
+                looks.append((state["progress"]["proved"], state["progress"]["interval"][0], accuracy_of(loop, truth)))
         proved, low, accuracy = np.array(looks).T
         for rule, bound in ("page", proved), ("a fixed interval", low):
             for target in targets[targets <= bound.max()]:
