@@ -154,13 +154,9 @@ def power_for(proba: Array, accuracy: float) -> float:
         return float(tempered(proba, power).max(axis=1).mean() - accuracy)
 
     low, high = _POWERS
-    return (
-        low
-        if surplus(low) >= 0
-        else high
-        if surplus(high) <= 0
-        else scipy.optimize.brentq(surplus, low, high, xtol=1e-9)
-    )
+    if surplus(low) >= 0:
+        return low
+    return high if surplus(high) <= 0 else scipy.optimize.brentq(surplus, low, high, xtol=1e-9)
 
 
 def _odds(probability: Array | float) -> float:

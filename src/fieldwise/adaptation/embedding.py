@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.derived import Caching
 from fieldwise.core.geometry import directions, principal_axes
-from fieldwise.core.neighbours import nearest
+from fieldwise.core.neighbours import Search
 from fieldwise.features.encoding import Encoding
 
 _MOST_AXES, _MAIN_AXES = 100, 40
@@ -45,7 +47,7 @@ class Embedding:
 
 
 @dataclass(frozen=True)
-class Interpolator:
+class Interpolator(Caching):
     """Shepard's interpolation between the nearest of some anchor rows."""
 
     embedding: Embedding
@@ -60,9 +62,13 @@ class Interpolator:
 
     def around(self, placed: Array, *, same: bool = False) -> tuple[Array, Array]:
         """Each row's nearest anchors and their weights. A row on an anchor gets just that one."""
-        found, distances = nearest(self.embedding.directions(placed), self.anchors, self.neighbours + 1, same=same)
+        found, distances = self._search.nearest(self.embedding.directions(placed), self.neighbours + 1, same=same)
         closeness = 1 / (distances + 1e-8)
         return found, normalise(closeness - closeness[:, -1:] * (found.shape[1] > self.neighbours))
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.anchors)
 
 
 def interpolate(around: tuple[Array, Array], table: Array) -> Array:

@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 
 from fieldwise import __version__
 from fieldwise.cli import classify, label, maps, papers, scores
+from fieldwise.cli.startup import own_process
 from fieldwise.cli.terminal import Reminders
 from fieldwise.errors import InputError
 from fieldwise.features.listening import listening
@@ -67,4 +68,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows would use a code page and its own line ends
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    app()
+    with own_process():
+        app()

@@ -20,25 +20,26 @@ class Terminal(Listener):
     @contextmanager
     def progress(self, doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         """A terminal shows a bar, and a log a line now and then."""
-        is_log, done, shown = not sys.stderr.isatty(), 0, time.monotonic()
-        is_inner = bool(_bars)
-        _bars.append(bar := _bars[0] if is_inner else _new_bar(total))
-        task = bar.add_task(doing, total=total)
+        done = 0
+        with _bar(doing, total) if sys.stderr.isatty() else nullcontext(self._log()) as show:
 
-        def advance(count: int) -> None:
-            nonlocal done, shown
-            done += count
-            so_far = f"{doing}: {done:,}" + (f" of {total:,}" if total else "")
-            bar.update(task, completed=done, description=so_far)
-            if is_log and time.monotonic() - shown >= LOG_SECONDS:
+            def advance(count: int) -> None:
+                nonlocal done
+                done += count
+                show(done, f"{doing}: {done:,}" + (f" of {total:,}" if total else ""))
+
+            yield advance
+
+    def _log(self) -> Callable[[int, str], None]:
+        shown = time.monotonic()
+
+        def show(done: int, so_far: str) -> None:
+            nonlocal shown
+            if time.monotonic() - shown >= LOG_SECONDS:
                 self.note(so_far)
                 shown = time.monotonic()
 
-        try:
-            with nullcontext() if is_log or is_inner else bar:
-                yield advance
-        finally:
-            _bars.pop().remove_task(task)
+        return show
 
     def note(self, line: str) -> None:
         print(line, file=sys.stderr, flush=True)
@@ -60,6 +61,18 @@ class Reminders(Terminal):
         if line not in self._told and len(self._told) < _MOST_REMINDERS:
             self._told.add(line)
             super().note(line)
+
+
+@contextmanager
+def _bar(doing: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
+    is_inner = bool(_bars)
+    _bars.append(bar := _bars[0] if is_inner else _new_bar(total))
+    task = bar.add_task(doing, total=total)
+    try:
+        with nullcontext() if is_inner else bar:
+            yield lambda done, so_far: bar.update(task, completed=done, description=so_far)
+    finally:
+        _bars.pop().remove_task(task)
 
 
 def _new_bar(total: int | None) -> Any:

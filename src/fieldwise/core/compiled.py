@@ -9,10 +9,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache, cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -22,16 +21,44 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 # Sums may be reordered and fused so that loops vectorise, but NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. The code is cached beside the source or in the user's cache folder."""
-    compile_ = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    try:
-        return cast(Function, compile_(cache=True))
-    except RuntimeError:  # neither place can be written, as in a locked-down container
-        return cast(Function, compile_(cache=False))
+    return cast(Function, _Kernel(function, nogil=True, cache=True))
+
+
+def inlined(function: Function) -> Function:
+    """A part of a kernel, which is compiled where it is called."""
+    return cast(Function, _Kernel(function, inline="always"))
+
+
+class _Kernel:
+    """Stands for Numba's dispatcher, to Python and to other kernels, so that Numba is imported only on first use."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self.py_func, self.targetoptions = function, OPTIONS | options
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        try:
+            return numba.njit(self.py_func, **self.targetoptions)
+        except RuntimeError:  # no cache can be written, as in a locked-down container
+            return numba.njit(self.py_func, **dict[str, Any](self.targetoptions, cache=False))
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.dispatcher(*arguments, **named)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
 
 
 def _blas() -> ThreadpoolController:

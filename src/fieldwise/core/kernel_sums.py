@@ -5,17 +5,19 @@ last digits could tip a decision. So the matrix products here are plain loops, w
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
-from numba.extending import register_jitable
 
 from fieldwise.core.arrays import Array, as_rows
-from fieldwise.core.compiled import kernel
+from fieldwise.core.compiled import inlined
+from fieldwise.core.standalone import Standalone
 
 # The compiler unrolls and vectorises the loops because it knows these sizes.
 _WIDTH = 256  # columns in a strip of a matrix
 _TERMS = 8  # products that join a sum at once
 _BLOCK = 16  # rows that are multiplied by a strip together
+_LINE = 64  # bytes
 _LEAST_POWER = np.float32(-60)  # smaller weights would make subnormal products, which are slow
 _EXP2 = tuple(
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5))
@@ -38,7 +40,9 @@ class KernelSums:
 
     def __call__(self, points: Array) -> Array:
         rows = _narrowed(as_rows(points, len(self._centre)) - self._centre)
-        return _sums(rows, *self._strips)[:, : self._n_sums]
+        sums = np.zeros((len(rows), self._strips[-1].shape[1]))
+        _sums(rows, *self._strips, _aligned(_BLOCK, _WIDTH), sums)
+        return sums[:, : self._n_sums]
 
 
 class Product:
@@ -49,46 +53,53 @@ class Product:
         self._strips = _strips(as_rows(matrix, self._n_results))
 
     def __call__(self, points: Array) -> Array:
-        return _product(_narrowed(as_rows(points, self._n_columns)), self._strips, self._n_results)
+        rows, out = _narrowed(as_rows(points, self._n_columns)), np.empty((len(points), self._n_results))
+        _product(rows, self._strips, _aligned(_BLOCK, _WIDTH), out)
+        return out
 
 
-@kernel
+def _aligned(*shape: int) -> Array:
+    """Zeros in single precision that begin on a cache line, which NumPy does not promise."""
+    size = math.prod(shape)
+    room = np.zeros(size + _LINE // 4, np.float32)
+    start = -room.ctypes.data % _LINE // 4
+    return room[start : start + size].reshape(shape)
+
+
 def _strips(matrix: Array) -> Array:
-    """The matrix in single precision, cut into strips and filled up with zeros. Numba aligns them, unlike NumPy."""
+    """The matrix in single precision, cut into strips and filled up with zeros."""
     n_rows, n_columns = matrix.shape
-    out = np.zeros((-(-n_columns // _WIDTH), n_rows + -n_rows % _TERMS, _WIDTH), np.float32)
-    for row in range(n_rows):
-        for j in range(n_columns):
-            out[j // _WIDTH, row, j % _WIDTH] = matrix[row, j]
+    out = _aligned(-(-n_columns // _WIDTH), n_rows + -n_rows % _TERMS, _WIDTH)
+    with np.errstate(over="ignore"):
+        for strip, first in zip(out, range(0, n_columns, _WIDTH), strict=True):
+            strip[:n_rows, : n_columns - first] = matrix[:, first : first + _WIDTH]
     return out
 
 
-@kernel
 def _narrowed(points: Array) -> Array:
     """The rows in single precision, filled up with zeros to match a strip."""
     n_rows, n_columns = points.shape
     out = np.zeros((n_rows, n_columns + -n_columns % _TERMS), np.float32)
-    for row in range(n_rows):
-        for j in range(n_columns):
-            out[row, j] = points[row, j]
+    with np.errstate(over="ignore"):
+        out[:, :n_columns] = points
     return out
 
 
-@kernel
+@inlined
 def _add_product(rows: Array, strip: Array, width: int, out: Array) -> None:
     """out[:, :width] += rows @ strip[:, :width]"""
     for first in range(0, len(strip), _TERMS):
-        cells = strip[first:].ravel()
+        terms = strip[first:]
         for row in range(len(rows)):
             factors = rows[row, first:]
             for column in range(width):
                 total = out[row, column]
                 for term in range(_TERMS):
-                    total += factors[term] * cells[term * _WIDTH + column]
+                    total += factors[term] * terms.flat[term * _WIDTH + column]
                 out[row, column] = total
 
 
-@kernel
+@inlined
 def _add_dots(rows: Array, strip: Array, out: Array) -> None:
     """out += rows @ strip.T, four sums at a time."""
     for k in range(0, len(strip), 4):
@@ -103,25 +114,37 @@ def _add_dots(rows: Array, strip: Array, out: Array) -> None:
                 out[row, k + place] += total
 
 
-@kernel
-def _product(rows: Array, matrix: Array, n_results: int) -> Array:
-    out, part = np.empty((len(rows), n_results)), np.empty((_BLOCK, _WIDTH), np.float32)
+@Standalone
+def _product(
+    rows: Annotated[Array, np.float32, 2],
+    matrix: Annotated[Array, np.float32, 3],
+    part: Annotated[Array, np.float32, 2],
+    out: Annotated[Array, np.float64, 2],
+) -> None:
+    n_results = out.shape[1]
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
         for first in range(0, n_results, _WIDTH):
             width = min(_WIDTH, n_results - first)
-            part.fill(0)
+            for row in range(len(block)):
+                for column in range(width):
+                    part[row, column] = 0
             _add_product(block, matrix[first // _WIDTH], width, part)
             for row in range(len(block)):
                 for column in range(width):
                     out[start + row, first + column] = part[row, column]
-    return out
 
 
-@kernel
-def _sums(rows: Array, anchors: Array, lengths: Array, coefficients: Array) -> Array:
+@Standalone
+def _sums(
+    rows: Annotated[Array, np.float32, 2],
+    anchors: Annotated[Array, np.float32, 3],
+    lengths: Annotated[Array, np.float32, 3],
+    coefficients: Annotated[Array, np.float32, 3],
+    weights: Annotated[Array, np.float32, 2],
+    sums: Annotated[Array, np.float64, 2],
+) -> None:
     """Minus the squared distance is twice the product of the row and the anchor, less their squared lengths."""
-    sums, weights = np.zeros((len(rows), coefficients.shape[1])), np.empty((_BLOCK, _WIDTH), np.float32)
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
         for strip in range(len(anchors)):
@@ -136,10 +159,9 @@ def _sums(rows: Array, anchors: Array, lengths: Array, coefficients: Array) -> A
                 for anchor in range(_WIDTH):
                     weights[row, anchor] = _exp(weights[row, anchor])
             _add_dots(weights[: len(block)], coefficients[strip], sums[start:])
-    return sums
 
 
-@register_jitable(forceinline=True)
+@inlined
 def _exp(x: np.float32) -> np.float32:
     """A polynomial for the fraction of the power of two, and the whole part added to the float's exponent.
 

@@ -3,13 +3,13 @@
 scikit-learn's search sets the threads of the whole process on every call, so it cannot run on our pool.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from fieldwise.core.arrays import Array, as_rows
-from fieldwise.core.compiled import kernel
+from fieldwise.core.compiled import inlined
+from fieldwise.core.standalone import Standalone
 
 _BLOCK = 256
 _GROUPS = 64
@@ -20,14 +20,37 @@ def nearest(points: Array, anchors: Array, k: int, *, same: bool = False) -> tup
 
     Ties go to the earlier anchor.
     """
-    shape, n_columns = (len(points), max(1, min(k, len(anchors) - same))), anchors.shape[-1]
-    found, distances = np.zeros(shape, np.intp), np.full(shape, np.inf)
-    if len(points) and len(anchors):
-        _search(as_rows(points, n_columns), as_rows(anchors, n_columns), bool(same), found, distances)
-    return found, distances
+    return Search(anchors).nearest(points, k, same=same)
 
 
-@register_jitable(forceinline=True)
+class Search:
+    """Anchors that are ready for many searches."""
+
+    def __init__(self, anchors: Array) -> None:
+        self._anchors = as_rows(anchors, anchors.shape[-1])
+        with np.errstate(all="ignore"):
+            lengths = np.einsum("ij,ij->i", self._anchors, self._anchors)
+            self._narrow, self._lengths = self._anchors.astype(np.float32), lengths.astype(np.float32)
+        self._longest = float(lengths.max(initial=0))
+
+    def nearest(self, points: Array, k: int, *, same: bool = False) -> tuple[Array, Array]:
+        """Rough products, from BLAS in single precision, rule out the anchors that are too far beyond doubt."""
+        anchors, shape = self._anchors, (len(points), max(1, min(k, len(self._anchors) - same)))
+        found, distances = np.zeros(shape, np.intp), np.full(shape, np.inf)
+        if not len(points) or not len(anchors):
+            return found, distances
+        points, least = as_rows(points, anchors.shape[1]), np.empty(max(_GROUPS, 2 * (shape[1] + same)), np.float32)
+        room = np.empty((min(len(points), _BLOCK), len(anchors)), np.float32)
+        with np.errstate(all="ignore"):
+            rounding = (np.vecdot(points, points) + self._longest) * ((points.shape[1] + 4) * 2.0**-22)
+            for start in range(0, len(points), _BLOCK):
+                block = (-2 * points[start : start + _BLOCK]).astype(np.float32)
+                products = np.matmul(block, self._narrow.T, out=room[: len(block)])
+                _measure(points, anchors, same, start, products, self._lengths, rounding, least, found, distances)
+        return found, distances
+
+
+@inlined
 def keep_nearest(found: Array, distances: Array, candidate: int, distance: Any) -> None:
     """Put a candidate in its place in a sorted list of the nearest, if it has one. Ties go to the lower number."""
     place = len(found)
@@ -39,37 +62,45 @@ def keep_nearest(found: Array, distances: Array, candidate: int, distance: Any) 
         found[place], distances[place] = candidate, distance
 
 
-@kernel
-def _search(points: Array, anchors: Array, same: bool, found: Array, distances: Array) -> None:
-    """Rough distances, from BLAS in single precision, rule out the anchors that are too far beyond doubt."""
-    narrow, lengths, needed = anchors.astype(np.float32), _squared_lengths(anchors), found.shape[1] + same
-    longest, lengths32 = lengths.max(), lengths.astype(np.float32)
-    least = np.empty(max(_GROUPS, 2 * needed), np.float32)
-    for start in range(0, len(points), _BLOCK):
-        block = points[start : start + _BLOCK]
-        products = (-2 * block).astype(np.float32) @ narrow.T
-        rounding = (points.shape[1] + 4) * 2.0**-22 * (_squared_lengths(block) + longest) + 1e-35
-        for at, row in enumerate(range(start, start + len(block))):
-            bound = _bound(products[at], lengths32, needed, least) + rounding[at] if rounding[at] < 1e30 else np.inf
-            its_found, its_distances = found[row], distances[row]
-            for group in range(len(least)):
-                if least[group] > bound:
-                    continue
-                for anchor in range(group, len(anchors), len(least)):
-                    if not (products[at, anchor] + lengths32[anchor] > bound or (same and anchor == row)):
-                        distance = 0.0
-                        for j in range(points.shape[1]):
-                            distance += (block[at, j] - anchors[anchor, j]) ** 2
-                        keep_nearest(its_found, its_distances, anchor, distance)
+@Standalone
+def _measure(
+    points: Annotated[Array, np.float64, 2],
+    anchors: Annotated[Array, np.float64, 2],
+    same: int,
+    start: int,
+    products: Annotated[Array, np.float32, 2],
+    lengths: Annotated[Array, np.float32, 1],
+    rounding: Annotated[Array, np.float64, 1],
+    least: Annotated[Array, np.float32, 1],
+    found: Annotated[Array, np.intp, 2],
+    distances: Annotated[Array, np.float64, 2],
+) -> None:
+    """For the rows from `start` that have `products`, the exact distances to the anchors that are left."""
+    for at in range(len(products)):
+        row, bound = start + at, np.inf
+        if rounding[row] < 1e30:
+            bound = _bound(products[at], lengths, found.shape[1] + same, least) + rounding[row] + 1e-35
+        its_found, its_distances = found[row], distances[row]
+        for group in range(len(least)):
+            if least[group] > bound:
+                continue
+            for anchor in range(group, len(anchors), len(least)):
+                if not (products[at, anchor] + lengths[anchor] > bound or (same and anchor == row)):
+                    distance = 0.0
+                    for j in range(points.shape[1]):
+                        distance += (points[row, j] - anchors[anchor, j]) ** 2
+                    keep_nearest(its_found, its_distances, anchor, distance)
 
 
-@kernel
+@inlined
 def _bound(products: Array, lengths: Array, k: int, least: Array) -> float:
     """Deal the anchors into groups in turn, and note the `least` rough distance in each.
 
     If k groups each have an anchor within some distance, so are the k nearest. Returns the least such distance.
     """
-    least[:], bound = np.inf, -np.inf
+    bound = -np.inf
+    for group in range(len(least)):
+        least[group] = np.inf
     for first in range(0, len(products), len(least)):
         for group in range(min(len(least), len(products) - first)):
             anchor = np.uintp(first + group)
@@ -80,14 +111,3 @@ def _bound(products: Array, lengths: Array, k: int, least: Array) -> float:
             nearer = np.int32(nearer + (least[group] < rough))
         bound = max(bound, rough if nearer < k else -np.inf)
     return bound
-
-
-@kernel
-def _squared_lengths(points: Array) -> Array:
-    lengths = np.zeros(len(points))
-    for row in range(len(points)):
-        total = 0.0
-        for j in range(points.shape[1]):
-            total += points[row, j] ** 2
-        lengths[row] = total
-    return lengths

@@ -1,11 +1,13 @@
 """Which rows are unlike any labelled row."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.neighbours import nearest
+from fieldwise.core.derived import Caching
+from fieldwise.core.neighbours import Search, nearest
 from fieldwise.frozen.experts import ANCHORS
 
 MOST_GROWTH = 4.0
@@ -14,7 +16,7 @@ _SMALLEST_CLUSTER = 5
 
 
 @dataclass(frozen=True)
-class Novelty:
+class Novelty(Caching):
     """How far a row may lie from the nearest labelled row."""
 
     anchors: Array
@@ -39,7 +41,7 @@ class Novelty:
 
     def __call__(self, points: Array) -> Array:
         """Distance to the nearest labelled row, in reaches: over one is unfamiliar."""
-        return np.sqrt(nearest(points, self.anchors, 1)[1][:, 0]) / self.reach
+        return np.sqrt(self._search.nearest(points, 1)[1][:, 0]) / self.reach
 
     def new_clusters(self, field: Array) -> tuple[float, ...]:
         """The share of the field in each group of unfamiliar rows that are within reach of each other."""
@@ -51,3 +53,7 @@ class Novelty:
         groups = DBSCAN(eps=self.reach, min_samples=_SMALLEST_CLUSTER).fit_predict(strange)
         sizes = np.sort(np.bincount(groups[groups >= 0]))[::-1]
         return tuple((sizes[sizes >= least] / len(field)).tolist())
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.anchors)

@@ -3,14 +3,14 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel, map_blocks
+from fieldwise.core.compiled import inlined, map_blocks
 from fieldwise.core.derived import Caching
+from fieldwise.core.standalone import Standalone
 from fieldwise.limits import MAX_CLASSES
 
 _TREES = 40
@@ -109,7 +109,9 @@ class Forest(Caching):
         if points.ndim != 2 or points.shape[1] < self._least_columns:
             raise ValueError("The trees split on more columns than these points have.")
         shares = np.zeros((len(points), self.n_classes))
-        _walk(points.astype(np.float32).ravel(), points.shape[1], self._packed, shares)
+        _walk(
+            points.astype(np.float32).ravel(), points.shape[1], *self._packed, np.empty((2, _BLOCK), np.uint32), shares
+        )
         return shares
 
     def scores(self, points: Array) -> Array:
@@ -156,18 +158,27 @@ def _rounded_down(thresholds: Array) -> Array:
     return np.where(narrow > thresholds, np.nextafter(narrow, np.float32(-np.inf)), narrow)
 
 
-@register_jitable(forceinline=True)
+@inlined
 def _step(nodes: Array, node: Any, cells: Array, row_start: int) -> Any:
     """The child of the node for this row. Positions are unsigned, or Numba would check each for a negative one."""
     column, threshold = nodes[np.uintp(node + 2)], np.uint32(nodes[np.uintp(node + 3)]).view(np.float32)
     return nodes[np.uintp(node + (cells[np.uintp(row_start + column)] > threshold))]
 
 
-@kernel
-def _walk(cells: Array, n_columns: int, packed: tuple[Array, ...], shares: Array) -> None:
+@Standalone
+def _walk(
+    cells: Annotated[Array, np.float32, 1],
+    n_columns: int,
+    roots: Annotated[Array, np.uint32, 1],
+    nodes: Annotated[Array, np.uint32, 1],
+    starts: Annotated[Array, np.uint32, 1],
+    classes: Annotated[Array, np.uint32, 1],
+    votes: Annotated[Array, np.float64, 1],
+    scratch: Annotated[Array, np.uint32, 2],
+    shares: Annotated[Array, np.float64, 2],
+) -> None:
     """Step a block of rows down one tree together, without branches, so that their memory reads overlap."""
-    roots, nodes, starts, classes, votes = packed
-    reached, active = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
+    reached, active = scratch[0], scratch[1]
     for first in range(0, len(shares), _BLOCK):
         size = min(_BLOCK, len(shares) - first)
         for root in roots:

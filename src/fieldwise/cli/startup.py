@@ -1,0 +1,39 @@
+"""Keep the start and the end of a command short. These settings are for a process of our own, never for a library."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
+
+_NEW_OBJECTS = 50_000  # between garbage collections; at Python's own rate, they take a tenth of the imports' time
+_KERNELS = ("fieldwise.frozen.forest", "fieldwise.core.kernel_sums", "fieldwise.core.neighbours")
+
+
+class _WithoutPandas(PathFinder):
+    """Arrow and scikit-learn import pandas wherever they find it, though only Dask has a use for it here."""
+
+    @classmethod
+    def find_spec(cls, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return None if fullname == "pandas" else super().find_spec(fullname, path, target)
+
+
+@contextmanager
+def own_process() -> Iterator[None]:
+    if not any(word.startswith("--scheduler") for word in sys.argv):
+        sys.meta_path[:] = [_WithoutPandas if finder is PathFinder else finder for finder in sys.meta_path]
+    gc.set_threshold(_NEW_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.freeze()  # or Python would search all the modules for garbage as it exits
+
+
+@contextmanager
+def learning() -> Iterator[None]:
+    """For a command that fits a model. The first time, its kernels compile while it reads and imports."""
+    from fieldwise.core.standalone import compiling_ahead
+
+    with compiling_ahead(*_KERNELS):
+        yield

@@ -1,0 +1,57 @@
+"""A command loads only the libraries that its work needs, as they take most of a small job's time."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+SCRIPT = """
+import atexit, sys
+atexit.register(lambda: print(*sys.modules))
+from fieldwise.cli import main
+main()
+"""
+NEVER = {"pandas", "matplotlib", "numba", "sklearn.cluster", "sklearn.ensemble"}
+TO_LEARN = {"sklearn", "joblib", "jinja2", "rich", *(f"scipy.{part}" for part in ("linalg", "special", "sparse"))}
+
+
+def loaded(*arguments):
+    done = subprocess.run([sys.executable, "-c", SCRIPT, *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Numbers, a category and gaps, in a field that has moved. A first run has cached the kernels."""
+    folder, rng = tmp_path_factory.mktemp("startup"), np.random.default_rng(0)
+    y = rng.integers(3, size=1400)
+    rows = pd.DataFrame(rng.normal(size=(1400, 4)) + 2 * y[:, None], columns=list("abcd")).round(3)
+    rows = rows.mask(rng.random(rows.shape) < 0.02).assign(colour=rng.choice(["red", "green", "blue"], 1400))
+    rows[:200].assign(kind=y[:200]).to_csv(folder / "labelled.csv", index=False)
+    rows[200:].assign(a=rows.a + 1).to_csv(folder / "field.csv", index=False)
+    run(folder, "first")
+    return folder
+
+
+def run(folder, out):
+    return loaded("run", folder / "labelled.csv", folder / "field.csv", "--label", "kind", "--out", folder / out)
+
+
+def test_run_loads_what_learning_needs(folder):
+    modules = run(folder, "second")
+    assert "sklearn.tree" in modules
+    assert not modules & NEVER
+
+
+def test_predict_loads_nothing_that_only_learning_needs(folder):
+    modules = loaded("predict", folder / "first/model.fieldwise", folder / "field.csv", "--out", folder / "again.csv")
+    assert not modules & (NEVER | TO_LEARN)
+    assert (folder / "again.csv").read_bytes() == (folder / "first/decisions.csv").read_bytes()
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"]])
+def test_help_loads_no_numpy(arguments):
+    assert "numpy" not in loaded(*arguments)
