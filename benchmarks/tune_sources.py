@@ -48,7 +48,8 @@ def guided_fields(kind: str, job: source_tasks.Job) -> Iterator[Guided]:
     for number, field in enumerate(job.fields):
         inner = model.adapt(field.X)._model
         if inner.adaptation.guidance:
-            trials = inner.sources.trials(inner.adaptation.field, inner.adaptation.embedding)
+            sampled, embedding = inner.adaptation.field, inner.adaptation.embedding
+            trials = inner.sources.trials(sampled, embedding, inner.sources.suggested_shares(sampled))
             truth = class_codes(field.y[model._sample(field.X, len(field.y))[0]], model.classes_)
             name = f"{job.data_set} {job.seed} {number}"
             yield Guided(Record(kind, kind, name, 1.0, frozen[number], trials[0].candidates, truth), trials)

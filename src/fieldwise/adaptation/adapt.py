@@ -40,9 +40,10 @@ class Adaptation:
     guidance: Guidance | None = None
 
     @classmethod
-    def learn(cls, frozen: Frozen, field: Array, usable: Array) -> "Adaptation":
+    def learn(cls, shift: Shift, usable: Array) -> "Adaptation":
+        frozen, field = shift.frozen, shift.field
         embedding = embedding_for(frozen, field, usable)
-        candidates = propose(Shift.find(frozen, field), embedding)
+        candidates = propose(shift, embedding)
         weights = softmax(log_odds(candidates))
         return cls.of(frozen, field, embedding, candidates, weights, expected_accuracy(candidates, weights))
 

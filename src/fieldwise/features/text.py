@@ -21,7 +21,7 @@ from fieldwise.features.items import Items
 
 NGRAMS = "ngrams"
 _LATIN = re.compile("[\0-\u024f\u1e00-\u1eff]")
-_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|(?<!\S)\W{{0,2}}[^\W\d_][^\s\d_/@{UNSPACED}]*(?![^\s{UNSPACED}])")
+_WORD = rf"[{UNSPACED}]{{1,2}}|(?<!\S)\W{{0,2}}[^\W\d_][^\s\d_/@{UNSPACED}]*(?![^\s{UNSPACED}])"
 _PERSONAL = re.compile(
     r"(?i)^\W*((full|first|last|sur|given|family|user|customer|client|patient|passenger|contact|person)[\W_]?)?name\W*$"
     r"|address|street|e-?mail$"
@@ -75,7 +75,7 @@ def are_sentences(column: Column) -> bool:
 
 def _words(column: Column) -> list[list[str]]:
     cells = (cell for cell in column.distinct[0] if isinstance(cell, str))
-    return [_WORD.findall(cell[:1000]) for cell in islice(cells, _LOOKED_AT)] or [[]]
+    return [re.findall(_WORD, cell[:1000]) for cell in islice(cells, _LOOKED_AT)] or [[]]
 
 
 def _mean_words(column: Column) -> float:

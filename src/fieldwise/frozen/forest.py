@@ -1,6 +1,8 @@
 """Extremely randomised trees, grown by scikit-learn and kept as plain arrays."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
@@ -82,8 +84,7 @@ class Forest(Caching):
             return trees
 
         at_once = 4 if points.size > 20_000 else n_trees  # small trees spend their time holding the GIL
-        with warnings.catch_warnings():  # with one label a class, each tree would suspect a regression
-            warnings.filterwarnings("ignore", "The number of unique classes")
+        with growing():
             trees = [tree for block in map_blocks(grow, n_trees, at_once) for tree in block]
         return cls.join(trees, members.shape[1], n_trees)
 
@@ -136,6 +137,16 @@ class Forest(Caching):
             self.vote_classes.copy(),
             self.votes.astype(float),
         )
+
+
+@contextmanager
+def growing() -> Iterator[None]:
+    """Enter this before any threads that grow trees, since Python's imports and warning filters are shared by all."""
+    import sklearn.tree  # noqa: F401
+
+    with warnings.catch_warnings():  # with one label a class, each tree would suspect a regression
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield
 
 
 def _grow(model: Any, points: Array, codes: Array, weights: Array, largest_leaf: int) -> Tree:

@@ -102,10 +102,10 @@ class OwnEstimator:
 
 
 def check_estimator(estimator: Any) -> None:
-    from sklearn.utils import get_tags
-
     if estimator is None:
         return
+    from sklearn.utils import get_tags
+
     usable = not isinstance(estimator, type) and all(hasattr(estimator, name) for name in _NEEDED)
     tagged = usable and hasattr(estimator, "__sklearn_tags__")
     if not usable or (tagged and get_tags(estimator).estimator_type not in ("classifier", None)):

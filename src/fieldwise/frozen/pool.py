@@ -1,13 +1,14 @@
 """The frozen model: what the labels alone can teach."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.compiled import map_blocks
 from fieldwise.core.derived import Caching
 from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.features.encoding import Encoding
@@ -15,7 +16,7 @@ from fieldwise.features.vectors import find_vectors
 from fieldwise.frozen.boosting import Boosted, Fold, affordable
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects
 from fieldwise.frozen.experts import DEFAULT_WEIGHTS, Kernel, Linear, fit_experts
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen.forest import Forest, growing
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.lone_classes import with_stand_ins
 from fieldwise.frozen.memorised import equally_hard, is_too_good
@@ -28,6 +29,7 @@ from fieldwise.frozen.weights import PoolWeights, log_prior
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
+_SMALL = 200_000  # labelled cells
 _RARE = 0.01
 _OnColumns = Forest | Linear | Kernel | Boosted
 
@@ -61,7 +63,7 @@ class Frozen(Caching):
             return cls._around_trained(training, usable, encoding)
         inputs = Inputs(encoding, learn_effects(rows, encoding.without_vectors))
         checks = _CrossValidation(training, inputs)
-        experts = train(training, rows, inputs) + checks.boost()
+        experts = checks.experts + checks.boost()
         pool = checks.pool
         frozen = cls(training, usable, encoding, inputs.effects, experts, pool.experts, checks.held_rows, pool.held_out)
         return replace(frozen, prior_weight=pool.prior, by_fold=checks.by_fold)
@@ -153,6 +155,14 @@ def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Any, ...]
     return fit_experts(inputs.to_learn_from(rows), rows.members, training.seed, plenty=plenty) + on_vectors
 
 
+def _fit_all(training: Training, fits: list[Callable[[], Any]]) -> list[Any]:
+    """Small fits run side by side. A large one has use for all threads, and an estimator or encoder may bear none."""
+    if training.estimator is not None or training.columns.vectors or training.rows.values.size > _SMALL:
+        return [fit() for fit in fits]
+    with growing():
+        return map_blocks(lambda one: fits[one.start](), len(fits), 1)
+
+
 def _held_out_rows(rows: Labelled) -> list[Array]:
     """The positions to hold out, fold by fold until there are enough."""
     folds = []
@@ -165,27 +175,23 @@ def _held_out_rows(rows: Labelled) -> list[Array]:
 
 
 class _CrossValidation:
-    """The scores of held-out rows, each from experts and effects that were fitted without its fold."""
+    """The scores of held-out rows, each from experts and effects that were fitted without its fold.
+
+    The `experts` of all the rows are fitted alongside.
+    """
 
     def __init__(self, training: Training, inputs: Inputs) -> None:
         self._training, self._inputs, self._folds = training, inputs, _held_out_rows(training.rows)
-        self._forests, scores, by_fold, by_class = [], [], {}, training.rows.groups_go_with_classes
-        for held in self._folds:
-            rows, fitted = self._without(held)
-            experts = train(training, rows, fitted)
-            scores.append(np.array(list(map(_scorer(fitted, training.rows.values[held]), experts))))
-            if by_class:  # a fold then takes much of its own classes away, which would count against them
-                knows_shares = [isinstance(expert, Forest | Kernel) for expert in experts]
-                scores[-1][knows_shares] += np.log((training.rows.shares + _RARE) / (rows.shares + _RARE))
-            self._forests.append(experts[0])
-            if training.rows.groups is not None and len(training.rows) < _PLENTY:
-                by_fold[int(training.rows.folds[held[0]])] = fitted.effects, experts
-        self.by_fold = by_fold or None
+        fits = [partial(self._held_out, held) for held in self._folds]
+        *results, self.experts = _fit_all(training, [*fits, partial(train, training, training.rows, inputs)])
+        scores, self._forests, kept = zip(*results, strict=True)
+        numbers = [int(training.rows.folds[held[0]]) for held in self._folds]
+        self.by_fold = dict(zip(numbers, kept, strict=True)) if kept[0] else None
         self.held_rows = np.sort(np.concatenate(self._folds))
         self.scores = self._in_order(scores)
         """Experts by rows by classes."""
         self._checked = training.rows.take(self.held_rows)
-        self._defaults = _default_weights(experts) if training.estimator is None else np.ones(1)
+        self._defaults = _default_weights(self.experts) if training.estimator is None else np.ones(1)
         self.pool = PoolWeights.fit(self.scores, self._checked, self._defaults)
 
     def boost(self) -> tuple[Boosted, ...]:
@@ -207,6 +213,22 @@ class _CrossValidation:
         self.scores, self.pool = scores, pool
         return (boosted,)
 
+    def _held_out(self, held: Array) -> tuple[Array, Any, tuple[Any, ...] | None]:
+        """A fold's scores, the first expert behind them, and what `by_fold` keeps, if anything."""
+        (rows, inputs), every = self._without(held), self._training.rows
+        experts = train(self._training, rows, inputs)
+        scores = np.array(list(map(_scorer(inputs, every.values[held]), experts)))
+        if (
+            every.groups_go_with_classes
+        ):  # a fold then takes much of its own classes away, which would count against them
+            knows_shares = [isinstance(expert, Forest | Kernel) for expert in experts]
+            scores[knows_shares] += np.log((every.shares + _RARE) / (rows.shares + _RARE))
+        return (
+            scores,
+            experts[0],
+            (inputs.effects, experts) if every.groups is not None and len(every) < _PLENTY else None,
+        )
+
     def _boosting_may_pay(self) -> bool:
         """Where the pool has little use for the forest, smooth rules fit better than any trees."""
         rows, has_trees = self._training.rows, isinstance(self._forests[0], Forest)
@@ -218,7 +240,7 @@ class _CrossValidation:
         rest = rows.take(rows.folds != rows.folds[held[0]])
         return rest, self._inputs.refitted(rest)
 
-    def _in_order(self, scores: list[Array]) -> Array:
+    def _in_order(self, scores: Sequence[Array]) -> Array:
         ordered = np.concatenate(scores, axis=-2).take(np.argsort(np.concatenate(self._folds)), axis=-2)
         return with_stand_ins(ordered, self._training.rows, self.held_rows)
 

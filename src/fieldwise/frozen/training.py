@@ -85,7 +85,7 @@ def _columns(labelled: Any, codes: Array, kinds: Any, encoder: Any, estimator: A
     """The user's own estimator gets its columns as they came, as far as it can."""
     if estimator is not None and scipy.sparse.issparse(labelled) and labelled.shape[1] <= MAX_COLUMNS:
         labelled = labelled.toarray()
-    reads_tables = is_piped(estimator) or is_trained(estimator)
+    reads_tables = estimator is not None and (is_piped(estimator) or is_trained(estimator))
     raw = partial(raw_texts, unwrapped(estimator)) if reads_tables else None
     columns = Columns.learn(labelled, codes, kinds, encoder, raw)
     checkable = is_trained(estimator) and not columns.is_list

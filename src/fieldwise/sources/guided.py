@@ -35,14 +35,14 @@ class Sources(Caching):
     def adapt(self, field: Array, usable: Array) -> tuple[Frozen, Adaptation]:
         """The frozen model to build on, which may have learned the sources on one scale, and its adaptation."""
         frozen, has_batches = self.frozen, self.frozen is not self.from_labels
-        if is_trained(frozen.training.estimator) or not (has_batches or len(self._groups)):
-            return frozen, Adaptation.learn(frozen, field, usable)
         shift = Shift.find(frozen, field)
+        if is_trained(frozen.training.estimator) or not (has_batches or len(self._groups)):
+            return frozen, Adaptation.learn(shift, usable)
         if shift.enough and shift.moved and not shift.among_labelled and self._rehearsals[0]:
             return self._guided(field, embedding_for(frozen, field, usable))
         if shift.among_labelled or not (shift.moved and len(self._groups)):
             frozen = self.within
-        adaptation = Adaptation.learn(frozen, field, usable)
+        adaptation = Adaptation.learn(shift if frozen is shift.frozen else Shift.find(frozen, field), usable)
         if (Shift.find(self.from_labels, field) if has_batches else shift).moved:
             adaptation = replace(adaptation, uncertainty=adaptation.uncertainty.widened(_BETWEEN_SOURCES))
         return frozen, adaptation
@@ -62,9 +62,9 @@ class Sources(Caching):
             return self.frozen
         return Frozen.fit(replace(training, rows=training.rows.freed(free)), self.frozen.usable)
 
-    def trials(self, field: Array, embedding: Embedding) -> list[Trial]:
+    def trials(self, field: Array, embedding: Embedding, shares: Array) -> list[Trial]:
         """One for each frozen model. One that has learned a common scale must be given the field on that scale."""
-        trials, shares = [], self._suggested_shares(field)
+        trials = []
         for frozen, by_name in zip(self._models, self._rehearsals, strict=True):
             candidates = propose(Shift.find(frozen, field, shares), embedding)
             rehearsed = np.array([by_name[name] for name in names(candidates)])
@@ -74,7 +74,8 @@ class Sources(Caching):
         return trials
 
     def _guided(self, field: Array, embedding: Embedding) -> tuple[Frozen, Adaptation]:
-        rivals = zip(self._models, self.trials(field, embedding), strict=True)
+        shares = self.suggested_shares(field)
+        rivals = zip(self._models, self.trials(field, embedding, shares), strict=True)
         frozen, trial = max(rivals, key=lambda rival: scipy.special.logsumexp(rival[1].odds))
         weights, candidates = softmax(trial.odds), trial.candidates
         adaptation = Adaptation.of(frozen, field, embedding, candidates, weights, trial.expected_accuracy(weights))
@@ -82,9 +83,9 @@ class Sources(Caching):
             name: float(add) for name, add in zip(names(candidates), trial.added_odds, strict=True) if add > -np.inf
         }
         steps = *self._steps(frozen, weights @ trial.rehearsed), *adaptation.steps
-        return frozen, replace(adaptation, guidance=Guidance(self._suggested_shares(field), odds), steps=steps)
+        return frozen, replace(adaptation, guidance=Guidance(shares, odds), steps=steps)
 
-    def _suggested_shares(self, field: Array) -> Array:
+    def suggested_shares(self, field: Array) -> Array:
         priors = self.frozen.training.priors
         return self._styles.suggested_shares(field) if priors is None else priors
 

@@ -8,7 +8,7 @@ from fieldwise.core.arrays import Array
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
 _MOST_VALUES = 2**26
-_WORD, _PAIR = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+"), re.compile(rf"(?=([{UNSPACED}]{{2}}))")
+_WORD, _PAIR = rf"[{UNSPACED}]|[^\W{UNSPACED}]+", rf"(?=([{UNSPACED}]{{2}}))"  # slow to compile, so left until needed
 
 
 @dataclass(frozen=True)
@@ -41,4 +41,4 @@ class Ngrams:
 
 def _words(text: str) -> list[str]:
     """Where no spaces part the words, single characters and their pairs stand in for them."""
-    return _WORD.findall(text) + _PAIR.findall(text)
+    return re.findall(_WORD, text) + re.findall(_PAIR, text)
