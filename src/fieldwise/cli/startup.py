@@ -1,6 +1,7 @@
 """Keep the start and the end of a command short. These settings are for a process of our own, never for a library."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 _NEW_OBJECTS = 50_000  # between garbage collections; at Python's own rate, they take a tenth of the imports' time
+_BLAS_SPIN = "18"  # log2 of the cycles that idle BLAS threads spin; NumPy's and SciPy's would take each other's cores
 _KERNELS = ("fieldwise.frozen.forest", "fieldwise.core.kernel_sums", "fieldwise.core.neighbours")
 
 
@@ -23,6 +25,7 @@ class _WithoutPandas(PathFinder):
 def own_process() -> Iterator[None]:
     if not any(word.startswith("--scheduler") for word in sys.argv):
         sys.meta_path[:] = [_WithoutPandas if finder is PathFinder else finder for finder in sys.meta_path]
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_SPIN)
     gc.set_threshold(_NEW_OBJECTS)
     try:
         yield
