@@ -345,6 +345,19 @@ def test_a_streamed_field_gives_the_same_run_in_any_format(large_field):
     assert sum(1 / chance for chance in chances) == pytest.approx(200, rel=0.2)
 
 
+def test_a_network_decides_a_very_large_field_alike_in_run_and_predict_and_any_format(monkeypatch):
+    monkeypatch.setattr("fieldwise.jobs.run.WORTH_IMITATING", 12_000)
+    monkeypatch.setattr("fieldwise.tables.text.BLOCK_BYTES", 30_000)
+    write_csv("field.csv", field := animals(25_000, 3, seed=2))
+    pq.write_table(pa.table(field), "field.parquet")
+    Path("own.csv").write_text("row,kind\n7,owl\n")
+    run(f"{RUN} --answers own.csv --probabilities")
+    run("predict out/model.fieldwise field.parquet --id tag --out again.csv --probabilities")
+    decided, again = rows("out/decisions.csv"), rows("again.csv")
+    assert fieldwise.load("out/model.fieldwise")._model.student and summary()["truth"]["accuracy"] > 0.94
+    assert decided[:6] + decided[7:] == again[:6] + again[7:] and again[6]["decision"] == "owl"
+
+
 def test_a_bad_cell_far_down_leaves_no_output(large_field):
     write_csv("field.csv", FIELD | {"a": [*map(str, FIELD["a"][:-1]), "high"]})
     assert "field.csv, line 201: column 'a'" in refusal(RUN)

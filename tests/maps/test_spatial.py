@@ -158,8 +158,7 @@ def test_shares_that_contradict_the_labelled_pixels_are_refused(gis, monkeypatch
 
 
 def test_the_network_stands_in_only_where_it_is_as_good(monkeypatch):
-    monkeypatch.setattr(network, "_UPDATES", 150)
-    monkeypatch.setattr(network, "_TESTED", 1000)
+    monkeypatch.setattr(network, "TESTED", 1000)
     sample = np.random.default_rng(0).normal(1000, 100, (5000, 3))
 
     def smooth(layers):

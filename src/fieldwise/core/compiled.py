@@ -84,13 +84,18 @@ def thread_count() -> int:
     return min([joblib.cpu_count(), *(int(limit) for limit in limits if limit.isdecimal() and int(limit))])
 
 
+def one_thread() -> Any:
+    """A context in which BLAS, and so any work that is spread here, keeps to one thread."""
+    return _blas().limit(limits=1)
+
+
 def map_blocks(work: Callable[[slice], Result], n_rows: int, block: int) -> list[Result]:
     """Call `work` on consecutive slices of `block` rows, in parallel, and return the results in order."""
     slices = [slice(start, min(start + block, n_rows)) for start in range(0, n_rows, block)]
     threads = min(thread_count(), len(slices)) if len(slices) > 1 else 1
     if threads == 1:
         return [work(rows) for rows in slices]
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with one_thread(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, slices))
 
 
@@ -98,7 +103,7 @@ def map_in_order(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterato
     """`map`, with the next few items worked on in parallel. Errors come in order too, also those of `items` itself."""
     items, threads = iter(items), thread_count()
     running = deque[Future[Result]]()
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with one_thread(), ThreadPoolExecutor(threads) as pool:
         while True:
             try:
                 running.append(pool.submit(work, next(items)))
@@ -111,9 +116,9 @@ def map_in_order(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterato
                 yield running.popleft().result()
 
 
-def map_rows_in_blocks(function: Callable[[Array], Array], values: Array) -> Array:
+def map_rows_in_blocks(function: Callable[[Array], Array], values: Array, rows: int = 1024) -> Array:
     """Apply a function that gives one result a row, in blocks that suit the cache and seldom hand over the GIL."""
-    block = max(256, min(1024, 2**20 // values.shape[1]))
+    block = max(256, min(rows, 2**20 // values.shape[1]))
     if len(values) <= block:
         return function(values)
     return np.concatenate(map_blocks(lambda rows: function(values[rows]), len(values), block))

@@ -14,8 +14,8 @@ from fieldwise.core.compiled import inlined
 from fieldwise.core.standalone import Standalone
 
 # The compiler unrolls and vectorises the loops because it knows these sizes.
-_WIDTH = 256  # columns in a strip of a matrix
-_TERMS = 8  # products that join a sum at once
+WIDTH = 256  # columns in a strip of a matrix
+TERMS = 8  # products that join a sum at once
 _BLOCK = 16  # rows that are multiplied by a strip together
 _LINE = 64  # bytes
 _LEAST_POWER = np.float32(-60)  # smaller weights would make subnormal products, which are slow
@@ -41,7 +41,7 @@ class KernelSums:
     def __call__(self, points: Array) -> Array:
         rows = _narrowed(as_rows(points, len(self._centre)) - self._centre)
         sums = np.zeros((len(rows), self._strips[-1].shape[1]))
-        _sums(rows, *self._strips, _aligned(_BLOCK, _WIDTH), sums)
+        _sums(rows, *self._strips, aligned(_BLOCK, WIDTH), sums)
         return sums[:, : self._n_sums]
 
 
@@ -54,11 +54,11 @@ class Product:
 
     def __call__(self, points: Array) -> Array:
         rows, out = _narrowed(as_rows(points, self._n_columns)), np.empty((len(points), self._n_results))
-        _product(rows, self._strips, _aligned(_BLOCK, _WIDTH), out)
+        _product(rows, self._strips, aligned(_BLOCK, WIDTH), out)
         return out
 
 
-def _aligned(*shape: int) -> Array:
+def aligned(*shape: int) -> Array:
     """Zeros in single precision that begin on a cache line, which NumPy does not promise."""
     size = math.prod(shape)
     room = np.zeros(size + _LINE // 4, np.float32)
@@ -69,33 +69,33 @@ def _aligned(*shape: int) -> Array:
 def _strips(matrix: Array) -> Array:
     """The matrix in single precision, cut into strips and filled up with zeros."""
     n_rows, n_columns = matrix.shape
-    out = _aligned(-(-n_columns // _WIDTH), n_rows + -n_rows % _TERMS, _WIDTH)
+    out = aligned(-(-n_columns // WIDTH), n_rows + -n_rows % TERMS, WIDTH)
     with np.errstate(over="ignore"):
-        for strip, first in zip(out, range(0, n_columns, _WIDTH), strict=True):
-            strip[:n_rows, : n_columns - first] = matrix[:, first : first + _WIDTH]
+        for strip, first in zip(out, range(0, n_columns, WIDTH), strict=True):
+            strip[:n_rows, : n_columns - first] = matrix[:, first : first + WIDTH]
     return out
 
 
 def _narrowed(points: Array) -> Array:
     """The rows in single precision, filled up with zeros to match a strip."""
     n_rows, n_columns = points.shape
-    out = np.zeros((n_rows, n_columns + -n_columns % _TERMS), np.float32)
+    out = np.zeros((n_rows, n_columns + -n_columns % TERMS), np.float32)
     with np.errstate(over="ignore"):
         out[:, :n_columns] = points
     return out
 
 
 @inlined
-def _add_product(rows: Array, strip: Array, width: int, out: Array) -> None:
+def add_product(rows: Array, strip: Array, width: int, out: Array) -> None:
     """out[:, :width] += rows @ strip[:, :width]"""
-    for first in range(0, len(strip), _TERMS):
+    for first in range(0, len(strip), TERMS):
         terms = strip[first:]
         for row in range(len(rows)):
             factors = rows[row, first:]
             for column in range(width):
                 total = out[row, column]
-                for term in range(_TERMS):
-                    total += factors[term] * terms.flat[term * _WIDTH + column]
+                for term in range(TERMS):
+                    total += factors[term] * terms.flat[term * WIDTH + column]
                 out[row, column] = total
 
 
@@ -105,7 +105,7 @@ def _add_dots(rows: Array, strip: Array, out: Array) -> None:
     for k in range(0, len(strip), 4):
         for row in range(len(rows)):
             a = b = c = d = np.float32(0)
-            for column in range(_WIDTH):
+            for column in range(WIDTH):
                 a += rows[row, column] * strip[k, column]
                 b += rows[row, column] * strip[k + 1, column]
                 c += rows[row, column] * strip[k + 2, column]
@@ -124,12 +124,12 @@ def _product(
     n_results = out.shape[1]
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
-        for first in range(0, n_results, _WIDTH):
-            width = min(_WIDTH, n_results - first)
+        for first in range(0, n_results, WIDTH):
+            width = min(WIDTH, n_results - first)
             for row in range(len(block)):
                 for column in range(width):
                     part[row, column] = 0
-            _add_product(block, matrix[first // _WIDTH], width, part)
+            add_product(block, matrix[first // WIDTH], width, part)
             for row in range(len(block)):
                 for column in range(width):
                     out[start + row, first + column] = part[row, column]
@@ -152,11 +152,11 @@ def _sums(
                 length = np.float32(0)
                 for j in range(block.shape[1]):
                     length += block[row, j] * block[row, j]
-                for anchor in range(_WIDTH):
+                for anchor in range(WIDTH):
                     weights[row, anchor] = -length - lengths[strip, 0, anchor]
-            _add_product(block, anchors[strip], _WIDTH, weights)
+            add_product(block, anchors[strip], WIDTH, weights)
             for row in range(len(block)):
-                for anchor in range(_WIDTH):
+                for anchor in range(WIDTH):
                     weights[row, anchor] = _exp(weights[row, anchor])
             _add_dots(weights[: len(block)], coefficients[strip], sums[start:])
 

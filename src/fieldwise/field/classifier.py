@@ -8,8 +8,8 @@ import numpy as np
 
 from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.core.arrays import Array, widened
-from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.labels import class_codes
+from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.core.options import read_costs
 from fieldwise.core.partitions import in_memory
 from fieldwise.core.settings import require_count
@@ -65,10 +65,22 @@ class FieldClassifier(Routing):
 
         Each large one of `groups` that differs from the others gets a model of its own, and the rest share one.
         """
-        sources = self._adapted(X, groups)
+        sources, n_rows = self._adapted(X, groups)
         if groups is not None:
             self.groups_column_ = groups if isinstance(groups, str) else None
-        return self._become(sources.whole, self._costs, self.caps_, sources.own)
+        self._become(sources.whole, self._costs, self.caps_, sources.own)
+        return self.distil(X) if n_rows >= WORTH_IMITATING else self
+
+    def distil(self, X: Any) -> Self:
+        """Train a small network to decide this field's easy rows, far faster. The others are decided as before.
+
+        `adapt` does this for 400,000 rows or more, and `teach` undoes it. It needs 10,000 rows. It is passed over where
+        exact probabilities count, as for costs, rejects and caps, and if sources have models of their own.
+        """
+        self._require_fitted()
+        if not (self._own or self.caps_) and self.costs is self.reject_cost is self.max_error is None:
+            self._model = self._model.distilled(self._sample(X, _FORECAST_SAMPLE)[1])
+        return self
 
     def remember(self, earlier: "FieldClassifier") -> Self:
         """Take over the batches and answers of an earlier model, which may have been fitted on other labelled rows."""
@@ -91,7 +103,7 @@ class FieldClassifier(Routing):
         if not known.any():
             return self
         given = Answers(values[known], as_classes(labels, self.classes_), hashed[known])
-        sources = self._sources if model.adaptation else self._adapted(X, groups)
+        sources = self._sources if model.adaptation else self._adapted(X, groups)[0]
         model = sources.whole
         assert model.adaptation is not None
         if audit is True and (held := with_class_audit(model, given, self.caps_)):
@@ -111,11 +123,7 @@ class FieldClassifier(Routing):
     def predict(self, X: Any, groups: Any = None) -> Any:
         """Each row's likeliest class or, given `costs`, its cheapest decision."""
         policy = self._policy
-
-        def decisions(model: Model, values: Array) -> Array:
-            return map_rows_in_blocks(lambda some: model.classes[policy.choose(model.proba(some))], values)
-
-        return self._map(decisions, X, groups, self.classes_)
+        return self._map(lambda model, values: model.predict(values, policy), X, groups, self.classes_)
 
     def decide(self, X: Any, groups: Any = None) -> Any:
         """Each row's `decision`, `confidence`, whether it is `rejected`, and the `reason` for that.
@@ -275,10 +283,11 @@ class FieldClassifier(Routing):
         self.columns_.keep_texts((model, *self._own.values()))
         return self
 
-    def _adapted(self, X: Any, groups: Any) -> SourceModels:
-        field = self._sample(X, FIELD_SAMPLE)[1]
+    def _adapted(self, X: Any, groups: Any) -> tuple[SourceModels, int]:
+        """The models for a field, and its number of rows."""
+        _, field, n_rows = self._sample(X, FIELD_SAMPLE)
         if self._named(X, groups) is None or self.caps_:
-            return SourceModels(self._model.adapted(field))
+            return SourceModels(self._model.adapted(field)), n_rows
         positions, values, _ = self._sample(X, _FORECAST_SAMPLE)
         known = Groups.read(X, self._named(X, groups), positions)
-        return SourceModels(self._model.adapted(field)).split(values, known)
+        return SourceModels(self._model.adapted(field)).split(values, known), n_rows

@@ -76,7 +76,10 @@ class FieldClassifier(classifier.FieldClassifier, _Estimator):
     """
 
     def set_params(self, **params: Any) -> Self:
-        """A fitted model follows new caps at once."""
+        """A fitted model follows new caps at once. With those or with rejects, no network decides in its place."""
+        limits = map(params.get, ("max_miss", "max_false_alarms", "max_error", "reject_cost"))
+        if self.__sklearn_is_fitted__() and any(limit is not None for limit in limits):
+            self._model = replace(self._model, student=None)
         if self.__sklearn_is_fitted__() and params.keys() & {"max_miss", "max_false_alarms"}:
             misses, alarms = (params.get(name, getattr(self, name)) for name in ("max_miss", "max_false_alarms"))
             self._become(

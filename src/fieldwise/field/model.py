@@ -16,11 +16,14 @@ from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.derived import Caching
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.labels import class_codes
+from fieldwise.core.network import AT_ONCE, TESTED
 from fieldwise.features.conversion import convert_values
+from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap, within_caps
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
+from fieldwise.frozen.experts import ANCHORS
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.trained import is_trained
 from fieldwise.frozen.training import Training
@@ -32,6 +35,7 @@ from fieldwise.teaching.questions import choose, interest
 from fieldwise.teaching.sample import FieldSample
 from fieldwise.teaching.teach import Teaching
 
+_SHOWN_OF_A_CLASS = 50
 _ANOTHER_FIELD = 5.0
 _ANOTHER_SMALL_FIELD = 0.8  # a few rows cannot reach that misfit, however far they have moved
 
@@ -54,6 +58,8 @@ class Model(Caching):
     """Audit rows that were drawn from within one class. They set caps, but would teach that it is everywhere."""
     sources: Sources | None = None
     """What the last field started from, for the next one to reuse. It is not stored."""
+    student: Student | None = None
+    """It decides the easy rows in the place of all the rest, which must stay as it was when that learned."""
 
     @classmethod
     def fit(cls, training: Training) -> "Model":
@@ -79,12 +85,22 @@ class Model(Caching):
 
     def taught(self, answers: Answers) -> "Model":
         """With exactly these answers."""
-        model = replace(self, answers=answers.in_order(), teaching=None)
+        model = replace(self, answers=answers.in_order(), student=None, teaching=None)
         return (
             replace(model, teaching=Teaching.learn(self._sample, model.answers, model.classes))
             if len(answers)
             else model
         )
+
+    def distilled(self, sample: Array) -> "Model":
+        """With a student, if one proves itself on this shuffled sample. Labelled rows show it the rare classes."""
+        if len(sample) < 2 * TESTED or self.training.estimator is not None or self.frozen.encoding.vectors:
+            return self
+        rows = self.frozen.training.rows
+        shown = [rows.values[rows.codes == code][:_SHOWN_OF_A_CLASS] for code in range(rows.n_classes)]
+        values = np.vstack([sample, *shown, self.answers.values[:ANCHORS]])
+        inputs, proba = map_rows_in_blocks(self._inputs, values), self._full_proba(values)
+        return replace(self, student=Student.learn(inputs, proba, self._novelty, self.training.seed))
 
     def forecast(self, values: Array, sample: Array, policy: Policy, n_rows: int) -> Forecast:
         """Forecast the decisions on `n_rows` rows, from some random `values` and the `sample` that adapting takes."""
@@ -98,7 +114,14 @@ class Model(Caching):
 
     def decide(self, values: Array, policy: Policy) -> dict[str, Array]:
         threshold = 0.0 if policy.max_error is None else policy.threshold(policy.confidence(self.typical_proba))
-        return policy.decide(self.proba(values), threshold, self._novelty_of(values))
+        if self.student is None:
+            return policy.decide(self.proba(values), threshold, self._novelty_of(values))
+        (proba, hard), novelty = self._with_student(values), np.zeros(len(values))
+        novelty[hard] = self._novelty_of(values[hard])
+        return policy.decide(proba, threshold, novelty)
+
+    def predict(self, values: Array, policy: Policy) -> Array:
+        return map_rows_in_blocks(lambda some: self.classes[policy.choose(self.proba(some))], values, 2**15)
 
     def interest(self, values: Array) -> Array:
         """Three figures a row, from which `questions.shortlist` picks."""
@@ -125,6 +148,22 @@ class Model(Caching):
         return replace(self, novelty=self.novelty or Novelty.learn(labelled, field), sample=sample)
 
     def proba(self, values: Array) -> Array:
+        return self._with_student(values)[0] if self.student and len(values) else self._full_proba(values)
+
+    def _with_student(self, values: Array) -> tuple[Array, Array]:
+        """The rows' probabilities, and the positions of those that were too hard for the student."""
+        student = self.student
+        assert student is not None
+        proba = map_rows_in_blocks(lambda some: student(self._inputs(some)), values, AT_ONCE)
+        answered = len(self.answers) > 0 and np.isin(row_keys(values), self.answers.keys)
+        if len(hard := np.flatnonzero(np.isnan(proba[:, 0]) | answered)):
+            proba[hard] = self._full_proba(values[hard])
+        return proba, hard
+
+    def _inputs(self, values: Array) -> Array:
+        return self.frozen.inputs(self.rule.corrections[0].aligned(values))
+
+    def _full_proba(self, values: Array) -> Array:
         def block(some: Array) -> Array:
             proba = self.widened(self.rule.proba(self.frozen, some))
             if self.teaching is None:

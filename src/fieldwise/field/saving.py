@@ -17,12 +17,14 @@ from fieldwise.adaptation.rule import ClusterTerm, Rule
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.core.geometry import LowRankWhitening
 from fieldwise.core.moments import Moments
+from fieldwise.core.network import Layer, Network
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.records import KIND_RECORDS
 from fieldwise.features.vectors import Vector
 from fieldwise.field.model import Model
+from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import Audited, Cap
 from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.forecasting.novelty import Novelty
@@ -73,6 +75,9 @@ BINDING = Binding(
         "kernel": Kernel,
         "low-rank": LowRankWhitening,
         "novelty": Novelty,
+        "student": Student,
+        "network": Network,
+        "layer": Layer,
         "embedding": Embedding,
         "adaptation": Adaptation,
         "guidance": Guidance,
@@ -119,6 +124,7 @@ def _predictor(model: Model, **shared: None) -> Record:
     sources = {"classes": learned.classes, "labelled": learned.rows, "priors": learned.priors}
     predictor = _frozen_parts(model.whole, model.frozen) | {"novelty": model.novelty, "teaching": model.teaching}
     predictor |= {"embedding": adaptation and adaptation.embedding, "adaptation": adaptation}
+    predictor["student"] = model.student
     predictor["sources"] = None if learned is model.training else Record("sources", sources)
     return Record(
         "predictor", predictor | {"caps": model.caps, "audit": model.audit, "untaught": model.untaught} | shared
@@ -130,11 +136,14 @@ def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, 
         context = {"field": field, "encoding": frozen.encoding}
         context["embedding"] = BINDING.build(predictor["embedding"])
         parts = {name: BINDING.build(predictor[name], **context) for name in ("adaptation", "teaching", "novelty")}
-        parts |= {name: BINDING.build(predictor[name]) for name in ("caps", "audit", "untaught")}
+        parts |= {name: BINDING.build(predictor[name]) for name in ("caps", "audit", "untaught", "student")}
         answers, batches = BINDING.build(inputs["answers"]), tuple(BINDING.build(inputs["batches"]))
         if parts["teaching"] and len(parts["teaching"].certain) != len(answers):
             raise ValueError("The teaching is for other answers.")
-        return Model(whole, frozen, answers, **parts, batches=batches).completed()
+        model = Model(whole, frozen, answers, **parts, batches=batches).completed()
+        if model.student and model.proba(frozen.checked.values[:1]).shape != (1, len(model.classes)):
+            raise ValueError("The student is for other classes.")
+        return model
 
     def build(file: Record, whole: Frozen, frozen: Frozen) -> tuple[Model, dict[str, Model]]:
         inputs, own = file["inputs"], {}

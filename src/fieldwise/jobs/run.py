@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.core.background import in_background
+from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.errors import InputError
 from fieldwise.field.advice import certifications, rows_to_assure, split_labels
 from fieldwise.field.classifier import FieldClassifier
@@ -68,6 +69,8 @@ def _run_from(start: Start, folder: Folder, job: Future[str], options: RunOption
         labelled, model = start.frozen(known)
         frozen_accuracy = _accuracy(model, field, known)
         model = taught(adapted(model, known, options), known)
+        if known.size >= WORTH_IMITATING:
+            model.distil(known.sample.inputs)
         forecast = forecasts(model, known)
         details = Details(options.probabilities, options.explain, RowNames.of(labelled.table, options.id))
         field = replace(field, details=details)

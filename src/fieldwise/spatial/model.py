@@ -11,6 +11,7 @@ from scipy.special import betaincinv
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, widened
 from fieldwise.core.boxes import Box, Pixels, near_each_other
+from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.estimators import FieldClassifier
 from fieldwise.forecasting.audit import TAIL
 from fieldwise.forecasting.forecast import Forecast, Uncertainty, forecast_decisions
@@ -21,8 +22,6 @@ from fieldwise.spatial.network import Proba, faster
 from fieldwise.spatial.sampling import Sample
 from fieldwise.spatial.verdict import Verdict
 
-LARGE = 400_000
-"""From so many pixels, training a network takes less time than it saves."""
 _SURVEYED = 5000
 _FORECAST_BLOCKS = 400
 _MOST_LOST, _HOPELESS = 0.1, 0.01
@@ -101,7 +100,7 @@ class SceneModel:
 
     def mapper(self, survey: Survey) -> "Mapper":
         proba: Proba = _Classify(self.classifier, self.features)
-        if np.prod(survey.scene.shape) >= LARGE:
+        if np.prod(survey.scene.shape) >= WORTH_IMITATING:
             proba = faster(proba, survey.values, self.examples, self.seed)
         verdict = self.verdict or Verdict.plain(len(self.classifier.classes_))
         return Mapper(self.features, proba, self.classifier.classes_, self.smoothing, verdict)

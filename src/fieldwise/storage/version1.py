@@ -22,7 +22,7 @@ def _model(content: dict[str, Any]) -> Record:
     adaptation, lessons = known["adaptation"], known["lessons"]
     inputs = _inputs(known, content["settings"], content["estimator"], adaptation and adaptation["field"], answers)
     predictor = _frozen_parts(known) | dict.fromkeys(["sources", "novelty", "embedding", "adaptation", "teaching"])
-    predictor["untaught"] = None
+    predictor["untaught"] = predictor["student"] = None
     predictor |= {"caps": (), "audit": Record("audited", {"keys": np.empty(0, np.uint64), "weights": np.empty(0)})}
     if adaptation:
         space, uncertainty = adaptation["space"], _uncertainty(adaptation["doubt"])

@@ -1,0 +1,79 @@
+"""A network that decides the easy rows of a very large field, and leaves the others to the model that taught it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.geometry import squared_distances
+from fieldwise.core.network import TESTED, Layer, Network, by_strips
+from fieldwise.forecasting.novelty import Novelty
+
+_WIDTH = 64
+_DIFFERING, _DIFFERING_IN_A_CLASS = 0.0025, 0.02  # the shares of decisions that may be other than the teacher's
+_LEAST_EASY = 0.4  # with fewer easy rows it would save no time
+_MOST_LANDMARKS = 256
+
+
+@dataclass(frozen=True)
+class Student:
+    """A row is easy if it is surely familiar, and no other class comes near the likeliest."""
+
+    network: Network
+    rivalry: Array
+    """For each class, how near that is: its probability as a share of the likeliest's."""
+    landmarks: Array
+    """A few labelled points that have most of the field within their `reach`."""
+    reach: float
+
+    @classmethod
+    def learn(cls, inputs: Array, proba: Array, novelty: Novelty, seed: int) -> "Student | None":
+        """From a teacher's inputs, which begin with the points, and its probabilities. None if too few rows are easy.
+
+        The first rows must be a random sample of the field. They test the network, and the others train it.
+        """
+        network, tested = Network.fit(inputs[TESTED:], proba[TESTED:], _WIDTH, seed), inputs[:TESTED]
+        rivalry = _rivalry(network(tested.T), proba[:TESTED].argmax(axis=1))
+        landmarks = _landmarks(tested[:, : novelty.anchors.shape[1]], novelty)
+        student = cls(network, rivalry, landmarks, novelty.reach)
+        return student if np.isfinite(student(tested)).mean() >= _LEAST_EASY else None
+
+    def __call__(self, inputs: Array) -> Array:
+        """The probabilities of the easy rows, and NaN for the others."""
+        columns = np.ascontiguousarray(inputs.T, np.float32)
+        proba = self.network(columns)
+        unrivalled = (proba >= self.rivalry[:, None] * proba.max(axis=0)).sum(axis=0, dtype=np.int16) == 1
+        easy, wide = unrivalled & self._within_reach(columns[: self.landmarks.shape[1]]), proba.astype(np.float64)
+        return (wide / np.where(easy, wide.sum(axis=0), np.nan)).T
+
+    def _within_reach(self, columns: Array) -> Array:
+        """Beyond doubt, whatever single precision has done to the distances."""
+        leeway = 1 + (len(columns) + 4) * 2.0**-22
+        rest = Layer.of(-2 * self.landmarks, leeway * np.square(self.landmarks).sum(axis=1))
+
+        def least_distance(strips: Array) -> Array:
+            return rest(strips).min(axis=1, keepdims=True) + leeway * np.square(strips).sum(axis=1, keepdims=True)
+
+        return by_strips(least_distance, columns, np.zeros(len(columns), np.float32))[0] < self.reach**2
+
+
+def _rivalry(proba: Array, taught: Array) -> Array:
+    """The highest shares that leave few enough of the teacher's decisions changed, in all and in each class."""
+    shares = proba[taught, np.arange(len(taught))] / proba.max(axis=0)
+
+    def highest(shares: Array, differing: float) -> float:
+        return float(np.sort(np.r_[shares, 1])[int(differing * len(shares))])
+
+    own = [highest(shares[taught == code], _DIFFERING_IN_A_CLASS) for code in range(len(proba))]
+    return np.minimum(own, highest(shares, _DIFFERING)).astype(np.float32)
+
+
+def _landmarks(points: Array, novelty: Novelty) -> Array:
+    """A greedy set cover, until no anchor reaches two more of the points."""
+    reaches = squared_distances(points.astype(np.float32), novelty.anchors.astype(np.float32)) < novelty.reach**2
+    counts, free, chosen = reaches.sum(axis=0), np.ones(len(points), bool), list[int]()
+    while len(chosen) < _MOST_LANDMARKS and (counts.max() > 1 or not chosen):
+        chosen.append(int(counts.argmax()))
+        reached = free & reaches[:, chosen[-1]]
+        counts, free = counts - reaches[reached].sum(axis=0), free & ~reached
+    return novelty.anchors[chosen]
