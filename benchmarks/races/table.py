@@ -1,0 +1,62 @@
+"""Run a race, and give its row of the table."""
+
+import math
+from ctypes.util import find_library
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from races.bench import Race, Run, Side
+
+HEADER = """\
+| Work | Input | Time | Memory | Peer | Its time | Times as fast | Goal |
+|---|---|--:|--:|---|--:|--:|--:|"""
+ENOUGH_SECONDS, ENOUGH_RUNS = 0.5, 5
+
+
+@dataclass(frozen=True)
+class Result:
+    race: Race
+    ours: Run
+    theirs: Run | None
+
+    @classmethod
+    def of(cls, race: Race, repeats: int) -> "Result":
+        ours = _fastest(race.ours, race.warm, repeats)
+        present = not race.needs or find_spec(race.needs) or find_library(race.needs)
+        return cls(race, ours, _fastest(race.theirs, race.warm, repeats) if present else None)
+
+    @property
+    def share_of_goal(self) -> float:
+        return self.theirs.seconds / self.ours.seconds / self.race.goal if self.theirs else math.inf
+
+    @property
+    def agreed(self) -> bool:
+        return not (self.race.agree and self.theirs) or self.race.agree(self.ours.result, self.theirs.result)
+
+    def __str__(self) -> str:
+        race, peak = self.race, self.ours.peak_bytes
+        cells = [race.work, race.input, _duration(self.ours.seconds), f"{peak / 1e9:.2f} GB" if peak else "", race.peer]
+        if self.theirs:
+            ratio = _figure(self.theirs.seconds / self.ours.seconds)
+            cells += [_duration(self.theirs.seconds), f"**{ratio}**" if self.share_of_goal < 1 else ratio]
+        else:
+            cells += [f"no {race.needs}", ""]
+        return f"| {' | '.join(cells)} | {race.goal:.2g} |"
+
+
+def _fastest(side: Side, warm: bool, repeats: int) -> Run:
+    if warm:
+        side()
+    runs = [side() for _ in range(repeats)]
+    while len(runs) < ENOUGH_RUNS and sum(run.seconds for run in runs) < ENOUGH_SECONDS:
+        runs.append(side())
+    return min(runs, key=lambda run: run.seconds)
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.{0 if number >= 100 else 1 if number >= 10 else 2}f}"
+
+
+def _duration(seconds: float) -> str:
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
+    return f"{_figure(seconds / size)} {unit}"
