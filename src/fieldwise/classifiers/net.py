@@ -5,15 +5,15 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y, validate_data
 
-from fieldwise.core.arrays import Array, one_hot
-from fieldwise.core.compiled import kernel
+from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.compiled import kernel, map_blocks
+from fieldwise.core.exponential import exp
 from fieldwise.core.labels import read_labels
 from fieldwise.core.rows import match_columns, read_values
 from fieldwise.errors import InputError
@@ -21,6 +21,7 @@ from fieldwise.errors import InputError
 _TRAININGS = ("all", "exact", "without_overlap")
 _SETTLED = 100  # in a stream, the columns' scales stop changing after this many rows
 _SATURATED = 30.0  # a unit with this input gives one, to twelve digits
+_BLOCK_CELLS = 2**16
 
 
 @dataclass(eq=False, repr=False)
@@ -107,8 +108,15 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """The outputs, scaled to sum to one."""
         inputs = self._inputs(np.asarray(read_values(self, X), dtype=np.float64))
-        activations = expit(inputs @ self.hidden_weights_[1:] + self.hidden_weights_[0])
-        return softmax(log_expit(activations @ self.output_weights_[1:] + self.output_weights_[0]), axis=1)
+        layers = self.hidden_weights_, self.output_weights_
+
+        def outputs(rows: slice) -> Array:
+            units = inputs[rows].T
+            for weights in layers:
+                units = _squashed(np.dot(weights[1:].T, units) + weights[0][:, None])
+            return normalise(units.T)
+
+        return np.concatenate(map_blocks(outputs, len(inputs), max(_BLOCK_CELLS // max(self.n_hidden_, 1), 64)))
 
     def predict(self, X: Any) -> Array:
         decided = self.predict_proba(X).argmax(axis=1)
@@ -193,14 +201,14 @@ def _descend(
         for start in range(0, len(inputs), batch):
             rows, wanted = inputs[start : start + batch], targets[start : start + batch]
             units = np.ones((len(rows), len(output)))
-            sums = rows @ hidden
+            sums = _squashed(rows @ hidden)
             for row in range(len(rows)):
                 for unit in range(sums.shape[1]):
-                    units[row, unit + 1] = 1 / (1 + np.exp(-sums[row, unit]))
-            errors = units @ output
+                    units[row, unit + 1] = sums[row, unit]
+            errors = _squashed(units @ output)
             for row in range(len(rows)):
                 for k in range(errors.shape[1]):
-                    out = 1 / (1 + np.exp(-errors[row, k]))
+                    out = errors[row, k]
                     errors[row, k] = (out - wanted[row, k]) * out * (1 - out) * rate / len(rows)
             blame = errors @ output[1:].T
             for row in range(len(rows)):
@@ -208,6 +216,15 @@ def _descend(
                     blame[row, unit] *= units[row, unit + 1] * (1 - units[row, unit + 1])
             _step(output, output_velocity, units.T @ errors, momentum)
             _step(hidden, hidden_velocity, rows.T @ blame, momentum)
+
+
+@kernel
+def _squashed(sums: Array) -> Array:
+    """The logistic function, in place."""
+    cells = sums.reshape(-1)
+    for at in range(len(cells)):
+        cells[at] = 1 / (1 + exp(min(-cells[at], 690.0)))
+    return sums
 
 
 @kernel

@@ -1,8 +1,9 @@
-"""The compiled loops of Gaussians with full covariances.
+"""The compiled loops of Gaussians.
 
 Rows go through in blocks that stay in the cache. A block is whitened by each component's triangular factor,
 turned into posteriors and, for EM, added to each component's scatter before the next block is read. Both
 matrix products skip the half that is zero or symmetric, and share one tile of 4 by 8 results in registers.
+A diagonal covariance needs neither product.
 """
 
 import math
@@ -13,6 +14,7 @@ from numba.extending import register_jitable
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel
+from fieldwise.core.exponential import exp
 from fieldwise.core.lanes import WIDTH, fill, load, multiply_add, spread, store
 
 FARTHEST = 1e300
@@ -20,17 +22,34 @@ FARTHEST = 1e300
 TILE = 4
 _BLOCK = 128
 _NEGLIGIBLE = 1e-18  # a row with less than this share in a component is below rounding there, and is skipped
-_LOG2_E = 1 / math.log(2)
-_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
 
 
 def pack(whiteners: Array, centres: Array) -> Array:
-    """Lay out z = W (x - centre) for the tile: by component, tile of outputs, input and output. Input 0 is a one."""
+    """Lay out z = W (x - centre) for the tile: by component, tile of outputs, input and output. Input 0 is a one.
+
+    With a diagonal W, a tile is one output, and its only other input is its own column.
+    """
+    if whiteners.ndim == 2:
+        return np.stack([-whiteners * centres, whiteners], axis=2)[..., None]
     n_components, n_columns = centres.shape
     maps = np.zeros((n_components, -(-n_columns // TILE) * TILE, n_columns + 1))
     maps[:, :n_columns, 0] = -(whiteners @ centres[:, :, None])[:, :, 0]
     maps[:, :n_columns, 1:] = whiteners
     return np.ascontiguousarray(maps.reshape(n_components, -1, TILE, n_columns + 1).swapaxes(2, 3))
+
+
+@kernel
+def distances(values: Array, origin: Array, maps: Array) -> Array:
+    """Squared Mahalanobis distances, rows by components."""
+    columns, found, _, _ = _workspace(values.shape[1], len(maps))
+    out = np.empty((len(values), len(maps)))
+    for start in range(0, len(values), _BLOCK):
+        size = min(_BLOCK, len(values) - start)
+        _distances(values, start, size, origin, maps, columns, found)
+        for row in range(size):
+            for k in range(len(maps)):
+                out[np.uintp(start + row), k] = found[k, row]
+    return out
 
 
 @kernel
@@ -66,13 +85,14 @@ def expectations(
     """Each component's weight, sum of deviations from `means` and lower triangle of their products; the likelihood.
 
     A row's code picks its line of `log_priors`. Empty `weights` mean ones, and empty `codes` the last line.
-    `means` and the results are padded to whole lanes.
+    `means` and the results are padded to whole lanes. For diagonal `maps`, the products are one line of squares.
     """
     n_components, padded = means.shape
     n_columns = values.shape[1]
     columns, odds, peaks, totals = _workspace(n_columns, n_components)
     counts, sums = np.zeros(n_components), np.zeros((n_components, padded))
-    squares = _aligned(n_components * padded * padded).reshape(n_components, padded, padded)
+    lines = padded if maps.shape[3] == TILE else 1
+    squares = _aligned(n_components * lines * padded).reshape(n_components, lines, padded)
     panels, scaled = _aligned(_BLOCK * padded).reshape(-1, _BLOCK, WIDTH), _aligned(_BLOCK * padded)
     scales, roots, members = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK, np.intp)
     log_likelihood = 0.0
@@ -93,7 +113,10 @@ def expectations(
             count, weight = _members(odds, k, scales, size, members, roots)
             counts[k] += weight
             _deviations(panels, members, roots, count, means, k, scaled, sums)
-            _add_products(scaled, count, n_columns, squares, k)
+            if lines == 1:
+                _add_squares(scaled, count, squares, k)
+            else:
+                _add_products(scaled, count, n_columns, squares, k)
     return counts, sums, squares, log_likelihood
 
 
@@ -130,8 +153,8 @@ def _tile(left: Array, at: int, step: int, right: Array, other: int, depth: int)
 @kernel
 def _distances(values: Array, start: int, size: int, origin: Array, maps: Array, columns: Array, out: Array) -> None:
     """The block's squared Mahalanobis distances, by component and row."""
-    n_components, n_tiles, depth, _ = maps.shape
-    n_groups = -(-size // WIDTH)
+    n_components, n_tiles, _, outputs = maps.shape
+    n_groups, depth = -(-size // WIDTH), values.shape[1] + 1
     for group in range(size // WIDTH):
         first = np.uintp(start + group * WIDTH)
         for j in range(depth - 1):
@@ -144,7 +167,11 @@ def _distances(values: Array, start: int, size: int, origin: Array, maps: Array,
     for k in range(n_components):
         for group in range(n_groups):
             total = fill(0.0)
-            for tile in range(n_tiles):
+            for j in range(n_tiles if outputs == 1 else 0):
+                at, column = 2 * (k * n_tiles + j), load(columns, (group * depth + j + 1) * WIDTH)
+                a = multiply_add(spread(maps, at + 1), column, spread(maps, at))
+                total = multiply_add(a, a, total)
+            for tile in range(n_tiles if outputs == TILE else 0):
                 at, needed = (k * n_tiles + tile) * depth * TILE, min(depth, (tile + 1) * TILE + 1)
                 a, b, c, d = _tile(maps, at, TILE, columns, group * depth * WIDTH, needed)
                 total = multiply_add(a, a, multiply_add(b, b, total)) + multiply_add(c, c, d * d)
@@ -159,10 +186,7 @@ def _to_logs(distances: Array, constant: float) -> None:
 
 @kernel
 def _exponentiate(logs: Array, peaks: Array, totals: Array) -> None:
-    """Turn logs into odds against each row's likeliest component.
-
-    The C library's exp would not vectorise, and makes fitting a mixture in 4 columns 30% slower.
-    """
+    """Turn logs into odds against each row's likeliest component."""
     peaks[:], totals[:] = -np.inf, 0.0
     for k in range(len(logs)):
         for row in range(_BLOCK):
@@ -170,14 +194,7 @@ def _exponentiate(logs: Array, peaks: Array, totals: Array) -> None:
     for k in range(len(logs)):
         line = logs[k]
         for row in range(_BLOCK):
-            power = (line[row] - peaks[row]) * _LOG2_E
-            power = power if power > -1000.0 else -1000.0
-            whole = np.rint(power)
-            series = 0.0
-            for coefficient in _SERIES:
-                series = series * (power - whole) + coefficient
-            exponent_bits = np.float64(whole + (2.0**52 + 1023)).view(np.int64) << 52
-            line[row] = series * np.int64(exponent_bits).view(np.float64) if power > -1000.0 else 0.0
+            line[row] = exp(line[row] - peaks[row])
             totals[row] += line[row]
 
 
@@ -245,6 +262,17 @@ def _deviations(
             store(scaled, j * _BLOCK + member * WIDTH, deviation)
             total = total + deviation * root
         store(sums, k * padded + j, total)
+
+
+@kernel
+def _add_squares(scaled: Array, count: int, squares: Array, k: int) -> None:
+    padded = squares.shape[2]
+    for j in range(0, padded, WIDTH):
+        total = load(squares, k * padded + j)
+        for member in range(count):
+            deviation = load(scaled, j * _BLOCK + member * WIDTH)
+            total = multiply_add(deviation, deviation, total)
+        store(squares, k * padded + j, total)
 
 
 @kernel

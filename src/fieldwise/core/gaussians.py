@@ -90,8 +90,6 @@ class Gaussians(Components):
         return rows + self.means[picks]
 
     def posteriors(self, values: Array, log_priors: Array, owners: Array, out: Array) -> None:
-        if self.diagonal:
-            return super().posteriors(values, log_priors, owners, out)
         height = gaussian_kernels.posteriors(
             _fixed(values), *self._packed, log_priors + self.log_peaks, _fixed(owners, np.intp), out
         )
@@ -99,11 +97,8 @@ class Gaussians(Components):
             mended = out[gapped]
             super().posteriors(values[gapped], log_priors, owners, mended)
             out[gapped] = mended
-        return None
 
     def expect(self, rows: Rows, log_priors: Array) -> Expectation:
-        if self.diagonal:
-            return super().expect(rows, log_priors)
         n = rows.n_columns
         padded = np.zeros((len(self.means), n + -n % WIDTH))
         padded[:, :n] = self.means
@@ -119,7 +114,8 @@ class Gaussians(Components):
         if (gapped := _gapped(rows.values, log_likelihood)) is not None:
             found = super().expect(rows[gapped], log_priors)
             return found if gapped.all() else found + self.expect(rows[~gapped], log_priors)
-        squares = np.where(np.tri(n, dtype=bool), squares[:, :n, :n], squares[:, :n, :n].swapaxes(1, 2))
+        lower = squares[:, :n, :n]
+        squares = lower[:, 0] if self.diagonal else np.where(np.tri(n, dtype=bool), lower, lower.swapaxes(1, 2))
         return Expectation(Moments.about(self.means, counts, sums[:, :n], squares), log_likelihood)
 
     @cached_property
@@ -133,6 +129,14 @@ class Gaussians(Components):
 
     def _measure(self, values: Array) -> tuple[Array, Array]:
         """The distances, and the log of the peak of each density's margin over each row's cells."""
+        distances = gaussian_kernels.distances(_fixed(values), *self._packed)
+        log_peaks = np.tile(self.log_peaks, (len(values), 1))
+        if len(gapped := np.flatnonzero(np.isnan(distances[:, 0]))):
+            distances[gapped], log_peaks[gapped] = self._measure_margins(values[gapped])
+        return np.fmin(distances, FARTHEST), log_peaks
+
+    def _measure_margins(self, values: Array) -> tuple[Array, Array]:
+        """The same for rows with gaps."""
         gaps = np.isnan(values) & self.used
         distances, log_peaks = np.empty((len(values), len(self.means))), np.tile(self.log_peaks, (len(values), 1))
         if self.diagonal:
@@ -145,7 +149,7 @@ class Gaussians(Components):
                     log_peaks[rows, k] += (np.linalg.slogdet(spreads)[1] + columns.shape[1] * _LOG_2PI) / 2
                 whitened = self.whiten(completed, k)
                 distances[:, k] = np.einsum("ij,ij->i", whitened, whitened)
-        return np.fmin(distances, FARTHEST), log_peaks
+        return distances, log_peaks
 
     def _guesses(self, values: Array, gaps: Array, k: int) -> Iterator[tuple[Array, Array, Array, Array]]:
         """For rows with equally many gaps: the rows, their gaps' columns, and the gaps' mean and covariance given

@@ -11,7 +11,9 @@ def likeliest_shares(proba: Array, assumed: Array, pull: float, weights: Array |
     likelihood, shares = proba / np.maximum(assumed, 1e-12), assumed
     for _ in range(100):
         expected = shares * (likelihood.T @ (weights / (likelihood @ shares + 1e-300)))
-        shares = normalise(expected + pull * assumed)
+        before, shares = shares, normalise(expected + pull * assumed)
+        if np.abs(shares - before).max() < 1e-10:
+            break
     return shares
 
 
