@@ -4,7 +4,7 @@ Numba compiles such a kernel once. Its object code is cached, and from then on l
 on nothing of Numba's: it takes integers and contiguous arrays, allocates nothing, and writes its results into those
 arrays. Each array is annotated with its type and number of axes, as in `Annotated[Array, np.float32, 2]`.
 
-As with Numba's own cache, a change to an `inlined` function or a constant in another file goes unnoticed.
+Within one release, the cache misses a change to an `inlined` function or a constant in another file, as Numba's does.
 """
 
 import ctypes
@@ -24,6 +24,7 @@ from typing import IO, Any, ClassVar
 
 import numpy as np
 
+from fieldwise import __version__
 from fieldwise.core.compiled import thread_count
 
 _ENTRY = "fieldwise_entry"
@@ -100,7 +101,9 @@ class Standalone:
     @cached_property
     def _file_name(self) -> str:
         sources = b"".join(path.read_bytes() for path in (self._source, *_MADE_BY))
-        version = hashlib.sha256(sources + repr((_processor(), object.__basicsize__)).encode()).hexdigest()[:16]
+        version = hashlib.sha256(
+            sources + repr((__version__, _processor(), object.__basicsize__)).encode()
+        ).hexdigest()[:16]
         return f"{self._source.stem}.{self._function.__name__}-{version}.kernel"
 
 

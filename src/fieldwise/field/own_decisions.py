@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.stats import chi2_contingency
+import scipy
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.cells import as_number, category_key, distinct_cells, is_gap
@@ -168,9 +167,9 @@ def _recoding(values: Array, codes: Array, labels: Array, classes: Array) -> dic
     if not len(labels) or not 1 < len(names) <= len(classes):
         return {}
     counts = one_hot(positions[: len(labels)], len(names)).T @ one_hot(labels, len(classes))
-    if not counts.any(axis=1).all() or chi2_contingency(counts[:, counts.any(axis=0)]).pvalue > 1e-3:
+    if not counts.any(axis=1).all() or scipy.stats.chi2_contingency(counts[:, counts.any(axis=0)]).pvalue > 1e-3:
         return {}
-    matched = linear_sum_assignment(normalise(counts.T).T, maximize=True)
+    matched = scipy.optimize.linear_sum_assignment(normalise(counts.T).T, maximize=True)
     if counts[matched].sum() <= 2 * np.sum(codes[: len(labels)] == labels):
         return {}
     return dict(zip(names.tolist(), classes[matched[1]].tolist(), strict=True))

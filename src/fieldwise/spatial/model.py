@@ -12,7 +12,7 @@ from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, widened
 from fieldwise.core.boxes import Box, Pixels, near_each_other
 from fieldwise.core.network import WORTH_IMITATING
-from fieldwise.field.estimators import FieldClassifier
+from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.audit import TAIL
 from fieldwise.forecasting.forecast import Forecast, Uncertainty, forecast_decisions
 from fieldwise.spatial.dates import MATCH

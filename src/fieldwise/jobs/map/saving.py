@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise import storage
 from fieldwise.adaptation.diagnosis import Step
-from fieldwise.field.estimators import load
+from fieldwise.field.classifier import FieldClassifier
 from fieldwise.jobs.map import MODEL_KIND
 from fieldwise.rasters.legend import Legend
 from fieldwise.spatial.features import Features
@@ -31,7 +31,7 @@ def load_model(path: Path) -> tuple[SceneModel, Legend]:
         fields = {name: BINDING.build(value) for name, value in file.fields.items()}
         with TemporaryDirectory() as folder:
             fields["classifier"].tofile(inner := Path(folder, "classifier"))
-            fields["classifier"] = load(inner)
+            fields["classifier"] = FieldClassifier.load(inner)
         legend = fields.pop("legend")
         return SceneModel(**fields), legend
 
