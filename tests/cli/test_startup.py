@@ -5,6 +5,9 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 SCRIPT = """
@@ -55,3 +58,17 @@ def test_predict_loads_nothing_that_only_learning_needs(folder):
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"]])
 def test_help_loads_no_numpy(arguments):
     assert "numpy" not in loaded(*arguments)
+
+
+def test_nanoseconds_are_read_without_pandas(folder):
+    rows, stamp = pa.csv.read_csv(folder / "labelled.csv"), pa.timestamp("ns", "UTC")
+    times = {
+        "at": pa.array([7] * 200, stamp),
+        "visit": pa.array([{"at": 7}] * 200, pa.struct([("at", stamp)])),
+        "waits": pa.array([[7]] * 200, pa.list_(pa.duration("ns"))),
+        "steps": pa.array([[("a", 7)]] * 200, pa.map_(pa.string(), stamp)),
+        "clock": pa.array([[7]] * 200, pa.list_(pa.time64("ns"))),
+    }
+    pa.parquet.write_table(pa.table(rows.to_pydict() | times), file := folder / "times.parquet")
+    assert "pandas" not in loaded("run", file, file, "--label", "kind", "--out", folder / "times")
+    assert len(pd.read_csv(folder / "times/decisions.csv")) == 200

@@ -91,11 +91,34 @@ def plain_cells(cells: pa.Array) -> pa.Array:
         return pa.DictionaryArray.from_arrays(cells.indices, plain_cells(cells.dictionary))
     if kind in (pa.string_view(), pa.float16()):
         return cells.cast(pa.float32() if kind == pa.float16() else pa.large_string())
+    if _nests_nanoseconds(kind):
+        return plain_cells(cells.cast(_in_microseconds(kind), safe=False))
     return pa.array(cells.to_pylist())
 
 
 def _is_unusual(kind: pa.DataType) -> bool:
-    return any(word in str(kind) for word in ("_view", "halffloat", "run_end", "arrow.bool8", "arrow.json"))
+    words = ("_view", "halffloat", "run_end", "arrow.bool8", "arrow.json")
+    return any(word in str(kind) for word in words) or _nests_nanoseconds(kind)
+
+
+def _nests_nanoseconds(kind: pa.DataType) -> bool:
+    """Lists and records are read as Python objects, and Arrow has none for nanoseconds unless pandas is there."""
+    return pa.types.is_nested(kind) and "[ns" in str(kind) and kind != _in_microseconds(kind)
+
+
+def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_map(kind):
+        return pa.map_(*(each.with_type(_in_microseconds(each.type)) for each in (kind.key_field, kind.item_field)))
+    if pa.types.is_struct(kind):
+        return pa.struct([each.with_type(_in_microseconds(each.type)) for each in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        inner = _in_microseconds(kind.value_type)
+        return kind if inner == kind.value_type else pa.large_list(inner)
+    if getattr(kind, "unit", None) != "ns":
+        return kind
+    if pa.types.is_time(kind):
+        return pa.time64("us")
+    return pa.duration("us") if pa.types.is_duration(kind) else pa.timestamp("us", kind.tz)
 
 
 def stored_index(schema: pa.Schema) -> tuple[str, ...]:
