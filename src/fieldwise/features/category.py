@@ -16,6 +16,7 @@ from fieldwise.features.column import Column
 
 UNKNOWN = -1.0  # the code of a category that no labelled row has
 _NUMERIC = re.compile(r"[-+]?[\d.,]*\d")
+_EXACT = 2**53  # a pandas row turns whole numbers into floats
 _CLEARLY = log(10)
 
 
@@ -62,6 +63,13 @@ class Category:
         self._refuse_numbers(column, [type(cell) in (int, float) and cell == cell for cell in cells])
         return np.array(list(map(self._code, cells)), np.float64)[positions]
 
+    def value(self, cell: Any) -> float | None:
+        """What `read` makes of a cell, or None if it may be a mistake or have lost its spelling."""
+        if isinstance(cell, str):
+            return self._exact[cell] if cell in self._exact else self._code(cell)
+        is_code = isinstance(cell, int | float | np.integer | np.bool_) and abs(cell) < _EXACT and not self._are_words
+        return self._code(cell) if is_code or is_gap(cell) else None
+
     def convert(self, column: Column) -> Any:
         """A file has no types, so only a whole column of numbers is taken for a mistake."""
         cells, positions = column.distinct
@@ -87,8 +95,16 @@ class Category:
             codes.setdefault(category_key(category), {})[spelling(category)] = code
         return codes
 
+    @cached_property
+    def _exact(self) -> dict[str, float]:
+        return {name: self._code(name) for name in self.categories if isinstance(name, str)}
+
+    @cached_property
+    def _are_words(self) -> bool:
+        return all(isinstance(name, str) and not re.search(r"\d", name) for name in self.categories)
+
     def _refuse_numbers(self, column: Column, numeric: list[bool]) -> None:
-        if any(numeric) and all(isinstance(name, str) and not re.search(r"\d", name) for name in self.categories):
+        if any(numeric) and self._are_words:
             cells, positions = column.distinct
             row = int(np.array(numeric)[positions].argmax())
             raise column.error(

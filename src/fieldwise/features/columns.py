@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise, starmap
+from operator import call
 from typing import Any
 
 import narwhals as nw
@@ -19,9 +20,10 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_cells, column_cells, is_gap, plain_table, stored_index
 from fieldwise.core.partitions import is_sparse
 from fieldwise.errors import InputError
-from fieldwise.features.category import UNKNOWN
+from fieldwise.features.category import UNKNOWN, Category
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import with_copies, with_encoders
+from fieldwise.features.few_rows import few_rows
 from fieldwise.features.items import Items
 from fieldwise.features.kinds import Kind, learn_kinds
 from fieldwise.features.number import Number
@@ -193,7 +195,24 @@ class Columns:
 
     def read(self, X: Any, reader: str = "FieldClassifier") -> Array:
         """The feature columns of `X`. A frame's are matched by name, and an array's by position."""
-        table = as_table(X)
+        values = self._by_cell(X)
+        values = self._by_column(as_table(X), reader) if values is None else values
+        infinite = (values > _INFINITE) | (values < -_INFINITE)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
+
+    def _by_cell(self, X: Any) -> Array | None:
+        """The values of a few rows, if each cell speaks for itself."""
+        if not self._cell_readers or not (rows := few_rows(X, self.names, self.given, by_name=bool(self.library))):
+            return None
+        values = [list(map(call, self._cell_readers, row)) for row in rows]
+        return None if any(None in row for row in values) else np.array(values, np.float64)
+
+    @cached_property
+    def _cell_readers(self) -> list[Callable[[Any], float | None]]:
+        readers = [kind.value for kind in self.kinds if isinstance(kind, Number | Category)]
+        return readers if len(readers) == len(self.kinds) else []
+
+    def _by_column(self, table: Any, reader: str) -> Array:
         if not (isinstance(table, nw.DataFrame) and self.library) and table.shape[1] != self.n_given:
             raise InputError(
                 f"X has {table.shape[1]} features, but {reader} is expecting {self.n_given} features as input."
@@ -202,11 +221,10 @@ class Columns:
             return rows.read_matrix(table.to_numpy() if isinstance(table, nw.DataFrame) else table)
         table = self._select(table.toarray() if is_sparse(table) else table)
         values = _all_numbers(table) if set(map(type, self.kinds)) == {Number} else None
-        if values is None:
-            columns = zip(self.kinds, _columns(table, self.names), strict=True)
-            values = np.ascontiguousarray(np.vstack([kind.read(column).T for kind, column in columns]).T)
-        infinite = (values > _INFINITE) | (values < -_INFINITE)
-        return np.where(infinite, np.nan, values) if infinite.any() else values
+        if values is not None:
+            return values
+        columns = zip(self.kinds, _columns(table, self.names), strict=True)
+        return np.ascontiguousarray(np.vstack([kind.read(column).T for kind, column in columns]).T)
 
     def items(self, X: Any, row: int) -> dict[str, str | Picture]:
         """One row's texts, and its images as paths or bytes, by column. Gaps are left out."""

@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.cells import as_number, is_gap
 from fieldwise.features.column import FEW, MOSTLY, Column
 from fieldwise.features.ids import is_called_id, is_repeated_id
 from fieldwise.features.notation import Notation
 
+_WHOLE_OR_SINGLE = int, np.integer, np.float32, np.bool_
 _MEASURED = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s+\-][^\d]{0,7})")
 _GROUPED = re.compile(r"\W{0,3}[1-9]\d{0,2}[.,]\d{3}\W{0,3}")
 _CODE = r"([A-Za-z]{1,3}-?\d[\d.]*[A-Za-z]?|\d*[A-Za-z]|\d+)"
@@ -47,6 +49,12 @@ class Number:
         if self.mark and not column.notation:
             column = replace(column, notation=Notation(settled=self.mark))
         return column.numbers("The labelled rows have numbers there. Mend that cell, or empty it.")
+
+    def value(self, cell: Any) -> float | None:
+        """What `read` makes of a cell, or None if that takes the rest of its column, as text does."""
+        if isinstance(cell, float):
+            return cell
+        return as_number(cell) if isinstance(cell, _WHOLE_OR_SINGLE) or is_gap(cell) else None
 
     def convert(self, column: Column) -> Any:
         return self.read(column)

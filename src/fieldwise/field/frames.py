@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.partitions import in_memory
@@ -11,6 +12,8 @@ from fieldwise.core.partitions import in_memory
 
 def table_like(X: Any, columns: dict[str, Array]) -> Any:
     """A frame of `X`'s library with `X`'s index or, if `X` is no frame, a NumPy record array."""
+    if is_pandas_dataframe(X):
+        return get_pandas().DataFrame(_plain(columns), index=X.index, copy=False)
     given = _frame(X)
     if not isinstance(given, nw.DataFrame | nw.LazyFrame):
         return table_of(None, columns)
@@ -23,14 +26,17 @@ def table_of(library: Any, columns: dict[str, Array]) -> Any:
     """A frame of this library or, with None, a NumPy record array."""
     if library is None:
         return np.rec.fromarrays(list(columns.values()), [(name, cells.dtype) for name, cells in columns.items()])
-    plain = {name: cells.tolist() if cells.dtype.kind in "OU" else cells for name, cells in columns.items()}
-    return nw.from_dict(plain, backend=library).to_native()
+    return nw.from_dict(_plain(columns), backend=library).to_native()
 
 
 def index_of(X: Any) -> Any:
     """A pandas or Dask frame's index, or None."""
     frame = _frame(in_memory(X))
     return nw.maybe_get_index(frame) if isinstance(frame, nw.DataFrame) else None
+
+
+def _plain(columns: dict[str, Array]) -> dict[str, Any]:
+    return {name: cells.tolist() if cells.dtype.kind in "OU" else cells for name, cells in columns.items()}
 
 
 def _frame(X: Any) -> Any:
