@@ -41,10 +41,10 @@ def records_of(group: str, task: Task) -> Iterator[Record]:
         for budget in (budget for budget in budgets if budget < len(everyone) / 2):
             rows, gain, before = rng.choice(free, budget - taught, replace=False), np.nan, actual
             if arm == "asked":
-                asked, gain = model._questions(task.field.iloc[free], budget - taught, None)
-                rows = free[asked]
+                asked, expected = model._questions(task.field.iloc[free], budget - taught, None)
+                rows, gain = free[asked], expected()
             with mock.patch.object(Evidence, "forecast", autospec=True, side_effect=Evidence.forecast) as forecast:
-                model.teach(task.field.iloc[rows], task.truth[rows])
+                model.teach(task.field.iloc[rows], task.truth[rows]).predict(task.field[:1])
             free, taught, actual = (
                 np.setdiff1d(free, rows),
                 budget,

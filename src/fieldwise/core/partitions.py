@@ -1,5 +1,6 @@
 """Treat a table in memory and a Dask array or frame alike. Dask is imported only when it is met."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,12 +15,17 @@ Result = TypeVar("Result")
 
 def is_partitioned(table: Any) -> bool:
     """Whether this is a Dask array, frame or series."""
-    return hasattr(table, "__dask_graph__") and hasattr(table, "to_delayed")
+    return hasattr(type(table), "__dask_graph__") and hasattr(table, "to_delayed")
 
 
 def is_sparse(table: Any) -> bool:
     """Whether this is one of SciPy's sparse matrices, without the cost of importing them."""
-    return hasattr(table, "tocsr")
+    return hasattr(type(table), "tocsr")
+
+
+def is_frame_of(library: str, table: Any) -> bool:
+    """Whether this is a `DataFrame` of "pandas" or of "polars", without the cost of importing that."""
+    return isinstance(table, getattr(sys.modules.get(library), "DataFrame", ()))
 
 
 def in_memory(table: Any) -> Any:

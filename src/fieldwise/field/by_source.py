@@ -91,7 +91,7 @@ class SourceModels:
             sources |= {name: of(model, listed[name], rest) for name in names if name not in sources}
         return replace(joined(pieces), rows=n_rows, sources={name: sources[name] for name in listed})
 
-    def questions(self, values: Array, weights: Array, groups: Groups | None, n: int) -> tuple[Array, float]:
+    def questions(self, values: Array, weights: Array, groups: Groups | None, n: int) -> tuple[Array, Array]:
         """Each model asks of its own rows. They take turns in proportion to their expected errors, by Sainte-Laguë."""
         if groups is None or not self.own:
             return self.whole.questions(values, weights, n)
@@ -100,12 +100,12 @@ class SourceModels:
         errors = weights * (1 - self.map(Model.proba, values, groups).max(axis=1)) + 1e-12
         due = [(np.arange(len(np.unique(keys[rows & fresh]))) + 0.5) / errors[rows].sum() for _, rows in parts]
         turns = np.repeat(np.arange(len(parts)), list(map(len, due)))[np.argsort(np.concatenate(due))[:n]]
-        chosen, gain = np.empty(len(turns), np.intp), 0.0
+        chosen, gains = np.empty(len(turns), np.intp), np.zeros(len(values))
         for number, (model, rows) in enumerate(parts):
-            asked, own_gain = model.questions(values[rows], weights[rows], int((turns == number).sum()))
+            asked, own_gains = model.questions(values[rows], weights[rows], int((turns == number).sum()))
             chosen[turns == number] = np.flatnonzero(rows)[asked]
-            gain += own_gain * weights[rows].sum() / weights.sum()
-        return chosen[np.sort(np.unique(keys[chosen], return_index=True)[1])], gain
+            gains[rows] = own_gains * weights[rows].sum() / weights.sum()
+        return chosen[np.sort(np.unique(keys[chosen], return_index=True)[1])], gains
 
     def knows(self, values: Array, groups: Groups | None) -> bool:
         """Whether each model's part of a random sample could be from that model's field."""

@@ -1,6 +1,7 @@
 """The estimator that does the main job."""
 
 import os
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from fieldwise.core.arrays import Array, widened
 from fieldwise.core.labels import class_codes
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import in_memory
+from fieldwise.core.partitions import in_memory, sample_positions
 from fieldwise.core.settings import require_count
 from fieldwise.field.audit import draw_audit, read_audit, read_drawn
 from fieldwise.field.by_source import SourceModels, audited_sources
@@ -29,7 +30,8 @@ from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.teaching.answers import Answers, as_classes, hash_ids, read_answers
-from fieldwise.teaching.questions import shortlist
+from fieldwise.teaching.questions import sample_size
+from fieldwise.teaching.screen import shortlist
 
 _FORECAST_SAMPLE = 20_000
 
@@ -187,7 +189,7 @@ class FieldClassifier(Routing):
 
     def novelty(self, X: Any, groups: Any = None) -> Any:
         """How far each row lies from the nearest labelled or taught row. `decide` rejects those over one."""
-        return self._map(Model.interest, X, groups, np.empty((0, 3)))[:, 1]
+        return self._map(Model.novelty_of, X, groups, np.empty(0))
 
     def ask(self, X: Any, n: int = 10, groups: Any = None) -> Array:
         """The positions of the `n` rows most worth labelling, the best first.
@@ -199,7 +201,7 @@ class FieldClassifier(Routing):
 
     def expected_gain(self, X: Any, n: int = 30, groups: Any = None) -> float:
         """About how much accuracy the labels of the next `n` asked rows would add on the other rows."""
-        return self._questions(X, n, groups)[1]
+        return self._questions(X, n, groups)[1]()
 
     def draw_audit(self, X: Any, n: int, exclude: Any = None, groups: Any = None) -> tuple[Array, Array]:
         """Draw `n` rows by lot, so that rare decisions get checked too. Return their positions and their chances."""
@@ -245,27 +247,30 @@ class FieldClassifier(Routing):
     def sources_(self) -> dict[str, Diagnosis]:
         return {name: model.diagnosis for name, model in self._sources.own.items() if name}
 
-    def _questions(self, X: Any, n: int, groups: Any) -> tuple[Array, float]:
-        """Choose among a random sample, which stands for the field, and the most promising of all the other rows."""
+    def _questions(self, X: Any, n: int, groups: Any) -> tuple[Array, Callable[[], float]]:
+        """The rows to ask about, and a function that gives their expected gain."""
         require_count("n", n, 0)
-        positions, values, n_rows = self._sample(X, FIELD_SAMPLE)
+        _, field, n_rows = self._sample(X, FIELD_SAMPLE)
         by_source = self._sources.own and self._named(X, groups) is not None
-        sources = self._sources if by_source else SourceModels(self._model.suited_to(values))
-        weights = np.ones(len(values))
-        if n_rows > len(values):
-            figures = in_memory(self._map(Model.interest, X, groups, np.empty((0, 3)), sources))
-            others = np.setdiff1d(shortlist(figures, n), positions)
-            if len(others):
-                positions, weights = (
-                    np.r_[positions, others],
-                    np.r_[weights, np.full(len(others), len(values) / n_rows)],
-                )
-                values = np.vstack([values, self._read_rows(X, others)])
+        sources = self._sources if by_source else SourceModels(self._model.suited_to(field))
+        positions, weights = self._askable(X, n_rows, n, groups, sources)
+        values = self._read_rows(X, positions)
         if not len(readable := np.flatnonzero(~self.columns_.unreadable(values))):
-            return readable, 0.0
-        known = self._groups(X, groups, positions[readable])
-        chosen, gain = sources.questions(values[readable], weights[readable], known, n)
-        return positions[readable[chosen]], gain
+            return readable, lambda: 0.0
+        values, known = values[readable], self._groups(X, groups, positions[readable])
+        chosen, gains = sources.questions(values, weights[readable], known, n)
+        return positions[readable[chosen]], lambda: float(gains @ (1 - sources.map(Model.proba, values, known).max(1)))
+
+    def _askable(self, X: Any, n_rows: int, n: int, groups: Any, sources: SourceModels) -> tuple[Array, Array]:
+        """The positions and weights of a random sample, new in each round, and of the most promising other rows."""
+        n_answers = len(sources.whole.answers)
+        size = FIELD_SAMPLE if sources.own else sample_size(n_answers, n)
+        positions = sample_positions(n_rows, size, self._model.training.seed + n_answers)
+        if n_rows == len(positions):
+            return positions, np.ones(n_rows)
+        figures = in_memory(self._map(Model.interest, X, groups, np.empty((0, 3)), sources))
+        others = np.setdiff1d(shortlist(figures, n, size // 8), positions)
+        return np.r_[positions, others], np.r_[np.ones(size), np.full(len(others), size / n_rows)]
 
     @property
     def _policy(self) -> Policy:

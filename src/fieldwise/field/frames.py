@@ -1,19 +1,19 @@
 """Hand results back in the kind of table that the user gave."""
 
+import sys
 from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.partitions import in_memory
+from fieldwise.core.partitions import in_memory, is_frame_of
 
 
 def table_like(X: Any, columns: dict[str, Array]) -> Any:
     """A frame of `X`'s library with `X`'s index or, if `X` is no frame, a NumPy record array."""
-    if is_pandas_dataframe(X):
-        return get_pandas().DataFrame(_plain(columns), index=X.index, copy=False)
+    if is_frame_of("pandas", X):
+        return sys.modules["pandas"].DataFrame(_plain(columns), index=X.index, copy=False)
     given = _frame(X)
     if not isinstance(given, nw.DataFrame | nw.LazyFrame):
         return table_of(None, columns)

@@ -13,7 +13,7 @@ from fieldwise.adaptation.rule import Rule
 from fieldwise.adaptation.shift import ENOUGH_ROWS, usable_columns
 from fieldwise.core.arrays import Array, widened
 from fieldwise.core.compiled import map_rows_in_blocks
-from fieldwise.core.derived import Caching
+from fieldwise.core.derived import Caching, Deferred
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.labels import class_codes
 from fieldwise.core.network import AT_ONCE, TESTED
@@ -31,7 +31,7 @@ from fieldwise.sources.guided import Sources
 from fieldwise.sources.history import Batch, bounded
 from fieldwise.sources.pooling import pooled
 from fieldwise.teaching.answers import Answers
-from fieldwise.teaching.questions import choose, interest
+from fieldwise.teaching.questions import choose
 from fieldwise.teaching.sample import FieldSample
 from fieldwise.teaching.teach import Teaching
 
@@ -47,7 +47,8 @@ class Model(Caching):
     """The frozen model on all the columns, and on those that the field has."""
     answers: Answers
     adaptation: Adaptation | None = None
-    teaching: Teaching | None = None
+    from_answers: Deferred[Teaching] | None = None
+    """It is learned when a row is first decided. Choosing questions needs only a part of it."""
     novelty: Novelty | None = None
     sample: FieldSample | None = None
     batches: tuple[Batch, ...] = ()
@@ -85,12 +86,11 @@ class Model(Caching):
 
     def taught(self, answers: Answers) -> "Model":
         """With exactly these answers."""
-        model = replace(self, answers=answers.in_order(), student=None, teaching=None)
-        return (
-            replace(model, teaching=Teaching.learn(self._sample, model.answers, model.classes))
-            if len(answers)
-            else model
-        )
+        model = replace(self, answers=answers.in_order(), student=None, from_answers=None)
+        if not len(answers):
+            return model
+        learn = partial(Teaching.learn, self._sample, model.answers, model.classes)
+        return replace(model, from_answers=Deferred(work=learn))
 
     def distilled(self, sample: Array) -> "Model":
         """With a student, if one proves itself on this shuffled sample. Labelled rows show it the rare classes."""
@@ -115,21 +115,25 @@ class Model(Caching):
     def decide(self, values: Array, policy: Policy) -> dict[str, Array]:
         threshold = 0.0 if policy.max_error is None else policy.threshold(policy.confidence(self.typical_proba))
         if self.student is None:
-            return policy.decide(self.proba(values), threshold, self._novelty_of(values))
+            return policy.decide(self.proba(values), threshold, self.novelty_of(values))
         (proba, hard), novelty = self._with_student(values), np.zeros(len(values))
-        novelty[hard] = self._novelty_of(values[hard])
+        novelty[hard] = self.novelty_of(values[hard])
         return policy.decide(proba, threshold, novelty)
 
     def predict(self, values: Array, policy: Policy) -> Array:
         return map_rows_in_blocks(lambda some: self.classes[policy.choose(self.proba(some))], values, 2**15)
 
-    def interest(self, values: Array) -> Array:
-        """Three figures a row, from which `questions.shortlist` picks."""
-        return interest(values, self.proba(values), self._novelty_of(values), self.answers)
 
-    def questions(self, values: Array, weights: Array, n: int) -> tuple[Array, float]:
-        """The positions of at most `n` rows most worth labelling, and the accuracy that their labels should add."""
-        return choose(self._sample, self.answers, values, weights, self.proba(values), self._novelty_of(values), n)
+    def novelty_of(self, values: Array) -> Array:
+        return map_rows_in_blocks(lambda some: self._novelty(self.points(some)), values)
+
+    def interest(self, values: Array) -> Array:
+        """Three figures a row, from which `screen.shortlist` picks."""
+        return map_rows_in_blocks(self._sample.screen.given(self.answers), values)
+
+    def questions(self, values: Array, weights: Array, n: int) -> tuple[Array, Array]:
+        """The positions of at most `n` rows most worth labelling, and what they should gain on each wrong row."""
+        return choose(self._sample, self.answers, self.classes, values, weights, self.novelty_of(values), n)
 
     def suited_to(self, sample: Array) -> "Model":
         """This model, if these rows could be from its field. If not, one adapted to them, which is kept for reuse."""
@@ -164,13 +168,13 @@ class Model(Caching):
         return self.frozen.inputs(self.rule.corrections[0].aligned(values))
 
     def _full_proba(self, values: Array) -> Array:
+        teaching = self.teaching
+
         def block(some: Array) -> Array:
             proba = self.widened(self.rule.proba(self.frozen, some))
-            if self.teaching is None:
+            if teaching is None:
                 return proba
-            return self.teaching.recall(
-                self.teaching.proba(self._sample, some, proba), some, self.answers, self.classes
-            )
+            return teaching.recall(teaching.proba(self._sample, some, proba), some, self.answers, self.classes)
 
         return map_rows_in_blocks(block, values)
 
@@ -194,6 +198,10 @@ class Model(Caching):
     def widened(self, table: Array) -> Array:
         """A table over the labelled classes, with zeros for those that only answers have named."""
         return widened(table, self._labelled_codes, len(self.classes))
+
+    @property
+    def teaching(self) -> Teaching | None:
+        return self.from_answers() if self.from_answers else None
 
     @property
     def training(self) -> Training:
@@ -255,6 +263,8 @@ class Model(Caching):
 
     def _alike(self, known: Array, sample: Array) -> bool:
         """Whether the sample could be from the same field as the known rows."""
+        if np.array_equal(known, sample, equal_nan=True):
+            return True
         known, points = (self.whole.encoding.points(rows) for rows in (known[:1000], sample))
         limit = _ANOTHER_FIELD if len(sample) >= ENOUGH_ROWS else _ANOTHER_SMALL_FIELD
         return ClassMixture(known, np.ones((len(known), 1))).compare(points).misfit < limit
@@ -294,9 +304,6 @@ class Model(Caching):
     def _novelty(self) -> Novelty:
         assert self.novelty is not None
         return self.novelty.including(self.points(self.answers.values))
-
-    def _novelty_of(self, values: Array) -> Array:
-        return map_rows_in_blocks(lambda some: self._novelty(self.points(some)), values)
 
     @property
     def _sample(self) -> FieldSample:

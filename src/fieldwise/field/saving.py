@@ -14,6 +14,7 @@ from fieldwise.adaptation.diagnosis import Step
 from fieldwise.adaptation.embedding import Embedding, Interpolator
 from fieldwise.adaptation.guidance import Guidance
 from fieldwise.adaptation.rule import ClusterTerm, Rule
+from fieldwise.core.derived import Deferred
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.core.geometry import LowRankWhitening
 from fieldwise.core.moments import Moments
@@ -138,8 +139,9 @@ def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, 
         parts = {name: BINDING.build(predictor[name], **context) for name in ("adaptation", "teaching", "novelty")}
         parts |= {name: BINDING.build(predictor[name]) for name in ("caps", "audit", "untaught", "student")}
         answers, batches = BINDING.build(inputs["answers"]), tuple(BINDING.build(inputs["batches"]))
-        if parts["teaching"] and len(parts["teaching"].certain) != len(answers):
+        if (teaching := parts.pop("teaching")) and len(teaching.certain) != len(answers):
             raise ValueError("The teaching is for other answers.")
+        parts["from_answers"] = teaching and Deferred(teaching)
         model = Model(whole, frozen, answers, **parts, batches=batches).completed()
         if model.student and model.proba(frozen.checked.values[:1]).shape != (1, len(model.classes)):
             raise ValueError("The student is for other classes.")

@@ -14,6 +14,7 @@ from fieldwise.core.graphs import diffusion, link
 _ONWARD = 0.99  # the chance that a walk along the neighbours takes another step
 _SHARPNESS, _BY_CLASS = 3.0, 0.8
 _DECAY = 1.5
+BROAD_NOISE = 1.5
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,14 @@ class KernelRows:
     on_sample: "scipy.sparse.csr_array"
     directions: Array
     whitened: Array
-    unit_proba: Array
+    proba: Array
 
     def __getitem__(self, rows: Array | slice) -> "KernelRows":
         return KernelRows(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def followed_by(self, others: "KernelRows") -> "KernelRows":
+        dense = (np.vstack([getattr(self, field.name), getattr(others, field.name)]) for field in fields(self)[1:])
+        return KernelRows(scipy.sparse.vstack([self.on_sample, others.on_sample], "csr"), *dense)
 
 
 class ErrorKernels:
@@ -45,7 +50,7 @@ class ErrorKernels:
         embedding = self._interpolator.embedding
         found, weights = self._interpolator.around(placed := embedding.place(values))
         on_sample = link(found, weights.astype(np.float32), len(self._joined))
-        parts = embedding.directions(placed), placed @ self._white, directions(proba)
+        parts = embedding.directions(placed), placed @ self._white, proba
         return KernelRows(on_sample, *(part.astype(np.float32) for part in parts))
 
     def local(self, some: KernelRows, others: KernelRows) -> Array:
@@ -55,13 +60,13 @@ class ErrorKernels:
         """
         covariance = np.exp(squared_distances(some.directions, others.directions) * (-1 / self._width))
         covariance += some.on_sample @ np.ascontiguousarray((others.on_sample @ self._joined).T)
-        covariance *= (_BY_CLASS / 2 * some.unit_proba) @ others.unit_proba.T + (1 - _BY_CLASS) / 2
+        covariance *= (_BY_CLASS / 2 * directions(some.proba)) @ directions(others.proba).T + (1 - _BY_CLASS) / 2
         return covariance
 
     def broad(self, some: KernelRows, others: KernelRows) -> Array:
         """An exponential kernel where the classes are round, plus that cosine, which can learn any confusion."""
         distances = np.sqrt(squared_distances(some.whitened, others.whitened))
-        return np.exp(-_DECAY * distances) + some.unit_proba @ others.unit_proba.T / 2
+        return np.exp(-_DECAY * distances) + directions(some.proba) @ (directions(others.proba).T / 2)
 
 
 def _mean_square(points: Array) -> float:

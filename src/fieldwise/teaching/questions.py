@@ -9,12 +9,13 @@ from fieldwise.core.geometry import squared_distances
 from fieldwise.core.keys import row_keys
 from fieldwise.core.neighbours import nearest
 from fieldwise.features.columns import Columns
+from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.kernel import ErrorKernels
-from fieldwise.teaching.process import Centres, ResidualProcess
+from fieldwise.teaching.posterior import Posterior
 from fieldwise.teaching.sample import FieldSample
 
-_SHORTLIST = 300
+_LEAST_SAMPLE, _ROWS_A_QUESTION = 400, 10
 _MOST_IN_TURN = 500  # beyond these, rows are ranked by their chance of an error alone
 _LEAST_STAKE = 0.05  # so that a large, confident cluster gets its question too
 _REGIONS = 40  # a question is taken to show what lies in this part of the field
@@ -24,37 +25,28 @@ _GAIN = 1.2
 _FIRST_NOISE = 0.05
 
 
-def interest(values: Array, proba: Array, novelty: Array, answers: Answers) -> Array:
-    """Each row's chance of an error, its novelty, and a key that is negative if the row has been answered."""
-    keys = row_keys(values)
-    return np.column_stack([1 - proba.max(axis=1), novelty, np.where(np.isin(keys, answers.keys), -1.0, keys >> 11)])
-
-
-def shortlist(interest: Array, n: int, size: int = _SHORTLIST) -> Array:
-    """The positions of the most doubtful and the most unfamiliar among the different, unanswered rows."""
-    keys, rows = np.unique(interest[:, 2], return_index=True)
-    rows = rows[keys >= 0]
-    doubtful, unfamiliar = (rows[np.argsort(-interest[rows, j], kind="stable")] for j in (0, 1))
-    return np.union1d(doubtful[: size + n], unfamiliar[:size])
+def sample_size(n_answers: int, n: int) -> int:
+    """How many random rows stand for the field. Each is compared with every answer, so with many there are fewer."""
+    return min(max(FIELD_SAMPLE - 2 * n_answers, _LEAST_SAMPLE + _ROWS_A_QUESTION * n), FIELD_SAMPLE)
 
 
 def choose(
-    sample: FieldSample, answers: Answers, values: Array, weights: Array, proba: Array, novelty: Array, n: int
-) -> tuple[Array, float]:
-    """At most `n` different, unanswered rows, and the accuracy that they should add. A row stands for `weights` rows.
+    sample: FieldSample, answers: Answers, classes: Array, values: Array, weights: Array, novelty: Array, n: int
+) -> tuple[Array, Array]:
+    """At most `n` different, unanswered rows. A row stands for `weights` rows.
 
     Two kinds of question take turns. One removes the most variance from the others' errors, as in Cohn's active
     learning. The other looks for a class that has no label, until enough of the field has been explored.
+    Also returns the accuracy that their labels should add for each row, if that is now decided wrongly.
     """
     keys, rows, inverse = np.unique(row_keys(values), return_index=True, return_inverse=True)
-    free = ~np.isin(keys, answers.keys)
+    free, gains = ~np.isin(keys, answers.keys), np.zeros(len(values))
     rows, shares = rows[free], np.bincount(inverse, weights)[free] / weights.sum()
     if not n or not len(rows):
-        return rows[:0], 0.0
-    errors = 1 - proba[rows].max(axis=1)
-    covariance, directions, answered = _unknown(sample, answers, values[rows])
-    variance = _Variance(covariance, sample.noise, errors, shares)
-    regions = _Regions(directions, answered, errors, novelty[rows])
+        return rows[:0], gains
+    known = Posterior.of(sample, answers, classes, values[rows])
+    variance = _Variance(known.covariance, sample.noise, known.errors, shares)
+    regions = _Regions(known.directions, known.answered, known.errors, novelty[rows])
     chosen: list[int] = []
     for turn in range(len(answers), len(answers) + min(n, len(rows), _MOST_IN_TURN)):
         row = regions.least_known() if turn % 2 else None
@@ -62,8 +54,8 @@ def choose(
         variance.observe(chosen[-1])
         regions.observe(chosen[-1])
     others = np.setdiff1d(np.arange(len(rows)), chosen)
-    gain = min(_GAIN * sample.frozen.accuracy, 1) * (shares * errors * variance.explained)[others].sum()
-    return rows[np.r_[chosen, others[np.argsort(-errors[others], kind="stable")]][:n]], float(gain)
+    gains[rows[others]] = min(_GAIN * sample.frozen.accuracy, 1) * (shares * variance.explained)[others]
+    return rows[np.r_[chosen, others[np.argsort(-known.errors[others], kind="stable")]][:n]], gains
 
 
 def first_questions(values: Array, columns: Columns, n: int) -> Array:
@@ -85,16 +77,6 @@ def first_questions(values: Array, columns: Columns, n: int) -> Array:
         chosen.append(variance.most_telling(chosen))
         variance.observe(chosen[-1])
     return rows[chosen]
-
-
-def _unknown(sample: FieldSample, answers: Answers, values: Array) -> tuple[Array, Array, Array]:
-    """These rows' covariance in the local process, given the answers. Also their directions, and the answers'."""
-    kernels = sample.kernels
-    rows, taught = (kernels.describe(some, sample.rule_proba(some)) for some in (values, answers.values))
-    centres = Centres.among(answers.keys, taught.directions)
-    taught = taught[centres.rows]
-    told = ResidualProcess(centres, kernels.local(taught, taught), sample.noise).explains(kernels.local(rows, taught))
-    return kernels.local(rows, rows) - told @ told.T, rows.directions, taught.directions
 
 
 class _Variance:

@@ -1,14 +1,16 @@
 """The sampled field rows, ready to be taught."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from fieldwise.adaptation.adapt import Adaptation, padded
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.core.arrays import Array
+from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.derived import Caching
 from fieldwise.frozen.pool import Frozen
-from fieldwise.teaching.kernel import ErrorKernels
+from fieldwise.teaching.kernel import ErrorKernels, KernelRows
+from fieldwise.teaching.screen import Screen
 
 _USUAL_SPREAD = 0.55
 
@@ -21,10 +23,17 @@ class FieldSample(Caching):
     adaptation: Adaptation
 
     def rule_proba(self, values: Array) -> Array:
-        return self.adaptation.rule.proba(self.frozen, values)
+        return map_rows_in_blocks(partial(self.adaptation.rule.proba, self.frozen), values)
 
     def points(self, values: Array) -> Array:
         return self.adaptation.rule.points(self.frozen, values)
+
+    def describe(self, values: Array) -> KernelRows:
+        return self.kernels.describe(values, self.rule_proba(values))
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(self.adaptation.embedding, self.values, self.proba)
 
     @cached_property
     def values(self) -> Array:
