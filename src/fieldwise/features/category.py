@@ -67,8 +67,8 @@ class Category:
         """What `read` makes of a cell, or None if it may be a mistake or have lost its spelling."""
         if isinstance(cell, str):
             return self._exact[cell] if cell in self._exact else self._code(cell)
-        is_code = isinstance(cell, int | float | np.integer | np.bool_) and abs(cell) < _EXACT and not self._are_words
-        return self._code(cell) if is_code or is_gap(cell) else None
+        is_code = isinstance(cell, int | float | np.integer | np.bool_) and -_EXACT < cell < _EXACT
+        return self._code(cell) if (is_code and not self._are_words) or is_gap(cell) else None
 
     def convert(self, column: Column) -> Any:
         """A file has no types, so only a whole column of numbers is taken for a mistake."""

@@ -5,7 +5,7 @@ A text or an image takes several values.
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise, starmap
@@ -208,7 +208,7 @@ class Columns:
         return None if any(None in row for row in values) else np.array(values, np.float64)
 
     @cached_property
-    def _cell_readers(self) -> list[Callable[[Any], float | None]]:
+    def _cell_readers(self) -> Sequence[Callable[[Any], float | None]]:
         readers = [kind.value for kind in self.kinds if isinstance(kind, Number | Category)]
         return readers if len(readers) == len(self.kinds) else []
 
