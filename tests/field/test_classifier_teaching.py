@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fieldwise import FieldClassifier, InputError
+from fieldwise import FieldClassifier, InputError, Tracker
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +72,15 @@ def test_gaps_are_skipped_and_other_spellings_matched(model, swapped):
     model.teach(field[:4], [" OATS", None, "Rye ", "rye"]).teach(field[4:5], ["RYE"])
     assert model.classes_.tolist() == ["Rye", "barley", "oats", "wheat"]
     assert 1 in model.ask(field, 150)
+
+
+def test_no_rows_teach_nothing(table, crops, crop_frame, model):
+    field = table(crops(12, 1)[0])
+    for taught in model, Tracker().fit(*crop_frame(30)):
+        before = taught.predict_proba(field)
+        assert_array_equal(taught.teach(field[:0], []).predict_proba(field), before)
+        with pytest.raises(InputError, match="12 rows but 0 labels"):
+            taught.teach(field, [])
 
 
 def test_a_new_class(crop_frame):

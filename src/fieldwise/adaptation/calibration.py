@@ -5,6 +5,7 @@ several. benchmarks/tune.py and tune_vectors.py fit the weights below, and score
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.shift import ENOUGH_ROWS
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.odds import expit, logit
+
+_odds = partial(logit, least=0.01, most=0.997)
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,3 @@ def power_for(proba: Array, accuracy: float) -> float:
     if surplus(low) >= 0:
         return low
     return high if surplus(high) <= 0 else scipy.optimize.brentq(surplus, low, high, xtol=1e-9)
-
-
-def _odds(probability: Array | float) -> float:
-    return float(logit(np.clip(probability, 0.01, 0.997)))

@@ -22,6 +22,8 @@ def expit(log_odds: Any) -> Any:
         return 1 / (1 + np.exp(np.negative(log_odds)))
 
 
-def logit(chance: Any) -> Any:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.log(np.divide(chance, np.subtract(1, chance)))
+def logit(chance: Any, least: float = 0.0, most: float | None = None) -> Any:
+    """The log odds of a chance, once that is clipped. It may come as near to one as to zero, unless `most` is given."""
+    clipped = np.minimum(np.maximum(chance, least), 1 - least if most is None else most)
+    with np.errstate(divide="ignore"):
+        return np.log(clipped / (1 - clipped))

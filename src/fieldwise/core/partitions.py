@@ -84,6 +84,14 @@ def partition_sizes(table: Any) -> list[int]:
     return map_partitions(lambda part: part.shape[0] if is_sparse(part) else len(part), table)
 
 
+def row_count(table: Any) -> int:
+    """Of any table or column. Anything else counts as one cell."""
+    if is_partitioned(table) or hasattr(table, "__len__"):
+        return sum(partition_sizes(table))
+    frame = nw.from_native(table, pass_through=True)
+    return int(frame.select(nw.len()).collect().item()) if isinstance(frame, nw.LazyFrame) else 1
+
+
 def sample_positions(n_rows: int, size: int, seed: int) -> Array:
     """At most `size` positions, drawn uniformly without replacement, in random order."""
     return np.random.default_rng(seed).choice(n_rows, min(size, n_rows), replace=False)

@@ -21,7 +21,6 @@ from fieldwise.teaching.answers import Answers
 _OPTIONS: dict[Kind, str] = {"miss": "max_miss", "false alarms": "max_false_alarms"}
 _CONTRADICTED = 0.02
 _FEW = 15  # so many held-out rows count half, since their folds' models differ from the final one
-_LEAST_OF_A_CLASS = 10  # fewer rows of the whole field may well share their class
 _MARGIN = 0.5  # of the cap is what a guess aims at
 
 
@@ -49,7 +48,7 @@ def cap_options(caps: tuple[Cap, ...]) -> dict[str, Any]:
 def with_class_audit(model: Model, given: Answers, caps: tuple[Cap, ...]) -> Model | None:
     """The model with these random rows held for its caps alone, if they are all of one class that a cap is about."""
     codes, names = np.unique(class_codes(given.labels, model.classes)), model.classes.tolist()
-    if len(codes) > 1 or codes[0] < 0 or len(given) < _LEAST_OF_A_CLASS:
+    if not given.are_one_sided or codes[0] < 0:
         return None
     if not any(np.array_equal(np.flatnonzero(cap.covers(len(names), names.index(cap.name))), codes) for cap in caps):
         return None

@@ -12,7 +12,7 @@ from fieldwise.core.arrays import Array, widened
 from fieldwise.core.labels import class_codes
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import in_memory, sample_positions
+from fieldwise.core.partitions import in_memory, row_count, sample_positions
 from fieldwise.core.settings import require_count
 from fieldwise.field.audit import draw_audit, read_audit, read_drawn
 from fieldwise.field.by_source import SourceModels, audited_sources
@@ -99,6 +99,9 @@ class FieldClassifier(Routing):
         Rows that were drawn by lot can assure a cap. Say so with `audit`: True, or each row's chance of being drawn.
         If they were drawn from within a capped class, they only set its threshold.
         """
+        self._require_fitted()
+        if not (row_count(y) or row_count(X)):
+            return self
         values, model = self._read(X), self._model
         labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
         hashed = hash_ids(names := index_of(X) if ids is None else ids, len(values))

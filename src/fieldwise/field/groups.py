@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.cells import as_cells, category_key, column_cells, distinct_cells, is_gap, plain_table
-from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, take_rows
+from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, row_count, take_rows
 from fieldwise.errors import InputError
 
 
@@ -26,7 +26,7 @@ class Groups:
             return groups
         if isinstance(groups, str):
             groups = column_of(X, groups)
-        elif (size := _length(groups)) != (n_rows := _length(X)):
+        elif (size := row_count(groups)) != (n_rows := row_count(X)):
             raise InputError(f"There are {n_rows} rows but {size} groups. Give one group a row, or a column's name.")
         groups = in_memory(groups) if rows is None else take_rows(_indexable(groups), rows)
         cells, positions = distinct_cells(
@@ -84,12 +84,6 @@ def without_column(X: Any, name: str) -> Any:
 def _frame(X: Any) -> Any:
     frame = nw.from_native(plain_table(X), pass_through=True)
     return frame if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
-
-
-def _length(table: Any) -> int:
-    if not is_partitioned(table) and isinstance(frame := _frame(table), nw.LazyFrame):
-        return int(frame.select(nw.len()).collect().item())
-    return sum(partition_sizes(table)) if is_partitioned(table) or hasattr(table, "__len__") else 1
 
 
 def _indexable(groups: Any) -> Any:

@@ -222,7 +222,7 @@ def _threshold(scores: Array, bounded: bool, given: float | None) -> float:
 def _two_sides(scores: Array, n_held_out: int, bounded: bool, threshold: float, positive: int) -> Array:
     """One score as two probabilities that are equal at the threshold. Its scale is left to the calibration."""
     if bounded:
-        odds = logit(np.clip(scores, 0, 1)) - logit(threshold)
+        odds = logit(scores) - logit(threshold)
     else:
         odds = (scores - threshold) / (np.median(np.abs(scores[:n_held_out] - threshold)) / 2 or 1.0)
     odds = np.where(odds == 0, -1e-9, odds) * (1 if positive else -1)

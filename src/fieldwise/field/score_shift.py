@@ -106,7 +106,7 @@ class ScoreShift:
         """Few labels, moved scores, hypotheses that disagree and classes with no held-out row widen the intervals."""
         rows = np.arange(len(decided))
         accuracies = [p[rows, decided].mean() for p in (self.unchanged, self.label_shift, self.matched)]
-        shifted, matched = logit(np.clip(accuracies[1:], 0.01, 0.99))
+        shifted, matched = logit(accuracies[1:], 0.01)
         sampling = 2 / (self._labels * accuracies[0] * (1 - accuracies[0]) + 1)
         moved = max(self.scores_moved, self.confidence_fell if self.confidence_fell > 0.5 else 0)
         movement = moved * (0.6 + 0.3 * (matched - shifted) ** 2)

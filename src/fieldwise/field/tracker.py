@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import sample_positions
+from fieldwise.core.partitions import row_count, sample_positions
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.context import read_row_priors, read_transitions
 from fieldwise.field.frames import table_like
@@ -60,6 +60,9 @@ class Tracker(FieldEstimator):
 
         Past decisions stay as they are.
         """
+        self._require_fitted()
+        if not (row_count(y) or row_count(X)):
+            return self
         values = self._read(X)
         labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
         if known.any():

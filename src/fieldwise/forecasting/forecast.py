@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.odds import expit, logit
 
+_odds = partial(logit, least=1e-5)
 LEVEL = 0.9
 _TAIL = (1 - LEVEL) / 2
 _DRAWS = 40, 400
@@ -214,10 +216,6 @@ def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
         recall[true, 0], precision[decided, 0] = 0, np.clip(1 - taken, 0, precision[decided, 0])
     swaps = tuple((names[true], names[decided]) for true, decided in pairs)
     return replace(forecast, recall_intervals=recall, precision_intervals=precision, swaps=swaps)
-
-
-def _odds(probability: Array | float) -> Array:
-    return logit(np.minimum(np.maximum(probability, 1e-5), 1 - 1e-5))
 
 
 def _percent(share: float) -> str:

@@ -13,8 +13,8 @@ from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.training import Training
 from fieldwise.sources.history import Batch
 from fieldwise.sources.relevance import likeness, relevance
+from fieldwise.teaching.answers import ANSWER_WEIGHT
 
-_ANSWER_WEIGHT = 3.0  # in labelled rows
 _COMPARED_ROWS = 1000
 
 
@@ -50,7 +50,7 @@ def _lessons(batch: Batch, classes: Array, group: int) -> _Part:
     answers, imputed = batch.answers, class_codes(batch.imputed, classes)
     others = ~np.isin(row_keys(batch.values), answers.keys) & (imputed >= 0)
     values = np.vstack([batch.values[others], answers.values])
-    weights = np.repeat([batch.accuracy**4, _ANSWER_WEIGHT], [others.sum(), len(answers)])
+    weights = np.repeat([batch.accuracy**4, ANSWER_WEIGHT], [others.sum(), len(answers)])
     codes = np.r_[imputed[others], class_codes(answers.labels, classes)]
     return _Part(values, codes, weights, np.full(len(values), group))
 

@@ -5,7 +5,7 @@ benchmarks/tune_sources.py scores the weights below, and fits the forecast's wit
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.weighing import log_odds
 from fieldwise.core.arrays import Array
 from fieldwise.core.odds import expit, logit
+
+_odds = partial(logit, least=0.02, most=0.985)
 
 # Added to a candidate's log odds.
 ODDS = {"rehearsed": 6.9, "usual shares": 2.0}
@@ -74,7 +76,3 @@ class Trial:
 
 def _weighed(weights: dict[str, float], found: Mapping[str, Any]) -> Array:
     return np.sum([weight * found[name] for name, weight in weights.items()], axis=0)
-
-
-def _odds(probability: float) -> float:
-    return float(logit(np.clip(probability, 0.02, 0.985)))

@@ -6,12 +6,15 @@ below, and scores them on data sets that it left out.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fieldwise.adaptation.calibration import power_for, tempered
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.odds import expit, logit
+
+_odds = partial(logit, least=0.02, most=0.995)
 
 # The log odds of a right decision, and the log of their standard deviation.
 ACCURACY = {
@@ -85,7 +88,3 @@ class Evidence:
         cuts = cuts[cuts < len(levels) - 1]
         edges = (levels[cuts] + levels[cuts + 1]) / 2
         return np.bincount(edges.searchsorted(levels), counts) / len(field), edges.searchsorted(answers.max(axis=1))
-
-
-def _odds(probability: float) -> float:
-    return float(logit(np.clip(probability, 0.02, 0.995)))

@@ -15,7 +15,9 @@ from fieldwise.core.labels import class_codes, read_classes, read_labels
 from fieldwise.core.partitions import in_memory
 from fieldwise.errors import InputError
 
+ANSWER_WEIGHT = 3.0  # in labelled rows
 _MOSTLY_DISTINCT = 0.9
+_LEAST_OF_A_CLASS = 10  # fewer rows of the whole field may well share their class
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Answers:
         sampled = row_keys(field)
         seen, repeats = occurrences(keys, sampled), len(np.unique(sampled)) < _MOSTLY_DISTINCT * len(sampled)
         return (occurrences(keys, self.keys) > 1) | (seen > 1) | ((seen == 0) & repeats)
+
+    @property
+    def are_one_sided(self) -> bool:
+        """Whether they all name one class, and are enough for that to be telling."""
+        return len(self) >= _LEAST_OF_A_CLASS and bool((self.labels == self.labels[0]).all())
 
     @cached_property
     def keys(self) -> Array:

@@ -12,14 +12,13 @@ from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.core.labels import class_codes
 from fieldwise.core.odds import softmax
 from fieldwise.frozen.forest import Forest
-from fieldwise.teaching.answers import Answers
+from fieldwise.teaching.answers import ANSWER_WEIGHT, Answers
 from fieldwise.teaching.kernel import BROAD_NOISE, KernelRows
 from fieldwise.teaching.process import Centres, ResidualProcess
 from fieldwise.teaching.sample import FieldSample
 
 _FOLDS, _TREES_A_FOLD = 4, 10
 _REFITTED_ROWS = 1500
-_ANSWER_WEIGHT = 3.0  # in labelled rows
 _LEAST_ODDS, _EVIDENCE_POWER = -6.0, 0.5  # no candidate is ruled out beforehand, and answers are not independent
 
 
@@ -108,7 +107,7 @@ class Learners:
         folds, held_out, forests = np.arange(len(points)) % _FOLDS, np.zeros_like(self.truth), []
         for fold in range(_FOLDS):
             rows = np.vstack([labelled, points[folds != fold]])
-            classes = np.vstack([members, _ANSWER_WEIGHT * self.truth[folds != fold]])
+            classes = np.vstack([members, ANSWER_WEIGHT * self.truth[folds != fold]])
             forests.append(Forest.fit(rows, classes, self._sample.frozen.training.seed + fold, _TREES_A_FOLD))
             held_out[folds == fold] = forests[-1].shares(points[folds == fold])
         return Learned(held_out, votes(forests, encode(self.anchors)), tuple(forests))

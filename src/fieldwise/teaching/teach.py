@@ -22,7 +22,7 @@ from fieldwise.teaching.sample import FieldSample
 _PULL = 1.0  # toward the default weights
 _IMAGINED_ANSWERS = 30  # on typical field rows, that bear out the default weights
 _FOLDS = 5
-_ONE_SIDED, _PLAINLY = 10, 3.0  # answers, and log odds
+_PLAINLY = 3.0  # log odds
 _ONE_SIDED_SAY = 0.25  # no answer can show where the trees are wrong
 _FLOOR = 1e-4
 _ASSUMES = "It assumes that the answers are right, and that the rows far from them hold no surprise."
@@ -57,7 +57,7 @@ class Teaching:
         weights, held_out = _stack(np.array([each.held_out for each in learned]), learners.truth, on_field)
         interpolator = Interpolator.between(adaptation.embedding, learners.anchors)
         certain = ~answers.may_have_twins(answers.keys, adaptation.field)
-        if _picked_by_class(learners):
+        if answers.are_one_sided and _picked_by_class(learners):
             changes = _at_the_same_shares(learners, refitted)
             untaught = adaptation.uncertainty, adaptation.explanations
             return cls(interpolator, changes, (), (), np.eye(3)[0], *untaught, certain, held_out=learners.proba)
@@ -101,15 +101,13 @@ class Teaching:
 
 
 def _picked_by_class(learners: Learners) -> bool:
-    """Whether the answers are examples of one class, such as the confirmed frauds, and so say nothing of its share.
+    """Whether answers of one class were picked as examples, like confirmed frauds, and so say nothing of its share.
 
-    All then name it, and their rows are far likelier as a sample of that class than as one of the field.
+    Their rows are then far likelier as a sample of that class than as one of the field.
     """
-    (named,) = np.nonzero(learners.truth.any(axis=0))
-    if len(named) > 1 or len(learners.truth) < _ONE_SIDED:
-        return False
-    share = learners.at_anchors[learners.sampled, named[0]].mean()
-    return bool(np.log((learners.proba[:, named[0]] + _FLOOR) / (share + _FLOOR)).sum() > _PLAINLY)
+    named = learners.truth[0].argmax()
+    share = learners.at_anchors[learners.sampled, named].mean()
+    return bool(np.log((learners.proba[:, named] + _FLOOR) / (share + _FLOOR)).sum() > _PLAINLY)
 
 
 def _at_the_same_shares(learners: Learners, refitted: Learned) -> Array:
