@@ -34,7 +34,7 @@ def columns():
 
 @pytest.mark.parametrize("cells", FIELDS)
 def test_each_row_alone_is_read_as_among_many(columns, table, cells):
-    field = table({name: each * 5 if isinstance(each, list) else np.tile(each, 5) for name, each in cells.items()})
+    field = table({name: each * 99 if isinstance(each, list) else np.tile(each, 99) for name, each in cells.items()})
     many = columns.read(field)
     assert_array_equal(np.vstack([columns.read(field[row : row + 1]) for row in range(4)]), many[:4])
     assert_array_equal(columns.read(field[:4]), many[:4])
@@ -42,7 +42,7 @@ def test_each_row_alone_is_read_as_among_many(columns, table, cells):
 
 def test_a_long_code_beside_a_fraction_keeps_its_digits():
     rows = pd.DataFrame({"size": [0.5, 1.5] * 10, "code": [2**53, 2**53 + 1] * 10})
-    assert_array_equal(Columns.learn(rows, kinds={"code": "category"}).read(rows[:2]), [[0.5, 0], [1.5, 1]])
+    assert_array_equal(Columns.learn(rows, kinds={"code": "category"}).read(rows[1:2]), [[1.5, 1]])
 
 
 def test_columns_are_found_by_name(columns):

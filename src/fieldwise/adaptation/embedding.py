@@ -82,4 +82,4 @@ def usual_lift(centred: Array) -> float:
 
 def lifted_directions(centred: Array, lift: float) -> Array:
     """Directions as seen from a little above the centre, so that in few columns near and far still differ."""
-    return directions(np.column_stack([centred, np.full(len(centred), lift)]))
+    return directions(np.concatenate([centred, np.full((len(centred), 1), lift)], 1))

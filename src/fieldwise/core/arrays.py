@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+_TINY = np.finfo(np.float64).tiny
 
 
 def normalise(weights: Array) -> Array:
     """Scale the last axis to sum to one. A row of zeros becomes uniform."""
-    lifted = weights + np.finfo(np.float64).tiny
-    return lifted / lifted.sum(axis=-1, keepdims=True)
+    lifted = weights + _TINY
+    return lifted / np.add.reduce(lifted, -1, keepdims=True)
 
 
 def one_hot(codes: Array, n_classes: int) -> Array:

@@ -8,8 +8,8 @@ from fieldwise.core.arrays import Array
 
 
 def softmax(scores: Any, axis: int | None = None) -> Array:
-    odds = np.exp(scores - np.max(scores, axis, keepdims=True))
-    return odds / odds.sum(axis, keepdims=True)
+    odds = np.exp(scores - np.maximum.reduce(scores, axis, keepdims=True))
+    return odds / np.add.reduce(odds, axis, keepdims=True)
 
 
 def log_softmax(scores: Any, axis: int | None = None) -> Array:

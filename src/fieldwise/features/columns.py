@@ -23,7 +23,7 @@ from fieldwise.errors import InputError
 from fieldwise.features.category import UNKNOWN, Category
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import with_copies, with_encoders
-from fieldwise.features.few_rows import few_rows
+from fieldwise.features.few_rows import cells_by_row, is_short
 from fieldwise.features.items import Items
 from fieldwise.features.kinds import Kind, learn_kinds
 from fieldwise.features.number import Number
@@ -34,6 +34,7 @@ from fieldwise.features.text import Text
 from fieldwise.limits import MAX_COLUMNS
 
 _ITEM = str | bytes | os.PathLike | dict
+_FEW_ROWS, _FEW_MIXED_ROWS = 16, 256
 _PART_VALUES = 2**24
 _INFINITE = 1e300  # beyond this sums overflow, and the largest float is a common mark for "no value"
 
@@ -202,15 +203,20 @@ class Columns:
 
     def _by_cell(self, X: Any) -> Array | None:
         """The values of a few rows, if each cell speaks for itself."""
-        if not self._cell_readers or not (rows := few_rows(X, self.names, self.given, by_name=bool(self.library))):
+        X, (readers, most_rows) = X.to_native() if isinstance(X, nw.DataFrame) else X, self._cell_readers
+        if not is_short(X, most_rows) or not (
+            rows := cells_by_row(X, self.names, self.given, by_name=bool(self.library))
+        ):
             return None
-        values = [list(map(call, self._cell_readers, row)) for row in rows]
+        values = [list(map(call, readers, row)) for row in rows]
         return None if any(None in row for row in values) else np.array(values, np.float64)
 
     @cached_property
-    def _cell_readers(self) -> Sequence[Callable[[Any], float | None]]:
+    def _cell_readers(self) -> tuple[Sequence[Callable[[Any], float | None]], int]:
+        """One for each column, and the number of rows up to which they are the quicker way."""
         readers = [kind.value for kind in self.kinds if isinstance(kind, Number | Category)]
-        return readers if len(readers) == len(self.kinds) else []
+        most_rows = _FEW_MIXED_ROWS if Category in map(type, self.kinds) else _FEW_ROWS
+        return readers, most_rows if len(readers) == len(self.kinds) else 0
 
     def _by_column(self, table: Any, reader: str) -> Array:
         if not (isinstance(table, nw.DataFrame) and self.library) and table.shape[1] != self.n_given:

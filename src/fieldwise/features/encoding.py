@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class Encoding:
         """Where the vectors are among the values."""
         return [vector.span for vector in self.vectors]
 
-    @property
+    @cached_property
     def in_vectors(self) -> Array:
         """Positions of the vectors' values."""
         return np.r_[np.empty(0, np.intp), *self.spans]
@@ -111,12 +112,12 @@ class Encoding:
         return _arcsinh(numbers, self.median, self.unit)
 
     def expand(self, compressed: Array) -> Array:
-        return np.sinh(np.clip(compressed, -50, 50)) * self.unit + self.median
+        return np.sinh(np.minimum(np.maximum(compressed, -50), 50)) * self.unit + self.median
 
     def points(self, values: Array) -> Array:
         compressed = self.compress(self._numbers_of(values))
         compressed[np.isnan(compressed)] = 0.0
-        numbers = ((compressed - self.centre) / self.scale).clip(-self.limit, self.limit)
+        numbers = np.minimum(np.maximum((compressed - self.centre) / self.scale, -self.limit), self.limit)
         return self._joined(numbers, values, [vector.points(values) for vector in self.vectors])
 
     def _numbers_of(self, values: Array) -> Array:
@@ -126,9 +127,9 @@ class Encoding:
         parts = [numbers] if len(self.numbers) else []
         if len(self.flag_columns):
             cells = values.take(self.flag_columns, axis=1)
-            parts.append(np.where(np.isnan(self.flag_codes), np.isnan(cells), cells == self.flag_codes).astype(float))
+            parts.append((cells == self.flag_codes) | (np.isnan(cells) & np.isnan(self.flag_codes)))
         parts = parts + vectors or [np.zeros((len(values), 1))]
-        return np.hstack(parts) if len(parts) > 1 else parts[0]
+        return np.concatenate(parts, 1, dtype=float) if len(parts) > 1 else parts[0].astype(float, copy=False)
 
 
 @np.errstate(over="ignore")

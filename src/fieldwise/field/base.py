@@ -15,6 +15,7 @@ from fieldwise.core.options import read_costs
 from fieldwise.core.partitions import in_memory
 from fieldwise.features.encoder_choice import encoder_setting
 from fieldwise.features.image import UNREADABLE
+from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.own_estimator import check_estimator
 from fieldwise.frozen.pool import Frozen
@@ -79,7 +80,11 @@ class FieldEstimator:
     def _policy(self) -> Policy:
         """With the reject options as they are now, since `set_params` may change them at any time."""
         self._require_fitted()
-        return Policy(self.classes_, self.costs_, self.reject_cost, self.max_error)
+        return Policy(self.classes_, self.costs_, self.reject_cost, self.max_error, self._caps)
+
+    @property
+    def _caps(self) -> tuple[Cap, ...]:
+        return ()
 
     def _read(self, X: Any) -> Array:
         self._require_fitted()

@@ -27,7 +27,6 @@ from fieldwise.field.suspects import Taught, suspect_labels
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
-from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.teaching.answers import Answers, as_classes, hash_ids, read_answers
 from fieldwise.teaching.questions import sample_size
@@ -276,8 +275,8 @@ class FieldClassifier(Routing):
         return np.r_[positions, others], np.r_[np.ones(size), np.full(len(others), size / n_rows)]
 
     @property
-    def _policy(self) -> Policy:
-        return replace(super()._policy, caps=self._model.caps)
+    def _caps(self) -> tuple[Cap, ...]:
+        return self._model.caps
 
     def _become(
         self, model: Model, costs: Array, caps: tuple[Cap, ...] = (), own: dict[str, Model] | None = None

@@ -63,7 +63,8 @@ class Policy:
         confidence = self.confidence(proba, chosen)
         costly = self.reject_cost is not None and np.einsum("ij,ji->i", proba, self.costs[:, chosen]) > self.reject_cost
         disputed = bool(self.caps) and self._allowed(proba)[1]
-        why = np.where(novelty > 1, 4, np.where(disputed, 3, np.where(costly, 2, confidence < threshold)))
+        why = (confidence < threshold).astype(np.intp)
+        why[costly], why[disputed], why[novelty > 1] = 2, 3, 4
         return {
             "decision": self.classes[chosen],
             "confidence": confidence,

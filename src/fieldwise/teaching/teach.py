@@ -93,9 +93,9 @@ class Teaching:
 
     def recall(self, proba: Array, values: Array, answers: Answers, classes: Array) -> Array:
         """These probabilities, with each row that was answered for sure given its answer."""
-        keys, certain = row_keys(values), answers.take(self.certain)
-        if len(rows := np.flatnonzero(occurrences(keys, certain.keys))):
-            labels = certain.labels[positions_among(keys[rows], certain.keys)]
+        keys, certain = row_keys(values), answers.keys[self.certain]
+        if len(rows := np.flatnonzero(occurrences(keys, certain))):
+            labels = answers.labels[self.certain][positions_among(keys[rows], certain)]
             proba[rows] = normalise(one_hot(class_codes(labels, classes), len(classes)) + self.floor)
         return proba
 
