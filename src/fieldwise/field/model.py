@@ -123,7 +123,6 @@ class Model(Caching):
     def predict(self, values: Array, policy: Policy) -> Array:
         return map_rows_in_blocks(lambda some: self.classes[policy.choose(self.proba(some))], values, 2**15)
 
-
     def novelty_of(self, values: Array) -> Array:
         return map_rows_in_blocks(lambda some: self._novelty(self.points(some)), values)
 
