@@ -5,10 +5,12 @@ The paper gives the net's size only. The step, the momentum and the 5,000 epochs
 
 from fieldwise.classifiers.net import BackPropagationNet
 from fieldwise.studies import Comparison, Study
+from fieldwise.studies._trials import run_trials
 from fieldwise.studies._uniform_test import RATES, SIZE, TABULATED, rates_figure, separations
 from fieldwise.theory import Ensemble, UniformClasses, simulate
 
 MIX = 0.8
+OTHER_TRAININGS = {"all": "overlap kept", "exact": "exact map"}
 
 
 def run(quick: bool = False) -> Study:
@@ -18,7 +20,10 @@ def run(quick: bool = False) -> Study:
         n_sets, n_test = (2, 4000) if quick else (10, 1000 * 400)
         return simulate(net, classes.problem(), SIZE, MIX, n_sets=n_sets, n_test=n_test)
 
-    ensembles = {k: nets(k, "without_overlap") for k in separations(0.1, 0.1, quick)}
+    offsets = separations(0.1, 0.1, quick)
+    trials = [(k, "without_overlap") for k in offsets] + [(0.5, training) for training in OTHER_TRAININGS]
+    found = run_trials(nets, trials, quick)
+    ensembles = dict(zip(offsets, found, strict=False))
     table = [
         Comparison(
             f"{rate} at K = {k}",
@@ -29,8 +34,7 @@ def run(quick: bool = False) -> Study:
         for k in TABULATED
         for rate, cell in RATES.items()
     ]
-    for training, name in (("all", "overlap kept"), ("exact", "exact map")):
-        ensemble = nets(0.5, training)
+    for name, ensemble in zip(OTHER_TRAININGS.values(), found[len(offsets) :], strict=True):
         table.append(Comparison(f"detection at K = 0.5, {name}", None, ensemble.detection))
         table.append(Comparison(f"false alarm at K = 0.5, {name}", None, ensemble.false_alarm))
     return Study(rates_figure("The net", MIX, ensembles), table)

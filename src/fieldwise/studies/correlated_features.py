@@ -8,6 +8,7 @@ from fieldwise.classifiers import GaussianClassifier
 from fieldwise.core.arrays import Array
 from fieldwise.core.gaussians import Gaussians
 from fieldwise.studies import Comparison, Study
+from fieldwise.studies._trials import run_trials
 
 MODELS = {
     "independent": GaussianClassifier("diag", shrinkage=0),
@@ -33,7 +34,7 @@ def run(quick: bool = False) -> Study:
             "error with the bits taken as independent", None, 1 - clone(MODELS["independent"]).fit(X, y).score(X, y)
         ),
     ]
-    errors = np.mean([_errors(seed) for seed in range(2 if quick else 50)], axis=0)
+    errors = np.mean(run_trials(_errors, [(seed,) for seed in range(2 if quick else 50)], quick), axis=0)
     table += [
         Comparison(f"8 Gaussian columns, {SIZES[size]} rows a class: {name}", None, errors[size, number], "simulated")
         for size in (0, -1)

@@ -1,5 +1,7 @@
 """Shahshahani and Landgrebe's experiment on the Indian Pines scene: textbook EM beside our default."""
 
+from itertools import product
+
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure, SubFigure
@@ -9,6 +11,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.settings import require_count
 from fieldwise.studies import Comparison, Study
 from fieldwise.studies._indian_pines import FORMS, METHODS, MOST_BANDS, SAMPLINGS, SUBSETS, TRAININGS, Scene
+from fieldwise.studies._trials import run_trials
 
 _MANY_BANDS = 13
 _COLOURS = ("#e69f00", "#56b4e9", "#cc79a7", "#009e73")
@@ -20,8 +23,10 @@ def run(quick: bool = False, repeats: int = 10) -> Study:
     scenes = [Scene.load(names) for names in SUBSETS[: 1 if quick else None]]
     bands = (_MANY_BANDS,) if quick else tuple(range(1, MOST_BANDS + 1))
     seeds = range(1 if quick else repeats)
-    errors = [[[scene.errors(sampling, bands, seed) for sampling in SAMPLINGS] for scene in scenes] for seed in seeds]
-    return summarise(np.mean(errors, axis=0), np.array(bands), scenes[0])
+    trials = [(scene, sampling, bands, seed) for seed, scene, sampling in product(seeds, scenes, SAMPLINGS)]
+    errors = np.array(run_trials(Scene.errors, trials, quick))
+    errors = errors.reshape(len(seeds), len(scenes), len(SAMPLINGS), *errors.shape[1:])
+    return summarise(errors.mean(axis=0), np.array(bands), scenes[0])
 
 
 def summarise(errors: Array, bands: Array, scene: Scene) -> Study:

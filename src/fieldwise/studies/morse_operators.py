@@ -13,6 +13,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.signals.morse import Operator, character_error, decode
 from fieldwise.signals.morse.simulate import cipher_groups
 from fieldwise.studies import Comparison, Study
+from fieldwise.studies._trials import run_trials
 
 OPERATORS, MESSAGES, CHARACTERS = 53, 184, 245
 POOR = 0.06
@@ -41,11 +42,11 @@ def run(quick: bool = False, seed: int = 0) -> Study:
     rng = np.random.default_rng(seed)
     operators = [Operator.draw(rng) for _ in range(n_operators)]
     senders, is_english = np.arange(n_messages) % n_operators, np.arange(n_messages) % 2 == 0
-    errors = np.empty((n_messages, len(NAMES)))
-    for message, sender in enumerate(senders):
-        text = _english(length, rng) if is_english[message] else cipher_groups(length // 5, rng)
-        durations = operators[sender].send(text, rng)
-        errors[message] = [character_error(text, decode(durations, method)) for method in NAMES]
+    messages = []
+    for sender, in_english in zip(senders, is_english, strict=True):
+        text = _english(length, rng) if in_english else cipher_groups(length // 5, rng)
+        messages.append((text, operators[sender].send(text, rng)))
+    errors = np.array(run_trials(_errors, messages, quick))
 
     table = []
     for (method, name), column in zip(NAMES.items(), errors.T, strict=True):
@@ -59,6 +60,10 @@ def run(quick: bool = False, seed: int = 0) -> Study:
     note = "published: a simulation, counting only the errors that variances bear on"
     table.append(Comparison("MAUDE's errors over those with variances", 3.0, plain / adaptive, note))
     return Study(_figure(np.array([errors[senders == each].mean(axis=0) for each in range(n_operators)])), table)
+
+
+def _errors(text: str, durations: Array) -> list[float]:
+    return [character_error(text, decode(durations, method)) for method in NAMES]
 
 
 def _english(length: int, rng: np.random.Generator) -> str:

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from fieldwise.classifiers import GaussianClassifier
 from fieldwise.core.arrays import Array
 from fieldwise.studies import Comparison, Study
+from fieldwise.studies._trials import run_trials
 
 SOURCES = ("rejects", "random rows", "surest rows")
 _COLUMNS, _BATCH, _ROUNDS = 10, 10, 8
@@ -28,7 +29,8 @@ def run(quick: bool = False) -> Study:
         simulated = rejected.mean(), np.mean(wrong & ~rejected)
         for name, exact, found in zip(("rejected", "wrong"), trade_off(threshold), simulated, strict=True):
             table.append(Comparison(f"{name} at threshold {threshold}", None, float(exact), f"simulated: {found:.4f}"))
-    curves = np.mean([[_learning(source, seed) for source in SOURCES] for seed in range(2 if quick else 60)], axis=0)
+    trials = [(source, seed) for seed in range(2 if quick else 60) for source in SOURCES]
+    curves = np.reshape(run_trials(_learning, trials, quick), (-1, len(SOURCES), _ROUNDS + 1)).mean(axis=0)
     table += [
         Comparison(
             f"error after {_BATCH * _ROUNDS} more labels on {source}", None, curve[-1], "simulated; Bayes 0.1587"

@@ -14,6 +14,7 @@ from fieldwise.errors import InputError
 from fieldwise.signals import FontReader, Typeface, find_typefaces, print_glyphs
 from fieldwise.studies import Comparison, Study
 from fieldwise.studies._pages import letter_error, pages
+from fieldwise.studies._trials import run_trials
 
 WAYS = ("frozen", "frozen, in context", "self-corrected", "self-corrected, in context")
 PAIRS = ((3, 0), (2, 0), (3, 1))
@@ -43,14 +44,21 @@ def measure(faces: list[Typeface], texts: list[str], noise: float, most: int | N
     if len(clans) < 3:
         raise InputError(f"The study takes Latin fonts of three or more unrelated families, but found {len(clans)}.")
     folds = np.array([clans.index(face.clan) % _FOLDS for face in faces])
-    errors = []
-    for fold in np.unique(folds)[: 1 if most else None]:
-        reader = FontReader().fit_typefaces([faces[i] for i in np.flatnonzero(folds != fold)], noise)
-        for i in np.flatnonzero(folds == fold)[:most]:
-            page = print_glyphs(faces[i], texts[i], noise, random_state=1 + i)
-            readings = reader.read(page, adapt=False), reader.read(page)
-            errors.append([letter_error(read, texts[i]) for each in readings for read in (each.by_shape, each.text)])
-    return np.array(errors)
+
+    def read(reader: FontReader, i: int) -> list[float]:
+        page = print_glyphs(faces[i], texts[i], noise, random_state=1 + i)
+        readings = reader.read(page, adapt=False), reader.read(page)
+        return [letter_error(found, texts[i]) for each in readings for found in (each.by_shape, each.text)]
+
+    held_out, quick = np.unique(folds)[: 1 if most else None], bool(most)
+    seen = [([faces[i] for i in np.flatnonzero(folds != fold)], noise) for fold in held_out]
+    readers = zip(held_out, run_trials(_trained, seen, quick), strict=True)
+    unseen = [(reader, i) for fold, reader in readers for i in np.flatnonzero(folds == fold)[:most]]
+    return np.array(run_trials(read, unseen, quick))
+
+
+def _trained(faces: list[Typeface], noise: float) -> FontReader:
+    return FontReader().fit_typefaces(faces, noise)
 
 
 def _figure(errors: Array, noise: float) -> Figure:
