@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.compiled import kernel, map_blocks
@@ -95,8 +94,7 @@ def decipher_clusters(
     key = _solve(puzzle, language.space, max(restarts, 1), np.random.default_rng(random_state))
 
     seen = puzzle.symbols
-    shares = np.bincount(seen) / len(seen)
-    gain = _score_runs(key[seen], runs, shared) / len(seen) + (0 if shared else entr(shares).sum())
+    gain = (_score_runs(key[seen], runs, shared) + (0 if shared else _entropy(key[seen]))) / len(seen)
     return Naming(language.decode(key[symbols]), dict(zip(free, language.decode(key[:-1]), strict=True)), float(gain))
 
 

@@ -21,7 +21,7 @@ from fieldwise.tables.headers import below_headers, without_repeated_headers
 from fieldwise.tables.image_folders import image_chunks, image_files, is_image_folder
 from fieldwise.tables.json_lines import is_json_lines, json_chunks
 from fieldwise.tables.parquet import Part, parquet_chunks, parquet_files, parquet_keys
-from fieldwise.tables.table import Table, join, text_cells
+from fieldwise.tables.table import Table, join
 from fieldwise.tables.text import BLOCK_BYTES, Source, is_standard_input, read_text, signature, source_name, utf8_blocks
 from fieldwise.tables.workbook import workbook_table
 
@@ -83,24 +83,29 @@ def read_numbers(source: Source, *, rows: bool = False, encoding: str | None = N
     it is a decimal mark. With `rows`, a line may hold several, so `60,180` needs other lines to show what is meant.
     """
     name, text = source_name(source), read_text(source, encoding)
-    bare = (re.sub(r"#(?![A-Z/0]+[!?]|N/A).*|[][]", "", line).strip() for line in text.split("\n"))
-    lines = [(number, line) for number, line in enumerate(bare, 1) if line]
-    heading = lines.pop(0)[1] if lines and not any(map(str.isdigit, lines[0][1])) else ""
+    bare = list(map(str.strip, re.sub(r"#(?![A-Z/0]+[!?]|N/A).*|[][]", "", text).split("\n")))
+    numbers, lines = np.flatnonzero(list(map(len, bare))) + 1, list(filter(None, bare))
+    heading = lines.pop(0) if lines and not any(map(str.isdigit, lines[0])) else ""
     if not lines:
         raise InputError(f"{name} holds no numbers.")
-    body = "\n".join(line for _, line in lines)
+    numbers, body = numbers[bool(heading) :], "\n".join(lines)
     commas_part = text.lstrip().startswith("[") or not re.search(r"[\s;]", body)
     if rows and not commas_part and ";" not in body:
         commas_part = "," in heading or bool(re.search(r",\S+,\S|\.\d*,\d*\.", body))
-        if not commas_part and (doubtful := [number for number, line in lines if re.search(r"\d,\d", line)]):
+        if not commas_part and (doubtful := re.search(r"\d,\d", body)):
+            line = numbers[body.count("\n", 0, doubtful.start())]
             raise InputError(
-                f"{name}, line {doubtful[0]}: this comma could make one number or two. "
+                f"{name}, line {line}: this comma could make one number or two. "
                 "Part numbers with spaces, and write decimals with a point."
             )
-    parting = re.compile(r"[\s;,]+" if commas_part else r",?[\s;]+|,$")
-    found = [(number, word.strip('"')) for number, line in lines for word in parting.split(line) if word]
-    cells = text_cells([[word] for _, word in found], ["value"])
-    places = np.array([number for number, _ in found])
+    spaced = re.sub(r"[^\S\n]|;", " ", body)
+    spaced = spaced.replace(",", " ") if commas_part else re.sub(r"(?m),(?= |$)", " ", spaced)
+    by_line = pc.split_pattern(pa.array(spaced.split("\n")), " ")
+    words = pc.list_flatten(by_line)
+    given = pc.not_equal(words, "")
+    places = numbers[pc.list_parent_indices(by_line).filter(given).to_numpy()]
+    words = pc.utf8_trim(words.filter(given), '"')
+    cells = pa.table({"value": pc.if_else(pc.equal(words, ""), None, words)})
     return Table(name, cells, places, places, Notation(cells, ".")).numbers("value", "Write one number a line.")
 
 

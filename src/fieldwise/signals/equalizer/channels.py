@@ -1,8 +1,8 @@
 """Simulated channels, as responses to one pulse sampled once a symbol."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.integrate import cumulative_trapezoid
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
@@ -72,7 +72,7 @@ def line_response(
     on_line = carrier_hz + offset
     phase = np.empty_like(offset)
     delay = np.interp(on_line[order], np.asarray(hz), np.asarray(delay_ms)) / 1000
-    phase[order] = -2 * np.pi * cumulative_trapezoid(delay, offset[order], initial=0)
+    phase[order] = -2 * np.pi * scipy.integrate.cumulative_trapezoid(delay, offset[order], initial=0)
     inside = np.minimum(-offset, offset + baud / 2) / vestige_hz
     shape = (1 + np.sin(np.pi / 2 * np.clip(inside, -1, 1))) / 2
     gain = 10 ** (-np.interp(on_line, np.asarray(hz), np.asarray(loss_db)) / 20)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, ndimage, optimize, signal
+from scipy import linalg, ndimage, optimize
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, one_hot
 from fieldwise.errors import InputError
 from fieldwise.signals.equalizer.levels import LOCKED_MISS, MAX_LEVELS, amplitudes, mean_power, misses, nearest
 
@@ -53,13 +53,13 @@ def _pulse_system(response: Array, n_taps: int) -> tuple[Array, Array, slice]:
     """What each tap adds to the equalized pulse, the pulse that is wanted, and the part of it that the taps span."""
     peak = int(np.abs(response).argmax())
     effects = linalg.convolution_matrix(response, n_taps)
-    return effects, signal.unit_impulse(len(effects), peak + n_taps // 2), slice(peak, peak + n_taps)
+    return effects, one_hot(np.array(peak + n_taps // 2), len(effects)), slice(peak, peak + n_taps)
 
 
 def fit_known(samples: Array, sent: Array, n_taps: int) -> tuple[Start, int]:
     """The least-squares taps for samples that begin with the amplitudes `sent`, and the channel's delay."""
     samples = samples[: len(sent) + _LONGEST_DELAY + n_taps]
-    match = signal.correlate(samples - samples.mean(), sent - sent.mean())[len(sent) - 1 :]
+    match = _correlation(samples - samples.mean(), sent - sent.mean())[len(sent) - 1 :]
     # A short pattern can match later data by chance, so the best few lags are told apart by how well they fit.
     lags = np.argsort(-np.abs(match[: min(_LONGEST_DELAY, max(len(samples) - len(sent) // 2, 1))]))[:8]
     n_fitted = _odd(min(n_taps, len(sent) // 3))
@@ -85,7 +85,7 @@ def fit_blind(samples: Array, choices: list[int], n_taps: int) -> tuple[Start, i
         if not _looks_random(sent):
             continue
         # A blind filter may have found the symbols early, late or upside down. The channel's peak says which.
-        match = signal.correlate(samples[:span] - samples[:span].mean(), sent, mode="same")
+        match = _correlation(samples[:span] - samples[:span].mean(), sent)[(span - 1) // 2 :][:span]
         peak = int(np.abs(match).argmax())
         start, _ = _least_squares(windows, np.sign(match[peak]) * np.roll(sent, peak - span // 2))
         found.append((miss, _padded(start, n_taps), levels))
@@ -102,6 +102,13 @@ def fit_blind(samples: Array, choices: list[int], n_taps: int) -> tuple[Start, i
 def count_levels(samples: Array, taps: int = 31) -> int:
     """The number of levels, from 2 to 16, that a signal most likely has."""
     return fit_blind(np.asarray(samples, dtype=np.float64), list(range(2, MAX_LEVELS + 1)), taps)[1]
+
+
+def _correlation(first: Array, second: Array) -> Array:
+    """At every lag, by FFT. Importing scipy.signal for this would take longer than equalizing a short recording."""
+    lags = len(first) + len(second) - 1
+    size = 1 << lags.bit_length()
+    return np.fft.irfft(np.fft.rfft(first, size) * np.fft.rfft(second[::-1], size), size)[:lags]
 
 
 def _after_silence(samples: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Turn audio of any length into the durations of its marks and spaces, one stretch at a time."""
+"""Turn audio of any length into the durations of its marks and spaces, a few stretches at a time."""
 
 import os
 from collections import deque
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.compiled import map_in_order
 from fieldwise.errors import InputError
 from fieldwise.signals.morse.receiver import find_marks
 from fieldwise.signals.morse.tone import LOWEST_TONE, baseband, highest_tone
@@ -42,7 +43,7 @@ def listen(samples: ArrayLike, rate: float, tone: float | None = None) -> Array:
 
 
 def listen_to_file(path: str | os.PathLike[str], tone: float | None = None) -> Array:
-    """`listen` to a WAV, FLAC, Ogg or MP3 file, of which under a minute is in memory at a time."""
+    """`listen` to a WAV, FLAC, Ogg or MP3 file, of which about a minute for each thread is in memory at a time."""
     try:
         import soundfile
     except ImportError:
@@ -79,10 +80,14 @@ def _check(rate: float, n_channels: int, tone: float | None) -> None:
 
 def _durations(blocks: Iterable[Array], rate: float, tone: float | None) -> Array:
     """Find the marks in overlapping stretches, and pass from each to the next in the middle of a space."""
+
+    def heard(stretch: tuple[int, int, Array]) -> tuple[int, Array]:
+        start, fresh, samples = stretch
+        return fresh, _marks(samples, rate, tone) + start / rate
+
     settled: list[Array] = []
     latest = np.empty((0, 2))
-    for start, fresh, samples in _stretches(blocks):
-        marks = _marks(samples, rate, tone) + start / rate
+    for fresh, marks in map_in_order(heard, _stretches(blocks)):
         if fresh > 0:
             seam = _seam(
                 np.r_[latest, marks], fresh / rate - 0.75 * _BLOCK_SECONDS, fresh / rate - 0.25 * _BLOCK_SECONDS
