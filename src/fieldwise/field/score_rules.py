@@ -4,12 +4,9 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
-from scipy.stats import rankdata
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.odds import expit
 
 _FITTED_ROWS = 2000
 _LARGEST_LOGIT = 20
@@ -80,10 +77,15 @@ def is_confidence(scores: Array, decided: Array, labels: Array) -> bool:
 
 def rank_evidence(scores: Array, codes: Array) -> float:
     """In standard errors, how clearly the second of two classes has the higher scores."""
-    return float(np.sqrt(len(codes)) * np.corrcoef(rankdata(scores), codes)[0, 1]) if np.ptp(scores) else 0.0
+    _, places, ties = np.unique(scores, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - ties / 2)[places]
+    return float(np.sqrt(len(codes)) * np.corrcoef(ranks, codes)[0, 1]) if np.ptp(scores) else 0.0
 
 
 def _linear_errors(proba: Array, decided: Array) -> int:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
     rows = np.random.default_rng(0).permutation(len(proba))[:_FITTED_ROWS]
     if not np.ptp(decided[rows]):
         return int(np.sum(decided != decided[rows[0]]))

@@ -1,13 +1,14 @@
 """Recent and taught rows, which lend their beliefs to a new row as far as they are nearer to it than any label."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.neighbours import keep_nearest, nearest
+from fieldwise.core.standalone import Standalone
 
 WINDOW, MOST_TAUGHT = 400, 200
 NEIGHBOURS = 5
@@ -27,15 +28,29 @@ class Memory:
     neighbours: int = NEIGHBOURS
     n_taught: int = 0
 
+    def __post_init__(self) -> None:
+        """The compiled loop takes arrays of one form, whatever a file held."""
+        self.placed = np.require(self.placed, np.float32, ["C", "W"])
+        self.beliefs, self.strengths = (
+            np.require(each, np.float64, ["C", "W"]) for each in (self.beliefs, self.strengths)
+        )
+
     @classmethod
     def empty(cls, n_columns: int, n_axes: int, n_classes: int) -> "Memory":
         slots = WINDOW + MOST_TAUGHT
         placed = np.zeros((slots, n_axes), np.float32)
         return cls(np.zeros((slots, n_columns)), placed, np.zeros((slots, n_classes)), np.zeros(slots))
 
-    def consult(self, placed: Array, gaps: Array, proba: Array, first_slot: int = 0, strength: float = 0.0) -> Array:
-        remembered = self.placed, self.beliefs, self.strengths
-        return recall(placed, gaps, proba, *remembered, self.neighbours, first_slot, strength)
+    def consult(self, placed: Array, gaps: Array, proba: Array, first_slot: int = 0, remember: bool = False) -> Array:
+        """Each row's probabilities, averaged with the beliefs of its nearest remembered rows.
+
+        `gaps` are the rows' squared distances to the nearest labelled row. With `remember`, the rows take the slots
+        from `first_slot` on, each in time for the next to draw on it.
+        """
+        found, rows = np.array(proba, np.float64, order="C"), (np.ascontiguousarray(each) for each in (placed, gaps))
+        room = np.zeros(self.neighbours, np.intp), np.empty(self.neighbours)
+        _recall(*rows, found, self.placed, self.beliefs, self.strengths, *room, first_slot if remember else -1)
+        return found
 
     def fade(self, kept: float) -> None:
         """Trust the guesses so far less. Answers keep their strength."""
@@ -76,28 +91,23 @@ class Memory:
             self.beliefs[same] = (earlier * self.beliefs[same[-1]] + _TAUGHT_STRENGTH * truth[row]) / strength
 
 
-@kernel
-def recall(
-    rows: Array,
-    gaps: Array,
-    proba: Array,
-    placed: Array,
-    beliefs: Array,
-    strengths: Array,
-    neighbours: int,
+@Standalone
+def _recall(
+    rows: Annotated[Array, np.float32, 2],
+    gaps: Annotated[Array, np.float64, 1],
+    found: Annotated[Array, np.float64, 2],
+    placed: Annotated[Array, np.float32, 2],
+    beliefs: Annotated[Array, np.float64, 2],
+    strengths: Annotated[Array, np.float64, 1],
+    slots: Annotated[Array, np.intp, 1],
+    distances: Annotated[Array, np.float64, 1],
     first_slot: int,
-    strength: float,
-) -> Array:
-    """Each row's probabilities, averaged with the beliefs of its nearest remembered rows.
-
-    `gaps` are the rows' squared distances to the nearest labelled row. A neighbour at the same distance counts a
-    sixteenth as much as the row itself, and a twin as much. Empty slots have no strength. Given a `strength`, each
-    row is remembered in turn from `first_slot` on, so that the next row can draw on it.
-    """
-    found = proba.copy()
-    slots, distances = np.zeros(neighbours, np.intp), np.empty(neighbours)
+) -> None:
+    """A neighbour as far off as the nearest labelled row counts a sixteenth as much as the row itself, and a twin as
+    much. Empty slots have no strength."""
     for row in range(len(rows)):
-        distances[:] = np.inf
+        for rank in range(len(slots)):
+            distances[rank] = np.inf
         for slot in range(len(placed)):
             if strengths[slot] > 0:
                 distance = np.float32(0)
@@ -106,18 +116,17 @@ def recall(
                 if distance < distances[-1]:
                     keep_nearest(slots, distances, slot, distance)
         gap, total = gaps[row] + LEAST_GAP, 1.0
-        for rank in range(neighbours):
+        for rank in range(len(slots)):
             weight = strengths[slots[rank]] * (gap / (gap + distances[rank])) ** 4
             total += weight
             for code in range(found.shape[1]):
                 found[row, code] += weight * beliefs[slots[rank], code]
         for code in range(found.shape[1]):
             found[row, code] /= total
-        if strength > 0:
+        if first_slot >= 0:
             slot = first_slot + row
-            strengths[slot] = strength
+            strengths[slot] = 1.0
             for axis in range(rows.shape[1]):
                 placed[slot, axis] = rows[row, axis]
             for code in range(found.shape[1]):
                 beliefs[slot, code] = found[row, code]
-    return found

@@ -198,7 +198,7 @@ class Stream:
         points = self.frozen.encoding.points(values)
         proba, distance, excess = self._readings.read(values, points)
         placed, gaps = self._located(points)
-        beliefs = self._beliefs(proba, placed, gaps, slots.start, float(not self._falls_back))
+        beliefs = self._beliefs(proba, placed, gaps, slots.start, not self._falls_back)
         shown = self._in_context(self._shown(beliefs), priors)
         shown, novelty, labelled = self._claimed(shown, self._novelty(distance), placed, gaps)
         self.threshold, self.max_error = self._threshold(policy), policy.max_error
@@ -299,9 +299,9 @@ class Stream:
         placed = self._place(points)
         return placed, self.reference.squared_gaps(placed)
 
-    def _beliefs(self, proba: Array, placed: Array, gaps: Array, first_slot: int = 0, strength: float = 0.0) -> Array:
+    def _beliefs(self, proba: Array, placed: Array, gaps: Array, first_slot: int = 0, remember: bool = False) -> Array:
         mixed = self._weighed(np.einsum("r,rik->ik", self.weights, proba))
-        return self.memory.consult(placed, gaps, mixed, first_slot, strength)
+        return self.memory.consult(placed, gaps, mixed, first_slot, remember)
 
     def _reshared(self, proba: Array) -> Array:
         return proba if self.new_shares is None or self._falls_back else self.new_shares.weigh(proba)
