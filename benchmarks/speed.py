@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [GROUP ...] [--only TEXT]
 
-The groups are the modules in races/; `others` is all but `headline` and `studies`. With no group, all run but `studies`,
-which takes minutes. A peer that is not installed is skipped by name. docs/speed.md gives the method.
+The groups are the modules in races/; `others` is all but `headline` and `studies`. With no group, all run but
+`studies`, which takes minutes. A peer that is not installed is skipped by name. docs/speed.md gives the method.
 """
 
 import argparse

@@ -44,7 +44,6 @@ def mapping(bench: Bench, side: int, warm: bool) -> Iterator[Race]:
 
 def reading(bench: Bench, n_texts: int, length: int) -> Iterator[Race]:
     from fieldwise.features.encoders.sentences import MINILM
-    from fieldwise.features.text import Text
 
     def given() -> tuple[Path, Path]:
         return text_files(bench, n_texts, length)
@@ -57,7 +56,7 @@ def reading(bench: Bench, n_texts: int, length: int) -> Iterator[Race]:
     yield Race("`run`", f"{n_texts:,} {size}", ours, SENTENCES, bench.script("text", given), warm=False, **more)
     ours, theirs = (
         bench.call(lambda encoder, texts: encoder.encode(texts), lambda make=make: (make(), texts()))
-        for make in (cache(lambda: Text(MINILM)), cache(peers.sentence_encoder))
+        for make in (lambda: MINILM, cache(peers.sentence_encoder))
     )
     yield Race("Encoding alone", f"{min(n_texts, 150)} {size}", ours, SENTENCES, theirs, agree=alike, **more)
 
