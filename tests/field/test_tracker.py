@@ -312,7 +312,8 @@ def test_the_memory_kernel_equals_plain_numpy():
     rows, placed = rng.normal(size=(6, 3)).astype(np.float32), rng.normal(size=(20, 3)).astype(np.float32)
     proba, beliefs, gaps = rng.dirichlet(np.ones(4), 6), rng.dirichlet(np.ones(4), 20), rng.random(6) * 3
     strengths = rng.choice([0.0, 1.0, 8.0], 20)
-    found = memory.recall(rows, gaps, proba, placed.copy(), beliefs.copy(), strengths.copy(), memory.NEIGHBOURS, 2, 1.0)
+    held = memory.Memory(placed, placed.copy(), beliefs.copy(), strengths.copy())
+    found = held.consult(rows, gaps, proba, 2, remember=True)
     for row, gap in enumerate(gaps + memory.LEAST_GAP):
         distances = np.where(strengths > 0, ((placed - rows[row]) ** 2).sum(axis=1), np.inf)
         near = np.argsort(distances)[: memory.NEIGHBOURS]

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 
 from fieldwise import studies
 from fieldwise.cli import app
+from fieldwise.studies import _trials
 
 TINY = '''"""A tiny study."""
 from matplotlib.figure import Figure
@@ -36,6 +38,14 @@ def test_every_study_runs(name):
     study.figure.draw_without_rendering()
     assert study.table
     assert all(math.isfinite(row.computed) for row in study.table)
+
+
+def test_trials_run_in_other_processes_and_keep_their_order(monkeypatch):
+    monkeypatch.setattr(_trials, "thread_count", lambda: 2)
+    trials = [(number, 2) for number in range(20)]
+    powers, processes = zip(*_trials.run_trials(lambda a, b: (a**b, os.getpid()), trials, quick=False), strict=True)
+    assert powers == tuple(number**2 for number in range(20))
+    assert os.getpid() not in processes
 
 
 @pytest.fixture
