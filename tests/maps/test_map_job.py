@@ -126,6 +126,12 @@ def test_an_audit_point_that_moved_or_is_from_another_scene_only_teaches(tmp_pat
     assert [entry.chance is None for entry in entries[-3:]] == [False, True, True] and "no audit (2)" in notes[0]
 
 
+def test_an_answer_with_no_place_is_named(tmp_path, sheets):
+    (tmp_path / "answers.csv").write_text("x,y,cover\n500045,4999615,water\n,4999585,water\n")
+    with pytest.raises(InputError, match="line 3: the answer lacks its x or y"):
+        sheets.read(tmp_path / "answers.csv", [])
+
+
 def test_typed_answers_are_never_lost(farm, out, answer):
     typed = answer(out / "to_label.gpkg").read_bytes()
     with pytest.raises(InputError, match=r"answers that are not kept yet \(64\)"):

@@ -108,7 +108,10 @@ class Sheets:
 
     def _pixels(self, table: Table, vectors: Vectors | None) -> Array:
         if vectors is None:
-            places = self.grid.places(np.column_stack([table.numbers("x"), table.numbers("y")]))
+            points = np.column_stack([table.numbers("x"), table.numbers("y")])
+            if (lacking := ~np.isfinite(points).all(axis=1)).any():
+                raise InputError(f"{table.where(int(lacking.argmax()))}: the answer lacks its x or y. Fill both in.")
+            places = self.grid.places(points)
         else:
             places = vectors.answer_points(self.grid)
         if (outside := (pixels := self.grid.pixels(places)) < 0).any():
