@@ -27,7 +27,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from tasks import BATCH_FILES, BATCH_KINDS, Task, generate_tasks, read_tasks
+from tasks import BATCH_KINDS, Task, add_task_lists, generate_tasks, read_tasks
 
 import fieldwise
 from fieldwise.forecasting.forecast import rates
@@ -167,11 +167,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("data", type=Path, help="a folder of Parquet data sets")
-    parser.add_argument("--tasks", type=Path, nargs="+", default=BATCH_FILES)
+    add_task_lists(parser, required=False)
     parser.add_argument("--generate", action="store_true", help="make tasks from every data set in the folder")
     parser.add_argument("--kinds", nargs="+", default=BATCH_KINDS, choices=BATCH_KINDS)
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
+    if not (args.tasks or args.generate):
+        parser.error("give --tasks or --generate")
     warnings.filterwarnings("ignore", module="sklearn|quapy")
 
     seeds, runs = range(args.seeds), []

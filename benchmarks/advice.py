@@ -1,6 +1,6 @@
 """What 30 more asked labels really add, when the report says to stop and when it says to go on.
 
-python benchmarks/advice.py DATA [--every N]
+python benchmarks/advice.py DATA --tasks LIST... [--every N]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tasks import BATCH_FILES, BATCH_KINDS, Task, read_tasks
+from tasks import BATCH_KINDS, Task, add_task_lists, read_tasks
 
 from fieldwise import FieldClassifier
 from fieldwise.field.advice import BATCH
@@ -33,9 +33,10 @@ def rounds(task: Task) -> Iterator[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    add_task_lists(parser)
     parser.add_argument("--every", type=int, default=3, help="take every N-th task")
     options = parser.parse_args()
-    tasks = (task for path in BATCH_FILES for task in read_tasks(path, options.data, BATCH_KINDS, range(1)))
+    tasks = (task for path in options.tasks for task in read_tasks(path, options.data, BATCH_KINDS, range(1)))
     table = pd.DataFrame([line for task in islice(tasks, 0, None, options.every) for line in rounds(task)])
     gains = table.groupby("advice")["gained"]
     print(gains.agg(["size", "mean", "max"]).assign(over_a_point=gains.agg(lambda x: np.mean(x > 1))).round(2))

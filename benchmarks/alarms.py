@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tasks import BATCH_FILES, cut
+from tasks import add_task_lists, cut
 
 from fieldwise import FieldClassifier
 from fieldwise.jobs import Listener
@@ -45,7 +45,7 @@ def score(kind: str, line: dict, data: Path, seed: int, folder: Path) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of Parquet data sets")
-    parser.add_argument("--tasks", type=Path, nargs="+", default=BATCH_FILES)
+    add_task_lists(parser)
     parser.add_argument("--seeds", type=int, default=1)
     args = parser.parse_args()
     lists = [tomllib.loads(path.read_text(encoding="utf-8")) for path in args.tasks]

@@ -1,6 +1,6 @@
 """How often a 10% cap on misses holds on the two-class tasks, for each class in turn, and what it costs.
 
-python benchmarks/caps.py DATA [--seeds N] [--kinds KIND ...]
+python benchmarks/caps.py DATA --tasks LIST... [--seeds N] [--kinds KIND ...]
 
 On a moved task, random rows are then audited until 50 of the class have turned up, or with --class-only just those 50.
 The cap is scored on the field's other rows.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tasks import BATCH_FILES, BATCH_KINDS, Task, read_tasks
+from tasks import BATCH_KINDS, Task, add_task_lists, read_tasks
 
 from fieldwise import FieldClassifier
 
@@ -50,12 +50,13 @@ def _figures(task: Task, free: FieldClassifier, model: FieldClassifier, name: st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    add_task_lists(parser)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--class-only", action="store_true")
     parser.add_argument("--kinds", nargs="+", default=BATCH_KINDS)
     options = parser.parse_args()
     tasks = (
-        task for path in BATCH_FILES for task in read_tasks(path, options.data, options.kinds, range(options.seeds))
+        task for path in options.tasks for task in read_tasks(path, options.data, options.kinds, range(options.seeds))
     )
     table = pd.DataFrame(
         [line for task in tasks if len(set(task.y)) == 2 for line in measure(task, options.class_only)]

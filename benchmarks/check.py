@@ -1,6 +1,6 @@
 """Compare `check` with ATC and NannyML's CBPE as forecasts of a model's accuracy, from the same scores.
 
-    python benchmarks/check.py DATA --scores DIR [--nannyml PYTHON]
+    python benchmarks/check.py DATA --tasks LIST... --scores DIR [--nannyml PYTHON]
 
 The models are scikit-learn's extra trees and logistic regression, and their held-out scores come from five-fold
 cross-validation. All methods forecast the same decisions: the class with the highest score. NannyML pins old
@@ -24,7 +24,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from tasks import BATCH_KINDS, TASK_FILES, Task, read_tasks
+from tasks import BATCH_KINDS, Task, add_task_lists, read_tasks
 
 from fieldwise.field.scores import check
 
@@ -97,7 +97,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of Parquet data sets")
     parser.add_argument("--scores", type=Path, required=True, help="a folder that keeps the scores between runs")
     parser.add_argument("--nannyml", metavar="PYTHON", help="an interpreter that can import nannyml")
-    parser.add_argument("--tasks", type=Path, nargs="+", default=TASK_FILES, help="other task files")
+    add_task_lists(parser)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--top-only", action="store_true", help="give check only each decision and its confidence")

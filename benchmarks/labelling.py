@@ -1,8 +1,8 @@
 """The labelling page, answered by a program that knows the labels.
 
-python benchmarks/labelling.py latency        how soon the next item shows in Chromium
-python benchmarks/labelling.py cold DATA      50 answers from no labels, against 50 random labels
-python benchmarks/labelling.py stopping DATA  how often "target met" is false
+python benchmarks/labelling.py latency                         how soon the next item shows in Chromium
+python benchmarks/labelling.py cold DATA --tasks LIST...       50 answers from no labels, against 50 random labels
+python benchmarks/labelling.py stopping DATA --tasks LIST...   how often "target met" is false
 """
 
 import argparse
@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier
-from tasks import BATCH_FILES, FIELD_ROWS, read_tasks
+from tasks import FIELD_ROWS, add_task_lists, read_tasks
 
 from fieldwise.jobs import Listener
 from fieldwise.jobs.label import labelling
@@ -164,7 +164,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("mode", choices=["latency", "cold", "stopping"])
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--tasks", type=Path, nargs="+", default=BATCH_FILES)
+    add_task_lists(parser, required=False)
     for name, default in {"rows": 100_000, "columns": 24, "before": 1000, "timed": 100, "seeds": 3}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     for name, default in {"every": 3, "answers": 300, "lag": 10}.items():
@@ -172,6 +172,8 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if given.mode == "latency":
         latency(given.rows, given.columns, given.before, given.timed)
+    elif not (given.data and given.tasks):
+        parser.error("give DATA and --tasks")
     elif given.mode == "cold":
         cold(given.data, given.tasks, given.seeds)
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from stream_tasks import made_streams, natural_streams
-from tasks import TASK_FILES, Task, read_tasks
+from tasks import Task, add_task_lists, read_tasks
 
 from fieldwise import Tracker
 
@@ -72,13 +72,16 @@ def _blocks(task: Task, size: int) -> Iterator[slice]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of Parquet data sets")
+    add_task_lists(parser, required=False)
     parser.add_argument("--streams", nargs="+", default=["listed"], choices=["listed", "natural", "made"])
     parser.add_argument("--with", dest="extras", nargs="+", default=[], choices=["answers", "new-class", "order"])
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
+    if "listed" in args.streams and not args.tasks:
+        parser.error("give --tasks, or other --streams")
     seeds = range(args.seeds)
     streams = {
-        "listed": (task for path in TASK_FILES for task in read_tasks(path, args.data, ["stream"], seeds)),
+        "listed": (task for path in args.tasks or () for task in read_tasks(path, args.data, ["stream"], seeds)),
         "natural": (task for seed in seeds for task in natural_streams(args.data, seed)),
         "made": (task for seed in seeds for task in made_streams(args.data, seed)),
     }

@@ -1,8 +1,10 @@
 """Cut labelled and field tables from a folder of Parquet data sets.
 
 Each data set has a `label` column, a `domain` column (the sensor age, writer or place that shifts), and features.
+README.md describes the lists of tasks.
 """
 
+import argparse
 import tomllib
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,8 +16,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-TASK_FILES = [Path(__file__).parent / "tasks" / name for name in ("clustered.toml", "ordinary.toml")]
-BATCH_FILES = [*TASK_FILES, Path(__file__).parent / "tasks" / "instruments.toml"]
 BATCH_KINDS = ["few", "same", "prior", "shift", "mixed"]
 LABELLED_ROWS, FIELD_ROWS, STREAM_ROWS = 1200, 2000, 10_000
 
@@ -33,6 +33,10 @@ class Task:
     @property
     def data_set(self) -> str:
         return self.name.split()[0]
+
+
+def add_task_lists(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument("--tasks", type=Path, nargs="+", required=required, metavar="LIST", help="TOML lists of tasks")
 
 
 def read_tasks(path: Path, data: Path, kinds: Iterable[str], seeds: range) -> Iterator[Task]:

@@ -12,7 +12,16 @@ from fitting import Record, accuracy_fit, end_fit, interval_end, left_out, task_
 from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
-from tasks import BATCH_FILES, BATCH_KINDS, Task, gaussian_tasks, generate_tasks, moved_tasks, other_fields, read_tasks
+from tasks import (
+    BATCH_KINDS,
+    Task,
+    add_task_lists,
+    gaussian_tasks,
+    generate_tasks,
+    moved_tasks,
+    other_fields,
+    read_tasks,
+)
 
 from fieldwise.adaptation import calibration, weighing
 from fieldwise.adaptation.adapt import embedding_for, propose
@@ -25,15 +34,15 @@ from fieldwise.frozen.training import Training
 
 REFINEMENTS = {False: ("plain", "smoothed", "regrouped"), True: ("plain", "blended", "diffused", "regrouped")}
 # Real shifts between whole domains are what users bring, so they count for more than those that we cut or simulate.
-LISTED = {"clustered": 4, "instruments": 4, "ordinary": 5}
+LISTED_WEIGHT = 4
 CUT = {"generated": 1, "pairs": 0.7, "halves": 0.4, "drift": 0.25}
-GROUP_WEIGHTS = LISTED | CUT | {"small": 0.3, "part": 0.4, "end": 0.5, "gaussians": 0.3}
+GROUP_WEIGHTS = CUT | {"ordinary": 5, "small": 0.3, "part": 0.4, "end": 0.5, "gaussians": 0.3}
 TAILS = {"steady": (0.06, 0.04), "moved": (0.08, 0.04), "small": (0.05, 0.05)}  # of tasks, below and above
 TAILS["vectors"] = 0.05, 0.04
 
 
-def all_tasks(data: Path, more: Path) -> Iterator[tuple[str, Task]]:
-    for path in BATCH_FILES:
+def all_tasks(data: Path, more: Path, lists: list[Path]) -> Iterator[tuple[str, Task]]:
+    for path in lists:
         yield from ((path.stem, task) for task in read_tasks(path, data, BATCH_KINDS, range(3)))
     for folder in (data, more):
         yield from (("generated", task) for task in generate_tasks(folder, 7))
@@ -42,16 +51,17 @@ def all_tasks(data: Path, more: Path) -> Iterator[tuple[str, Task]]:
     yield from (("gaussians", task) for task in gaussian_tasks(0))
 
 
-def all_records(data: Path, more: Path) -> Iterator[Record]:
+def all_records(data: Path, more: Path, lists: list[Path]) -> Iterator[Record]:
     rng = np.random.default_rng(0)
-    for group, task in all_tasks(data, more):
+    for group, task in all_tasks(data, more, lists):
         training = Training.read(task.X, task.y, random_state=task.seed)[0]
         field, truth = training.columns.read(task.field), np.searchsorted(training.classes, task.truth)
         whole = Frozen.fit(training)
         frozen = whole.restricted(usable_columns(training.rows.values, field, training.columns.is_text))
         others = other_fields(task.kind, field, truth, frozen.encoding.numbers, rng) if group in CUT else ()
         for number, (way, rows, codes) in enumerate([(group, field, truth), *others]):
-            yield record_of(way, task.kind, f"{task.name} {number}", GROUP_WEIGHTS[way], whole, frozen, rows, codes)
+            weight = GROUP_WEIGHTS.get(way, LISTED_WEIGHT)
+            yield record_of(way, task.kind, f"{task.name} {number}", weight, whole, frozen, rows, codes)
 
 
 def record_of(
@@ -171,6 +181,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets that the task files name")
     parser.add_argument("more", type=Path, help="the folder `tuning` that more_data.py writes")
+    add_task_lists(parser)
     parser.add_argument("--cache", type=Path, help="a file that keeps the candidates between runs")
     parser.add_argument("--reweigh", action="store_true", help="refit the weighing too, and not only the forecast")
     parser.add_argument("--ablate", action="store_true", help="refit without each step and each piece of evidence")
@@ -178,7 +189,7 @@ if __name__ == "__main__":
     if args.cache and args.cache.exists():
         records = pickle.loads(args.cache.read_bytes())
     else:
-        records = list(all_records(args.data, args.more))
+        records = list(all_records(args.data, args.more, args.tasks))
         if args.cache:
             args.cache.write_bytes(pickle.dumps(records))
     report(records, args.reweigh or args.ablate, args.ablate)

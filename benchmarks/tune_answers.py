@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, logit, ndtri
-from tasks import BATCH_FILES, BATCH_KINDS, Task, read_tasks
+from tasks import BATCH_KINDS, Task, add_task_lists, read_tasks
 
 from fieldwise import FieldClassifier
 from fieldwise.teaching import accuracy
@@ -118,7 +118,7 @@ def report(runs: pd.DataFrame) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets that the task files name")
-    parser.add_argument("--tasks", type=Path, nargs="+", default=BATCH_FILES)
+    add_task_lists(parser)
     parser.add_argument("--cache", type=Path, help="a file that keeps the records between runs")
     args = parser.parse_args()
     if args.cache and args.cache.exists():
