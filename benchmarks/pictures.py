@@ -47,7 +47,7 @@ def photograph(report: Path, first: str, last: str) -> Path:
 
 def report(_: argparse.Namespace) -> Path:
     fieldwise("demo")
-    return photograph(Path("fieldwise-demo/report.html"), "header", "#changes")
+    return photograph(Path("fieldwise-demo/report.html"), "header", "#changes .note >> nth=-2")
 
 
 def batches(_: argparse.Namespace) -> Path:
@@ -86,7 +86,7 @@ def track(given: argparse.Namespace) -> Path:
     first = table.pop("domain") == "batch01"
     table[first].to_csv("labelled.csv", index=False)
     table[~first].to_csv("stream.csv", index=False)
-    fieldwise("track labelled.csv stream.csv --label label --out tracked")
+    fieldwise("track labelled.csv stream.csv --label label --max-error 0.1 --out tracked")
     return Path("tracked/forecast.png")
 
 
