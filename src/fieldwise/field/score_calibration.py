@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.core.shares import likeliest_shares
 from fieldwise.field.score_columns import Scores
 

@@ -7,11 +7,11 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.special import expit, logit, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.cells import category_key
 from fieldwise.core.labels import class_codes, read_classes, read_labels
+from fieldwise.core.odds import expit, logit, softmax
 from fieldwise.errors import InputError
 from fieldwise.field.own_decisions import DecisionColumn, OwnDecisions, find_decisions
 from fieldwise.field.score_names import named_columns

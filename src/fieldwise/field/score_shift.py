@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
 
 from fieldwise.adaptation.diagnosis import Moved
 from fieldwise.adaptation.mixture import ClassMixture
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.odds import logit
 from fieldwise.core.shares import likeliest_shares, tilt
 from fieldwise.field.score_calibration import calibrate, unseen_proba
 from fieldwise.field.score_columns import Scores
