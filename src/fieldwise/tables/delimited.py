@@ -26,6 +26,7 @@ from fieldwise.tables.text import UnfinishedLine
 _SEPARATORS = "\t;|,"  # the first wins a tie, and commas are the likeliest to stand inside cells
 _USUAL_MARK = {",": ".", ";": ","}
 _PIECE_BYTES, _PIECE_LINES = 2**18, 500  # each of Arrow's threads splits so much at a time, which fits its cache
+_GLANCE = 200
 _EMPTY_LINE = re.compile(r'[\s,;|"]*|```\w*')  # also the fence around a table that was copied from a page
 
 
@@ -85,7 +86,8 @@ class _Layout:
         marks = {name: text.notation.fixed_mark(name) for name in found if not name.startswith(UNNAMED)}
         mark = max(".,", key=list(marks.values()).count)
         plain = rf"^ *-?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)? *$"
-        kept = [name for name in marks if marks[name] == mark and _all_match(text.cells[name], plain)]
+        cells = text.cells if self.numbers else text.cells[:_GLANCE]  # after a failure, its cause must be found
+        kept = [name for name in marks if marks[name] == mark and _all_match(cells[name], plain)]
         return replace(self, numbers=kept, mark=mark)
 
     def split_even(self, data: bytes, line: int, numbers: Sequence[str]) -> tuple[pa.Table, Array, int] | None:

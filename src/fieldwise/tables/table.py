@@ -115,7 +115,8 @@ class Table:
         return spellings
 
     def _column(self, name: str) -> pa.Array:
-        return self.cells.column(self.require(name)).combine_chunks()
+        cells = self.cells.column(self.require(name))
+        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()  # which would copy even one
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ import gzip
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
-from itertools import chain
+from itertools import chain, repeat, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -20,6 +19,7 @@ from fieldwise.tables.formats import refuse_binary
 Source: TypeAlias = str | os.PathLike[str]
 
 BLOCK_BYTES = 2**22
+_LATER_BLOCKS = 3
 MAX_LINE_BYTES = 2**24
 MAX_PACKING = 200
 _AS_ON_WINDOWS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
@@ -84,12 +84,17 @@ def _byte_blocks(source: Source) -> Iterator[bytes]:
         if start.startswith(b"\x1f\x8b"):
             yield from _unpacked(stream, source_name(source))
         else:
-            yield from iter(partial(stream.read if start else stream.read1, BLOCK_BYTES), b"")
+            yield from _blocks(stream.read if start else stream.read1)
+
+
+def _blocks(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """The first is searched for a header and a notation. Later ones are longer, as each costs the same in Python."""
+    return takewhile(bool, map(read, chain([BLOCK_BYTES], repeat(_LATER_BLOCKS * BLOCK_BYTES))))
 
 
 def _unpacked(packed: BinaryIO, name: str) -> Iterator[bytes]:
     with gzip.open(packed) as stream:
-        for block in iter(partial(stream.read, BLOCK_BYTES), b""):
+        for block in _blocks(stream.read):
             if stream.tell() > max(MAX_LINE_BYTES, MAX_PACKING * packed.tell()):
                 raise InputError(f"{name} unpacks to more than the limit of {MAX_PACKING} times its size. Unpack it.")
             yield block
