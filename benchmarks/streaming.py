@@ -1,8 +1,17 @@
-"""Time `fieldwise run` and `predict` on fields of growing size, and measure their peak memory."""
+"""Time `fieldwise run` on a very long field and measure its peak memory, on one machine and on a Dask cluster.
+
+    python benchmarks/streaming.py --rows 100000000
+
+The cluster has two workers of one thread on this machine. Both runs must write the same files.
+100M rows need 10 GB of disk.
+"""
 
 import argparse
+import hashlib
 import json
 import os
+import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,67 +19,78 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-COLUMNS, CLASSES, LABELLED, BATCH = 32, 8, 1000, 100_000
+CLASSES, LABELLED, BATCH, SHIFT = 5, 1000, 500_000, 0.3
+COMPARED = ("decisions.csv", "to_label.csv", "summary.json")
+BYTES = 1 if sys.platform == "darwin" else 1024  # in the unit of ru_maxrss
 
 
-def write_rows(path: Path, n_rows: int, shift: float) -> None:
-    """Gaussian classes with their labels, moved by `shift` in every column."""
+def write_rows(path: Path, n_rows: int, n_columns: int, is_field: bool) -> None:
+    """Gaussian classes. The field has moved in every column, and has no labels."""
     import numpy as np
     import pyarrow as pa
     import pyarrow.csv
     import pyarrow.parquet
 
-    means = 0.6 * np.random.default_rng(0).normal(size=(CLASSES, COLUMNS))
-    rng, names = np.random.default_rng(n_rows), [f"x{j}" for j in range(COLUMNS)]
-    schema = pa.schema([*((name, pa.float64()) for name in names), ("label", pa.int64())])
-    kind = pyarrow.csv.CSVWriter if path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
-    with kind(path, schema) as writer:
+    means = 3 * np.random.default_rng(0).normal(size=(n_columns, CLASSES)) / np.sqrt(n_columns)
+    rng, names = np.random.default_rng(n_rows), [f"x{j}" for j in range(n_columns)] + ["label"] * (not is_field)
+    schema = pa.schema([(name, pa.int64() if name == "label" else pa.float64()) for name in names])
+    if path.suffix == ".csv":
+        writer = pyarrow.csv.CSVWriter(path, schema)
+    else:
+        writer = pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=False)
+    with writer:
         for start in range(0, n_rows, BATCH):
             labels = rng.integers(CLASSES, size=min(BATCH, n_rows - start))
-            values = (means[labels] + shift + rng.normal(size=(len(labels), COLUMNS))).round(4)
-            writer.write_table(pa.table([*values.T, labels], schema=schema))
+            values = (means[:, labels] + SHIFT * is_field + rng.normal(size=(n_columns, len(labels)))).round(4)
+            writer.write_table(pa.table([*values, labels][: len(names)], schema=schema))
 
 
-def make(path: Path, n_rows: int, shift: float) -> None:
-    """Write in another process: a child's peak memory would otherwise start from this one's."""
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(write_rows, path, n_rows, shift).result()
-
-
-def measure(*arguments: object) -> str:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "fieldwise", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+def measure(name: str, labelled: Path, field: Path, *options: str) -> list[str]:
+    """Print a run's costs, and return the digests of its outputs."""
+    out, start = field.parent / "out", time.perf_counter()
+    command = [sys.executable, "-m", "fieldwise", "run", labelled, field, "--label", "label", "--out", out, *options]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
-        sys.exit(f"fieldwise {arguments[0]} failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return f"{time.perf_counter() - start:8.1f} {usage.ru_utime + usage.ru_stime:8.1f} {peak / 1e9:8.2f}"
+        sys.exit("fieldwise run failed")
+    wall, cpu, peak = time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * BYTES / 1e9
+    rows = json.loads((out / "summary.json").read_bytes())["rows"]["field"]
+    print(f"{name}: {rows:,} rows in {wall:.0f} s, with {cpu:.0f} s of CPU and at most {peak:.2f} GB")
+    digests = []
+    for file in COMPARED:
+        with (out / file).open("rb") as stream:
+            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+        print(f"  {file:<14}{digests[-1][:16]}", flush=True)
+    shutil.rmtree(out)
+    return digests
+
+
+def on_cluster(labelled: Path, field: Path) -> list[str]:
+    from distributed import Client
+
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        digests = measure("on two workers", labelled, field, "--scheduler", client.scheduler.address)
+        for usage in client.run(resource.getrusage, resource.RUSAGE_SELF).values():
+            print(f"  a worker: {usage.ru_utime + usage.ru_stime:.0f} s of CPU, {usage.ru_maxrss * BYTES / 1e9:.2f} GB")
+    return digests
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000], help="field sizes")
-    parser.add_argument("--formats", nargs="+", choices=["parquet", "csv"], default=["parquet", "csv"])
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--columns", type=int, default=8)
     parser.add_argument(
-        "--scratch", type=Path, help="a folder with 3 GB free for 10M rows (default: the temporary one)"
+        "--format", choices=["parquet", "csv"], default="parquet", help="only Parquet goes to a cluster"
     )
+    parser.add_argument("--scratch", type=Path, help="a folder for the files (default: the temporary one)")
     options = parser.parse_args()
-    print(f"{'command':<8} {'format':<8} {'rows':>11} {'wall s':>8} {'CPU s':>8} {'peak GB':>8} {'accuracy':>9}")
-    for n_rows in options.rows:
-        for format in options.formats:
-            with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
-                labelled, field, out = (
-                    Path(folder, "labelled.csv"),
-                    Path(folder, f"field.{format}"),
-                    Path(folder, "out"),
-                )
-                make(labelled, LABELLED, shift=0)
-                make(field, n_rows, shift=0.3)
-                cost = measure("run", labelled, field, "--label", "label", "--out", out)
-                accuracy = json.loads((out / "summary.json").read_bytes())["truth"]["accuracy"]
-                print(f"{'run':<8} {format:<8} {n_rows:>11,} {cost} {accuracy:>9.1%}", flush=True)
-                cost = measure("predict", out / "model.fieldwise", field, "--out", out / "again.csv")
-                print(f"{'predict':<8} {format:<8} {n_rows:>11,} {cost}", flush=True)
+    with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
+        labelled, field = Path(folder, "labelled.csv"), Path(folder, f"field.{options.format}")
+        with ProcessPoolExecutor(1) as other:  # a child's peak memory would otherwise start from this process's
+            other.submit(write_rows, labelled, LABELLED, options.columns, is_field=False).result()
+            other.submit(write_rows, field, options.rows, options.columns, is_field=True).result()
+        digests = measure("on one machine", labelled, field)
+        if options.format == "parquet" and on_cluster(labelled, field) != digests:
+            sys.exit("The outputs differ.")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any
 
 _NEW_OBJECTS = 50_000  # between garbage collections; at Python's own rate, they take a tenth of the imports' time
 _BLAS_SPIN = "18"  # log2 of the cycles that idle BLAS threads spin; NumPy's and SciPy's would take each other's cores
+_SWITCH_SECONDS = 5e-4  # a thread that reads ahead waits so long for the GIL after each call, while another imports
 _KERNELS = ("fieldwise.frozen.forest", "fieldwise.core.kernel_sums", "fieldwise.core.neighbours")
 
 
@@ -27,6 +28,7 @@ def own_process() -> Iterator[None]:
         sys.meta_path[:] = [_WithoutPandas if finder is PathFinder else finder for finder in sys.meta_path]
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_SPIN)
     gc.set_threshold(_NEW_OBJECTS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         yield
     finally:

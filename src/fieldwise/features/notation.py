@@ -22,6 +22,7 @@ _DIGITS = {mark: re.compile(pattern) for mark, pattern in _WITH_MARK.items()}
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = re.compile(r" ?[$\u20ac\u00a3\u00a5] ?")
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|-(?P<led>.+)|(?P<trailed>.+)-|\+?(?P<positive>.+)", re.DOTALL)
+_USUAL_GAPS = ("NA", "N/A", "n/a", "#N/A", "?", "-", "null", "NULL", "None")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 
@@ -118,7 +119,9 @@ def parse_numbers(cells: pa.Array, name: str, notation: Notation) -> tuple[Array
 
 
 def _cast(cells: pa.Array) -> Array | None:
-    """The quick way. Arrow is slow to fail on many cells, so a few go first."""
+    """The quick way, for plain numbers and the usual marks for gaps. Arrow is slow to fail, so a few cells go first."""
+    gaps = pc.is_in(cells, pa.array(_USUAL_GAPS, cells.type))
+    cells = pc.if_else(gaps, None, cells) if gaps.true_count else cells
     try:
         cells[:16].cast(pa.float64())
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.keys import canonical, occurrences, row_keys
 from fieldwise.features.columns import Columns
 from fieldwise.field.classifier import FieldClassifier
@@ -30,7 +31,7 @@ class Repeats:
         return cls(model.columns_, np.vstack([rows.values, merged, taught]))
 
     def among(self, features: pa.Table) -> Array:
-        return occurrences(row_keys(self._columns.read(features)), self._keys) > 0
+        return occurrences(map_rows_in_blocks(row_keys, self._columns.read(features)), self._keys) > 0
 
 
 def _distinctive(values: Array) -> Array:
