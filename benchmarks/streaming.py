@@ -65,8 +65,11 @@ def measure(name: str, labelled: Path, field: Path, *options: str) -> list[str]:
 
 
 def on_cluster(labelled: Path, field: Path) -> list[str]:
+    import dask
     from distributed import Client
 
+    # Dask's own threshold makes glibc hand every array back to the system, which doubles the workers' time.
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
         digests = measure("on two workers", labelled, field, "--scheduler", client.scheduler.address)
         for usage in client.run(resource.getrusage, resource.RUSAGE_SELF).values():

@@ -23,7 +23,7 @@ def saved(folder, changes, separator=",", mark="."):
 
 @pytest.fixture(autouse=True)
 def short_blocks(monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 500)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 170)
     monkeypatch.setattr(delimited, "_PIECE_BYTES", 100)
     monkeypatch.setattr(delimited, "_PIECE_LINES", 3)
 
