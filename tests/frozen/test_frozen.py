@@ -75,6 +75,8 @@ def test_points_match_numpy():
     flags = np.isnan(values[:, 3]), values[:, 2] == 0, values[:, 2] == 1
     np.testing.assert_allclose(encoding.points(values), np.column_stack([numbers, *flags]), atol=1e-14)
     np.testing.assert_allclose(encoding.expand(encoding.compress(values[:4, [0, 3]])), values[:4, [0, 3]])
+    numbers, shift = values[:4, [0, 3]], np.array([-0.7, 2.0])
+    np.testing.assert_allclose(encoding.shifted(numbers, shift), encoding.expand(encoding.compress(numbers) + shift))
 
 
 @pytest.mark.parametrize("wild", [999999, -1e12, 1e300])

@@ -71,7 +71,7 @@ class Network:
 
 def by_strips(function: Callable[[Array], Array], columns: Array, centre: Array) -> Array:
     """Apply a function of strips by columns by rows. It gets the rows less the centre, filled up with zeros."""
-    results = []
+    results: list[Array] = []
     for start in range(0, columns.shape[1], AT_ONCE):
         some = columns[:, start : start + AT_ONCE] - centre[:, None]
         whole, rest = divmod(some.shape[1], WIDTH)

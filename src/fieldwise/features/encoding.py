@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from fieldwise.features.vectors import Vector
 
 _MOST_FLAGS = 50  # for one column
 _COMMON_SHARE, _COMMON_ROWS = 0.01, 10
-_WILD = 100.0
-_HUGE = 1e150  # stands in for a ratio that overflows
+_WILD, _FARTHEST = 100.0, 1e21
+# For each, how a table lies in memory, and what stands in for a ratio whose square overflows.
+_PRECISIONS: dict[Any, tuple[Any, float]] = {np.float64: ("C", 1e150), np.float32: ("F", 1e18)}
 
 
 @dataclass(frozen=True)
@@ -114,29 +116,40 @@ class Encoding:
     def expand(self, compressed: Array) -> Array:
         return np.sinh(np.minimum(np.maximum(compressed, -50), 50)) * self.unit + self.median
 
-    def points(self, values: Array) -> Array:
-        compressed = self.compress(self._numbers_of(values))
+    @np.errstate(over="ignore")
+    def shifted(self, numbers: Array, shift: Array) -> Array:
+        """`expand(compress(numbers) + shift)` by the formula for the sinh of a sum, which needs no logarithm."""
+        ratios = np.minimum(np.maximum((numbers - self.median) / self.unit, -_FARTHEST), _FARTHEST)
+        shift = np.minimum(np.maximum(shift, -50), 50)
+        return (ratios * np.cosh(shift) + np.sqrt(ratios * ratios + 1) * np.sinh(shift)) * self.unit + self.median
+
+    def points(self, values: Array, precision: Any = np.float64) -> Array:
+        """Single precision is for a network. It is several times as fast, and gives the points in columns."""
+        compressed = _arcsinh(self._numbers_of(values), self.median, self.unit, precision)
         compressed[np.isnan(compressed)] = 0.0
-        numbers = np.minimum(np.maximum((compressed - self.centre) / self.scale, -self.limit), self.limit)
+        compressed -= self.centre.astype(precision, copy=False)
+        compressed /= self.scale.astype(precision, copy=False)
+        numbers = np.minimum(np.maximum(compressed, -self.limit), self.limit)
         return self._joined(numbers, values, [vector.points(values) for vector in self.vectors])
 
     def _numbers_of(self, values: Array) -> Array:
         return values if len(self.numbers) == values.shape[1] else values.take(self.numbers, axis=1)
 
     def _joined(self, numbers: Array, values: Array, vectors: list[Array]) -> Array:
-        parts = [numbers] if len(self.numbers) else []
+        parts, kind = [numbers] if len(self.numbers) else [], numbers.dtype
         if len(self.flag_columns):
             cells = values.take(self.flag_columns, axis=1)
             parts.append((cells == self.flag_codes) | (np.isnan(cells) & np.isnan(self.flag_codes)))
         parts = parts + vectors or [np.zeros((len(values), 1))]
-        return np.concatenate(parts, 1, dtype=float) if len(parts) > 1 else parts[0].astype(float, copy=False)
+        return np.concatenate(parts, 1, dtype=kind) if len(parts) > 1 else parts[0].astype(kind, copy=False)
 
 
 @np.errstate(over="ignore")
-def _arcsinh(numbers: Array, median: Array | float, unit: Array) -> Array:
+def _arcsinh(numbers: Array, median: Array | float, unit: Array, precision: Any = np.float64) -> Array:
     """By its formula, which takes a third of the time of NumPy's function."""
-    ratios = np.subtract(numbers, median, order="C") / unit
-    sizes = np.minimum(np.abs(ratios), _HUGE)
+    order, huge = _PRECISIONS[precision]
+    ratios = (np.subtract(numbers, median, order=order) / unit).astype(precision, copy=False)
+    sizes = np.minimum(np.abs(ratios), huge)
     return np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), ratios)
 
 

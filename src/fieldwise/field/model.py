@@ -164,7 +164,7 @@ class Model(Caching):
         return proba, hard
 
     def _inputs(self, values: Array) -> Array:
-        return self.frozen.inputs(self.rule.corrections[0].aligned(values))
+        return self.frozen.inputs(self.rule.corrections[0].aligned(values), np.float32)
 
     def _full_proba(self, values: Array) -> Array:
         teaching = self.teaching

@@ -13,6 +13,7 @@ _WIDTH = 64
 _DIFFERING, _DIFFERING_IN_A_CLASS = 0.0025, 0.02  # the shares of decisions that may be other than the teacher's
 _LEAST_EASY = 0.4  # with fewer easy rows it would save no time
 _MOST_LANDMARKS = 256
+_SLACK = 1e-4  # for the points' own rounding
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ class Student:
         def least_distance(strips: Array) -> Array:
             return rest(strips).min(axis=1, keepdims=True) + leeway * np.square(strips).sum(axis=1, keepdims=True)
 
-        return by_strips(least_distance, columns, np.zeros(len(columns), np.float32))[0] < self.reach**2
+        return (
+            by_strips(least_distance, columns, np.zeros(len(columns), np.float32))[0] < max(self.reach - _SLACK, 0) ** 2
+        )
 
 
 def _rivalry(proba: Array, taught: Array) -> Array:

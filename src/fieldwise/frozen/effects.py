@@ -98,8 +98,8 @@ class Inputs:
     encoding: Encoding
     effects: tuple[Effects, ...]
 
-    def __call__(self, values: Array) -> Array:
-        points = self.encoding.points(values)
+    def __call__(self, values: Array, precision: Any = np.float64) -> Array:
+        points = self.encoding.points(values, precision)
         return np.hstack([points, *(each(values, points) for each in self.effects)]) if self.effects else points
 
     @property

@@ -50,9 +50,9 @@ class Alignment:
         return cls(encoding, stretch, np.nan_to_num(target_mean - seen_mean * stretch), shift_only, offsets)
 
     def __call__(self, values: Array) -> Array:
-        aligned, columns = values.copy(), self.encoding.numbers
+        aligned, columns = np.copy(values), self.encoding.numbers
         if self.compressed:
-            aligned[:, columns] = self.encoding.expand(self.encoding.compress(values[:, columns]) + self.shift)
+            aligned[:, columns] = self.encoding.shifted(values[:, columns], self.shift)
         else:
             with np.errstate(over="ignore"):
                 aligned[:, columns] = values[:, columns] * self.stretch + self.shift
