@@ -66,7 +66,10 @@ class Network:
 
     def __call__(self, columns: Array) -> Array:
         """From columns by rows to probabilities: classes by rows."""
-        return by_strips(lambda strips: _forward(self.layers, strips)[-1], columns, self.centre)
+        return by_strips(self.of_strips, columns, self.centre)
+
+    def of_strips(self, strips: Array) -> Array:
+        return _forward(self.layers, strips)[-1]
 
 
 def by_strips(function: Callable[[Array], Array], columns: Array, centre: Array) -> Array:

@@ -1,6 +1,7 @@
 """A network that decides the easy rows of a very large field, and leaves the others to the model that taught it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,23 +42,27 @@ class Student:
 
     def __call__(self, inputs: Array) -> Array:
         """The probabilities of the easy rows, and NaN for the others."""
-        columns = np.ascontiguousarray(inputs.T, np.float32)
-        proba = self.network(columns)
-        unrivalled = (proba >= self.rivalry[:, None] * proba.max(axis=0)).sum(axis=0, dtype=np.int16) == 1
-        easy, wide = unrivalled & self._within_reach(columns[: self.landmarks.shape[1]]), proba.astype(np.float64)
-        return (wide / np.where(easy, wide.sum(axis=0), np.nan)).T
+        proba = by_strips(self._where_easy, inputs.T, self.network.centre).astype(np.float64)
+        return (proba / proba.sum(axis=0)).T
 
-    def _within_reach(self, columns: Array) -> Array:
-        """Beyond doubt, whatever single precision has done to the distances."""
-        leeway = 1 + (len(columns) + 4) * 2.0**-22
-        rest = Layer.of(-2 * self.landmarks, leeway * np.square(self.landmarks).sum(axis=1))
+    def _where_easy(self, strips: Array) -> Array:
+        proba, points = self.network.of_strips(strips), strips[:, : self.landmarks.shape[1]]
+        rivals = (proba >= self.rivalry[:, None] * proba.max(axis=1, keepdims=True)).sum(axis=1, dtype=np.int16)
+        distances = self._beyond_length(strips).min(axis=1) + self._leeway * np.square(points).sum(axis=1)
+        easy = (rivals == 1) & (distances < max(self.reach - _SLACK, 0) ** 2)
+        return np.where(easy[:, None], proba, np.nan)
 
-        def least_distance(strips: Array) -> Array:
-            return rest(strips).min(axis=1, keepdims=True) + leeway * np.square(strips).sum(axis=1, keepdims=True)
+    @cached_property
+    def _beyond_length(self) -> Layer:
+        """Gives a row's squared distances to the landmarks, less its own squared length."""
+        centre, width = self.network.centre, self.landmarks.shape[1]
+        landmarks = np.pad(self.landmarks - centre[:width], [(0, 0), (0, len(centre) - width)])
+        return Layer.of(-2 * landmarks, self._leeway * np.square(landmarks).sum(axis=1))
 
-        return (
-            by_strips(least_distance, columns, np.zeros(len(columns), np.float32))[0] < max(self.reach - _SLACK, 0) ** 2
-        )
+    @property
+    def _leeway(self) -> float:
+        """Squared lengths are raised by as much as single precision can have taken off a distance."""
+        return 1 + (len(self.network.centre) + 4) * 2.0**-22
 
 
 def _rivalry(proba: Array, taught: Array) -> Array:

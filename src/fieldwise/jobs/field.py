@@ -33,6 +33,7 @@ Result = TypeVar("Result")
 
 SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 8_000_000
+_MOST_HELD = 3  # samples' worth of rows, before those whose keys have been outdone are let go
 _MOST_PARTS = 32  # each holds on to far more memory than its few rows need
 
 
@@ -216,28 +217,32 @@ def survey_field(field: FieldFile, seed: int, is_wanted: Callable[[FieldRows, Ar
     `is_wanted` gets each chunk and its rows' hashes.
     """
     most = min(SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // field.columns.width))
-    rng, size, bar = np.random.default_rng(seed), 0, 1.0
-    parts: list[FieldRows] = []
+    rng, lowest, bar = np.random.default_rng(seed), np.empty(0), 1.0
+    parts: list[tuple[FieldRows, Array]] = []
     wanted: list[FieldRows] = []
-    keys, first, last, total = np.empty(0), 0, 0, 0
+    size = first = last = total = 0
     for chunk, hashes in field.map(lambda rows: (rows, row_hashes(rows.features))):
-        drawn = rng.random(len(chunk))
         first, last = first or int(chunk.table.rows[0]), int(chunk.table.rows[-1])
-        size, total = size + len(chunk), total + int(hashes.sum())
-        parts.append(chunk.take(np.flatnonzero(drawn < bar)))
-        keys = np.r_[keys, drawn[drawn < bar]]
+        size, total, keys = size + len(chunk), total + int(hashes.sum()), rng.random(len(chunk))
+        if len(lowest := np.r_[lowest, keys[keys <= bar]]) > most:
+            lowest = np.partition(lowest, most - 1)[:most]
+            bar = lowest[-1]
+        parts.append(_up_to(bar, chunk, keys))
         if (named := is_wanted(chunk, hashes)).any():
             wanted.append(chunk.take(np.flatnonzero(named)))
-        if len(keys) > 1.5 * most or len(parts) > _MOST_PARTS:
-            parts, keys = _lowest(parts, keys, most)
-            bar = keys.max() if len(keys) == most else bar
+        if sum(len(rows) for rows, _ in parts) > _MOST_HELD * most or len(parts) > _MOST_PARTS:
+            parts = [_joined_up_to(bar, parts)]
     if not size:
         raise InputError(f"Every row of {field.source} has a label, so there is no field. Name a FIELD file too.")
-    (sample,), _ = _lowest(parts, keys, most)
+    sample, _ = _joined_up_to(bar, parts)
     found = FieldRows.union(wanted) if wanted else sample.take(np.arange(0))
     return Survey(field, size, Span.of(first, last, field.tag, total), sample, found)
 
 
-def _lowest(parts: list[FieldRows], keys: Array, most: int) -> tuple[list[FieldRows], Array]:
-    kept = np.sort(np.argsort(keys)[:most])
-    return [FieldRows.union(parts).take(kept)], keys[kept]
+def _up_to(bar: float, rows: FieldRows, keys: Array) -> tuple[FieldRows, Array]:
+    return rows.take(np.flatnonzero(keys <= bar)), keys[keys <= bar]
+
+
+def _joined_up_to(bar: float, parts: list[tuple[FieldRows, Array]]) -> tuple[FieldRows, Array]:
+    rows, keys = zip(*(_up_to(bar, *part) for part in parts), strict=True)
+    return FieldRows.union(rows), np.concatenate(keys)

@@ -44,6 +44,7 @@ class Outcome:
     to_label: list[Entry]
     frozen_accuracy: float | None
     earlier: Earlier
+    gain: float | None = None
     tally: Tally = field(default_factory=Tally)
 
     @cached_property
@@ -75,6 +76,7 @@ class Outcome:
             show_examples=options.examples,
             row_names=RowNames.of(self.known.sample.table, options.id)(self.known.sample.table.rows),
             batches=self._batches,
+            known_gain=self.gain,
             target_accuracy=options.target_accuracy,
             target_miss_rates=options.target_miss or {},
         )

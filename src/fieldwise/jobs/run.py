@@ -4,15 +4,18 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from fieldwise.core.background import in_background
+from fieldwise.core.compiled import one_thread
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.errors import InputError
-from fieldwise.field.advice import certifications, rows_to_assure, split_labels
+from fieldwise.field.advice import BATCH, certifications, rows_to_assure, split_labels
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
@@ -69,13 +72,12 @@ def _run_from(start: Start, folder: Folder, job: Future[str], options: RunOption
         labelled, model = start.frozen(known)
         frozen_accuracy = _accuracy(model, field, known)
         model = taught(adapted(model, known, options), known)
-        if known.size >= WORTH_IMITATING:
-            model.distil(known.sample.inputs)
+        gain = _distil_and_find_gain(model, known) if known.size >= WORTH_IMITATING else None
         forecast = forecasts(model, known)
         details = Details(options.probabilities, options.explain, RowNames.of(labelled.table, options.id))
         field = replace(field, details=details)
         on_sample = decide_rows(model, field, known.sample)
-    outcome = Outcome(options, model, labelled, known, on_sample, forecast, [], frozen_accuracy, start.earlier)
+    outcome = Outcome(options, model, labelled, known, on_sample, forecast, [], frozen_accuracy, start.earlier, gain)
     with folder.writing(job=job.result(), **recorded(options)) as stage:
         _write(outcome, field, start.hidden, stage, folder.listener)
     return outcome
@@ -107,6 +109,14 @@ def own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder
 def _job(inputs: Sequence[Path], label: str) -> str:
     digests = [each for path in inputs for each in source_digests(path)]
     return hashlib.sha256(" ".join([*digests, name_key(label)]).encode()).hexdigest()
+
+
+def _distil_and_find_gain(model: FieldClassifier, known: KnownField) -> float:
+    """Training a network takes one core, so another works out what more labels would gain, for the report."""
+    with one_thread():
+        gain = in_background(partial(copy(model).expected_gain, known.sample.inputs, BATCH))
+        model.distil(known.sample.inputs)
+        return gain.result()
 
 
 def _sheet_sizes(options: RunOptions, forecast: Forecast, caps: Sequence[Cap]) -> tuple[int, int]:

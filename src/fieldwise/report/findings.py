@@ -69,6 +69,7 @@ class Findings:
     """The id or the number of each of the `field` rows, for that."""
     batches: Sequence[BatchFigures] = ()
     """The earlier ones, and then this one."""
+    known_gain: float | None = None
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
@@ -118,4 +119,4 @@ class Findings:
     @cached_property
     def gain(self) -> float:
         """What the next batch of asked labels is expected to add to the accuracy."""
-        return self.model.expected_gain(self.field, BATCH)
+        return self.model.expected_gain(self.field, BATCH) if self.known_gain is None else self.known_gain
