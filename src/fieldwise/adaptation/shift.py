@@ -10,7 +10,7 @@ from fieldwise.adaptation.shares import estimate_shares
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.geometry import class_means, directions
 from fieldwise.core.moments import Moments
-from fieldwise.core.neighbours import nearest
+from fieldwise.core.neighbours import Search
 from fieldwise.features.category import UNKNOWN
 from fieldwise.features.encoding import expected_unknown
 from fieldwise.frozen.experts import ANCHORS
@@ -43,7 +43,8 @@ class ShiftTest:
         self.held_out = frozen.held_out[:ANCHORS]
         self.points = frozen.encoding.points(self.labelled.values)
         self._mixture = ClassMixture(self.points, self.labelled.members)
-        neighbours, apart = nearest(self.points, self.points, 3, same=True)
+        self._search = Search(self.points)
+        neighbours, apart = self._search.nearest(self.points, 3, same=True)
         self._floor = 0.01 * apart[:, 0].mean() + 1e-9
         codes, logs = self.labelled.codes, 0.5 * np.log(apart[:, 0] + self._floor)
         around = 0.5 * np.log(apart.mean(axis=1) + self._floor)
@@ -84,7 +85,7 @@ class ShiftTest:
 
     def _nearest(self, points: Array) -> tuple[Array, Array, Array]:
         """Each point's nearest labelled row, the distance to it, and the log of that."""
-        found, squared = (column[:, 0] for column in nearest(points, self.points, 1))
+        found, squared = (column[:, 0] for column in self._search.nearest(points, 1))
         return found, np.sqrt(squared), 0.5 * np.log(squared + self._floor)
 
     @cached_property

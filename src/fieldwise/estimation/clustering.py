@@ -211,4 +211,6 @@ def name_clusters(clusters: Any, y: Any, *, label_noise: Any = 0.0, unlabelled: 
         chances = normalise(counts)
         fits = np.sum(memberships @ chances * likelihoods, axis=1, keepdims=True)
         counts = chances * (memberships.T @ (likelihoods / np.maximum(fits, 1e-300)))
+        if np.abs(normalise(counts) - chances).max() < 1e-12:
+            break
     return ClusterNames(evidence.classes, normalise(counts), counts.sum(axis=1))

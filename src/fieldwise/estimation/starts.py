@@ -7,6 +7,7 @@ from scipy.cluster.vq import vq
 from sklearn.cluster import KMeans
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.keys import row_keys
 from fieldwise.core.moments import Moments
 from fieldwise.core.rows import Rows
 
@@ -52,7 +53,7 @@ def divide(points: Array, weights: Array, n_parts: int, seed: int, *, rough: boo
             members = nearest(points, centres) * weights[:, None]
             centres = normalise(members.T) @ points
         return np.pad(members, ((0, 0), (0, n_parts - n_found)))
-    distinct = len(np.unique(points.astype(np.float32), axis=0))
+    distinct = len(np.unique(row_keys(points.astype(np.float32).astype(np.float64))))
     parts = KMeans(min(n_found, distinct), n_init=3, random_state=seed).fit(points, sample_weight=weights).labels_
     return one_hot(parts, n_parts) * weights[:, None]
 

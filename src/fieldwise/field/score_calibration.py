@@ -4,11 +4,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.compiled import map_blocks
 from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.core.shares import likeliest_shares
 from fieldwise.field.score_columns import Scores
 
 _FLOORS = (1e-2, 1e-5)  # a forest's zero means "rare", while a net's small scores still differ
+_BLOCK_CELLS = 2**16
 
 
 def calibrate(scores: Scores, rows: Array, seen: Array) -> tuple[Array, Array]:
@@ -25,7 +27,6 @@ def calibrate(scores: Scores, rows: Array, seen: Array) -> tuple[Array, Array]:
     own = scores.own_held_out
     informative = own is not None and (own != scores.held_out.argmax(axis=1)).any()
     held_out = inputs(scores.held_out[rows], own[rows] if own is not None and informative else None)
-    field = inputs(scores.field, scores.own if informative else None)
     members, n = one_hot(scores.codes[rows], len(seen))[:, seen], len(held_out)
     neutral, pulls = np.eye(n + seen.sum())[0], np.r_[np.full(n, 0.3), np.full(seen.sum(), 2.0)]
 
@@ -36,8 +37,14 @@ def calibrate(scores: Scores, rows: Array, seen: Array) -> tuple[Array, Array]:
         return -(members * log_proba).sum() + pulls @ away**2, slope + 2 * pulls * away
 
     fit = minimize(loss, neutral, jac=True, bounds=[(0, None)] * n + [(None, None)] * seen.sum()).x
-    held_out, field = (softmax(np.tensordot(fit[:n], side, 1) + fit[n:], axis=1) for side in (held_out, field))
-    return held_out, field
+
+    def calibrated(side: Array) -> Array:
+        return softmax(np.tensordot(fit[:n], side, 1) + fit[n:], axis=1)
+
+    def in_field(block: slice) -> Array:
+        return calibrated(inputs(scores.field[block], scores.own[block] if informative else None))
+
+    return calibrated(held_out), np.concatenate(map_blocks(in_field, len(scores.field), _BLOCK_CELLS // len(seen)))
 
 
 def unseen_proba(scores: Scores, seen: Array, priors: Array | None) -> Array:

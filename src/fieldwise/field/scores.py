@@ -129,9 +129,10 @@ def check_scores(
         unaudited = forecast_decisions(proba, decided, uncertainty, classes, policy.costs, n_rows, random_state)
         return audited_forecast(unaudited, proba, decided, truth, chances, policy.costs, random_state)
 
+    as_given = forecast(scores.own)
     return Checked(
-        as_given=forecast(scores.own),
-        forecast=forecast(corrected),
+        as_given=as_given,
+        forecast=as_given if np.array_equal(corrected, scores.own) else forecast(corrected),
         decisions=policy.decide(proba, policy.threshold(policy.confidence(proba, corrected)), chosen=corrected),
         own_decisions=classes[scores.own],
         proba=proba,

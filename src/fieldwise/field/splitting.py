@@ -44,4 +44,4 @@ class LabelledKFold(BaseCrossValidator):
         splitter = StratifiedKFold if group_of is None else StratifiedGroupKFold
         folds = splitter(self.n_splits, shuffle=True, random_state=self.random_state)
         for _, test in folds.split(rows, codes, group_of):
-            yield np.setdiff1d(np.arange(len(known)), rows[test]), rows[test]
+            yield np.delete(np.arange(len(known)), rows[test]), rows[test]

@@ -60,7 +60,7 @@ def audited_forecast(
     if strangers:
         assumes += f" A class that the model has never met turned up in {strangers} of them, and counts as an error."
     best = summarise(
-        confusion, [confusion], _moved(confidence, np.trace(confusion)), forecast.classes, costs, n_rows, assumes
+        confusion, [confusion[None]], _moved(confidence, np.trace(confusion)), forecast.classes, costs, n_rows, assumes
     )
     shares, recall, precision = _class_intervals(counts, said, true, others, np.random.default_rng(seed))
     cost_interval = cost.interval_near((forecast.cost - cheapest) / span, (forecast.cost_interval - cheapest) / span)

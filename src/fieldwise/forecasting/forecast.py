@@ -120,10 +120,10 @@ class Uncertainty:
 
 
 def rates(confusion: Array) -> Array:
-    """Three rows: each class's share, recall and precision."""
-    true, decided, right = confusion.sum(axis=1), confusion.sum(axis=0), np.diag(confusion)
+    """Three rows: each class's share, recall and precision. A stack of matrices gives a stack."""
+    true, decided, right = confusion.sum(axis=-1), confusion.sum(axis=-2), np.diagonal(confusion, axis1=-2, axis2=-1)
     with np.errstate(invalid="ignore"):
-        return np.array([true, right / true, right / decided])
+        return np.stack([true, right / true, right / decided], axis=-2)
 
 
 def forecast_decisions(
@@ -146,12 +146,13 @@ def summarise(
     n_rows: int,
     assumes: str,
 ) -> Forecast:
-    """The forecast whose best guess is `confusion`, and whose intervals span these plausible confusion matrices."""
+    """The forecast whose best guess is `confusion`, and whose intervals span these stacks of plausible matrices."""
 
-    def measures(matrix: Array) -> Array:
-        return np.r_[np.trace(matrix), (matrix * costs).sum(), rates(matrix).ravel()]
+    def measures(stack: Array) -> Array:
+        totals = np.trace(stack, axis1=1, axis2=2), (stack * costs).sum(axis=(1, 2))
+        return np.column_stack([*totals, rates(stack).reshape(len(stack), -1)])
 
-    best, drawn = measures(confusion), np.array([measures(draw) for draw in draws])
+    best, drawn = measures(confusion[None])[0], np.concatenate([measures(stack) for stack in draws])
     low = np.fmin(np.quantile(np.nan_to_num(drawn, nan=0.0), _TAIL, axis=0), best)
     high = np.fmax(np.quantile(np.nan_to_num(drawn, nan=1.0), 1 - _TAIL, axis=0), best)
     intervals = np.column_stack([low, high])
@@ -177,7 +178,7 @@ def summarise(
 
 
 def _plausible(confusion: Array, uncertainty: Uncertainty, n_rows: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Confusion matrices that the same decisions could have. How often each class is decided is known.
+    """Stacks of confusion matrices that the same decisions could have. How often each class is decided is known.
 
     A class may be commoner than believed, and any one pair of classes may be confused more or less. Each draw is then
     brought to its own accuracy, and last comes the luck of these particular rows.
@@ -197,7 +198,7 @@ def _plausible(confusion: Array, uncertainty: Uncertainty, n_rows: int, rng: np.
         for _ in range(6):
             right = expit(_odds(right) + odds - _odds(decided @ right)[:, None])
         given_decision = right * same + (1 - right) * normalise(given_decision * (1 - same))
-        yield from rng.multinomial(counts, given_decision).swapaxes(1, 2) / max(counts.sum(), 1)
+        yield rng.multinomial(counts, given_decision).swapaxes(1, 2) / max(counts.sum(), 1)
 
 
 def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:

@@ -10,7 +10,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
 from fieldwise.core.geometry import principal_axes, whitening, within_classes
 from fieldwise.core.moments import Moments
-from fieldwise.core.neighbours import nearest
+from fieldwise.core.neighbours import Search
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.frozen.pool import Frozen
 
@@ -65,7 +65,7 @@ class Reference(Caching):
 
     def squared_gaps(self, placed: Array) -> Array:
         """The squared distance from each placed row to the nearest labelled one."""
-        return nearest(placed, self._anchors, 1)[1][:, 0]
+        return self._search.nearest(placed, 1)[1][:, 0]
 
     def values_at(self, points: Array, values: Array) -> Array:
         """Several versions of the same rows, whose numbers and vectors have been moved to `points`. Gaps stay gaps."""
@@ -80,5 +80,5 @@ class Reference(Caching):
         return moved
 
     @cached_property
-    def _anchors(self) -> Array:
-        return self.place(self.test.points).astype(np.float64)
+    def _search(self) -> Search:
+        return Search(self.place(self.test.points))
