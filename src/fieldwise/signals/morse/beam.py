@@ -85,7 +85,9 @@ def likeliest_roles(durations: Array, language: Language | None) -> Array:
     for at in range(len(durations)):
         old, new = at % 2, 1 - at % 2
         n_steps = _extend(durations, at, paths[old, :n_paths], fists[old], STYLES, log_probs, following, steps)
-        order = np.argsort(-steps["score"][:n_steps], kind="stable")
+        scores = steps["score"][:n_steps].copy()
+        near = np.flatnonzero(scores >= scores.max() - _WIDTH)
+        order = near[np.argsort(-scores[near], kind="stable")]
         n_paths = _select(steps, order, fists[old], STYLES, paths[new], fists[new], trail[at % len(trail)])
         if (at + 1) % _LAG == 0 or at + 1 == len(durations):
             _trace(trail, at, roles)
@@ -258,7 +260,7 @@ def _select(
     n, best = 0, steps[order[0]].score
     for index in order:
         step = steps[index]
-        if n == len(paths) or step.score < best - _WIDTH:
+        if n == len(paths):
             break
         if taken[step.style] == _PATHS_OF_A_STYLE:
             continue
