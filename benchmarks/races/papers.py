@@ -20,7 +20,7 @@ from fieldwise import classifiers, estimation, theory
 from races.bench import RELEASE, Bench, Race
 from races.inputs import Shape, draw
 
-PASSES, EPOCHS = 10, 100
+PASSES, EPOCHS, ROUNDS = 10, 100, 5
 
 
 def races(bench: Bench) -> Iterator[Race]:
@@ -48,7 +48,12 @@ def classifying(bench: Bench, shape: Shape) -> Iterator[Race]:
     call, quadratic = partial(bench.call, given=lambda: arrays(shape)), QuadraticDiscriminantAnalysis(reg_param=0.01)
     for ours, name, peer, most in [
         (classifiers.GaussianClassifier(), "QDA", quadratic, shape.field),
-        (classifiers.DecisionDirectedClassifier(), "MLPClassifier", MLPClassifier(16, random_state=0), 4000),
+        (
+            classifiers.DecisionDirectedClassifier(),
+            "MLPClassifier",
+            MLPClassifier(16, learning_rate_init=0.02, max_iter=20),
+            8000,
+        ),
         (classifiers.SelfCorrectingClassifier(), "QDA", quadratic, shape.field),
         (classifiers.AdaptiveNeighbours(), "five neighbours", KNeighborsClassifier(), 8000),
     ]:
@@ -58,7 +63,9 @@ def classifying(bench: Bench, shape: Shape) -> Iterator[Race]:
             str(some),
             bench.call(partial(partly_labelled, ours), partial(arrays, some)),
             f"self-training, {name}",
-            bench.call(partial(partly_labelled, SelfTrainingClassifier(peer), blank=-1), partial(arrays, some)),
+            bench.call(
+                partial(partly_labelled, SelfTrainingClassifier(peer, max_iter=ROUNDS), blank=-1), partial(arrays, some)
+            ),
         )
     net = MLPClassifier(16, "logistic", solver="sgd", batch_size=shape.labelled, max_iter=EPOCHS, tol=0, shuffle=False)
     for ours, peer in [
