@@ -135,12 +135,15 @@ def test_any_class_name_comes_back_from_the_file_as_it_was_typed(truth, opened):
 def test_a_sheet_and_the_page_mix(truth, opened):
     loop = opened()
     rows = answer(loop, truth, 3)
+    while loop.state()["row"] not in (sheet := pd.read_csv("out/to_label.csv"))["row"].tolist():
+        rows += answer(loop, truth, 1)
+    loop.answer(loop.state()["row"], None)
     opened.close()
-    sheet = pd.read_csv("out/to_label.csv")
     sheet.assign(crop=truth[sheet["row"]]).to_csv("out/to_label.csv", index=False)
     loop = opened()
     both = {*rows, *sheet["row"]}
     assert set(kept().index) == both and loop.state()["row"] not in both
+    assert loop.n_answers == len(both) and not set(kept().loc[rows, "round"]) & set(sheet["round"])
     loop.answer(row := int(sheet["row"][0]), "spelt", was=truth[row])
     later = pd.read_csv("out/to_label.csv")
     later.assign(crop=truth[later["row"]]).to_csv("out/to_label.csv", index=False)

@@ -18,9 +18,9 @@ class Store:
     def __init__(self, job: Job) -> None:
         self._job, record = job, job.folder.record
         skipped = json.loads(record.get("skipped", "{}")).get(record["job"], [])
-        entries = [Entry(row, None, chance, round, job.facts.drawn_from) for row, chance, round in skipped]
-        in_order = sorted([*entries, *job.facts.answers], key=lambda entry: (entry.round, entry.label is not None))
-        self.entries = {entry.row: entry for entry in in_order}
+        known = {row: Entry(row, None, chance, round, job.facts.drawn_from) for row, chance, round in skipped}
+        known |= {entry.row: entry for entry in job.facts.answers}
+        self.entries = {entry.row: entry for entry in sorted(known.values(), key=lambda entry: entry.round)}
         """By row, from the first. A skipped item has no label."""
         self.target = float(record["target"]) if record.get("target") else None
         self._lines = KeptLines(job.kept_columns, job.facts.label)
@@ -66,10 +66,13 @@ class Store:
         self.target = target
 
     def _placed(self, entry: Entry) -> Entry:
-        """A row that was passed before keeps its round, and its chance if it was drawn by lot."""
+        """A row that was passed before keeps its round, and its chance if it was drawn by lot.
+
+        Any other leaves a round free, since a sheet that is still out has the one after the last answer's.
+        """
         if before := self.entries.get(entry.row):
             return replace(before, label=entry.label)
-        return replace(entry, round=1 + max((each.round for each in self.entries.values()), default=0))
+        return replace(entry, round=2 + max((each.round for each in self.entries.values()), default=0))
 
     def _become(self, entries: dict[int, Entry]) -> None:
         folder, answers = self._job.folder, [entry for entry in entries.values() if entry.label is not None]
