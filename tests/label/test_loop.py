@@ -205,6 +205,7 @@ def test_from_no_labels_the_first_items_show_every_cluster(truth, opened):
     rows += answer(loop := opened("cold"), truth, 11)
     assert set(truth[rows]) == {"barley", "oats", "wheat", "rye"} and set(kept("cold", "label")["why"]) == {"asked"}
     assert "from 12 answers" in loop.finish().text
+    assert json.loads(Path("cold/summary.json").read_text())["forecast"]["interval"][0] < 0.65
     assert np.mean(pd.read_csv("cold/decisions.csv")["decision"] == truth[1:]) > 0.88
 
 

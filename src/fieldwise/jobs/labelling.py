@@ -11,6 +11,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 from fieldwise.field.audit import AuditRow, audit_by_row, chances_in_field, with_unaudited
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.forecasting.audit import no_surer_than
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.answers import read_answers
 from fieldwise.jobs.field import FieldFile, FieldRows, strange_notes, survey_field
@@ -19,6 +20,8 @@ from fieldwise.jobs.folder import KEPT, TO_LABEL, Folder, digest
 from fieldwise.jobs.matching import Matcher
 from fieldwise.jobs.sheet import Entry, Sheet
 from fieldwise.tables.features import unreadable_notes
+
+_CHOSEN_WORTH = 1 / 3  # of a row that was drawn by lot
 
 
 @dataclass(frozen=True)
@@ -93,10 +96,15 @@ def read_field(field: FieldFile, files: Sequence[Path], folder: Folder, classes:
     return KnownField(survey.size, survey.whole, FieldRows.union([survey.sample, audited]), answers, answered, notes)
 
 
-def forecasts(model: FieldClassifier, known: KnownField) -> Forecasts:
-    """An audit speaks for the rows that it could have drawn. Any others are forecast without it."""
+def forecasts(model: FieldClassifier, known: KnownField, cold: bool) -> Forecasts:
+    """An audit speaks for the rows that it could have drawn. Any others are forecast without it.
+
+    A `cold` job has no labels but its answers. Those were chosen, and so show the accuracy less well than any others.
+    """
     features = known.sample.inputs
     plain = replace(model.forecast(features), rows=known.size)
+    if cold:
+        plain = replace(plain, interval=no_surer_than(plain, _CHOSEN_WORTH * len(known.answers)))
     covered, labels, chances = _audit(known)
     if not covered.any():
         return Forecasts(plain)

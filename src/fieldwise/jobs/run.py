@@ -73,7 +73,7 @@ def _run_from(start: Start, folder: Folder, job: Future[str], options: RunOption
         frozen_accuracy = _accuracy(model, field, known)
         model = taught(adapted(model, known, options), known)
         gain = _distil_and_find_gain(model, known) if known.size >= WORTH_IMITATING else None
-        forecast = forecasts(model, known)
+        forecast = forecasts(model, known, options.cold)
         details = Details(options.probabilities, options.explain, RowNames.of(labelled.table, options.id))
         field = replace(field, details=details)
         on_sample = decide_rows(model, field, known.sample)

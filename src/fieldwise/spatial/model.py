@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import betaincinv
 
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, widened
 from fieldwise.core.boxes import Box, Pixels, near_each_other
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.classifier import FieldClassifier
-from fieldwise.forecasting.audit import TAIL
+from fieldwise.forecasting.audit import no_surer_than
 from fieldwise.forecasting.forecast import Forecast, Uncertainty, forecast_decisions
 from fieldwise.spatial.dates import MATCH
 from fieldwise.spatial.evidence import LabelledPixels, weigh
@@ -115,8 +114,7 @@ class SceneModel:
         verdict = Verdict.learn(proba, own.accuracy, smoothed=bool(self.smoothing))
         best, confidence = verdict.decide(proba.T)
         belief = widened(verdict.belief(proba.T).T, mapper.classes, len(classes))
-        ends = betaincinv(n_groups * own.accuracy + 0.5, n_groups * (1 - own.accuracy) + 0.5, [TAIL, 1 - TAIL])
-        low, high = min(own.interval[0], ends[0]), max(own.interval[1], ends[1])
+        low, high = no_surer_than(own, n_groups)
         if any(step.name == MATCH and not step.kept for step in self.steps):  # it may be a picture of clouds
             low = _HOPELESS
         spread = Uncertainty.spanning(low, confidence.mean(), high, own.assumes)

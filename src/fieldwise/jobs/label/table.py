@@ -147,7 +147,7 @@ class _TableLesson(Lesson):
         return first + sample.table.rows[free][self._model.ask(sample.inputs.filter(free), n - len(first))].tolist()
 
     def forecast(self) -> Forecast:
-        return forecasts(self._model, self._known).field
+        return forecasts(self._model, self._known, self._is_cold).field
 
     def compared(self, item: Item) -> list[dict[str, Any]]:
         shown = (name for name in self._usual if name in item.features)
