@@ -10,7 +10,7 @@ from typing import Any
 
 _NEW_OBJECTS = 50_000  # between garbage collections; at Python's own rate, they take a tenth of the imports' time
 _BLAS_SPIN = "18"  # log2 of the cycles that idle BLAS threads spin; NumPy's and SciPy's would take each other's cores
-_SWITCH_SECONDS = 5e-4  # a thread that reads ahead waits so long for the GIL after each call, while another imports
+_SWITCH_SECONDS = 5e-4  # a thread that reads ahead or takes an answer may wait so long for the GIL after each call
 _KERNELS = ("fieldwise.frozen.forest", "fieldwise.core.kernel_sums", "fieldwise.core.neighbours")
 
 

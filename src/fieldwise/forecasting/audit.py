@@ -120,7 +120,9 @@ def audited_accuracy(right: Array, chances: Array, n_rows: int) -> tuple[float, 
 
 def no_surer_than(forecast: Forecast, draws: float) -> tuple[float, float]:
     """The forecast's interval, widened to Jeffreys' for so many rows drawn by lot."""
-    ends = special.betaincinv(draws * forecast.accuracy + 0.5, draws * (1 - forecast.accuracy) + 0.5, [TAIL, 1 - TAIL])
+    ends = scipy.special.betaincinv(
+        draws * forecast.accuracy + 0.5, draws * (1 - forecast.accuracy) + 0.5, [TAIL, 1 - TAIL]
+    )
     return min(forecast.interval[0], float(ends[0])), max(forecast.interval[1], float(ends[1]))
 
 

@@ -1,7 +1,6 @@
 """Serve the labelling page to this machine alone."""
 
 import socket
-import sys
 import threading
 import webbrowser
 from collections.abc import Callable
@@ -15,7 +14,6 @@ from fieldwise.web.app import labelling_app
 from fieldwise.web.guard import Guard
 
 _LOOPBACK = "127.0.0.1"
-_TURN_SECONDS = 0.0005  # an answer may wait this long for the learning thread after each of its calls to the system
 
 
 def listen(port: int) -> socket.socket:
@@ -35,7 +33,6 @@ def serve(loop: Loop, listening: socket.socket, announce: Callable[[str], None],
     guard = Guard(labelling_app(loop, stop))
     server = uvicorn.Server(uvicorn.Config(guard, log_level="warning", lifespan="off", ws="none", proxy_headers=False))
     site = f"http://{_LOOPBACK}:{listening.getsockname()[1]}"
-    sys.setswitchinterval(_TURN_SECONDS)
     with suppress(KeyboardInterrupt):
         announce(site + guard.path)
         if browser:
