@@ -146,7 +146,9 @@ def adapted(shape: Shape) -> FieldClassifier:
 
 
 def teach(model: FieldClassifier, job: Job) -> FieldClassifier:
-    return model.teach(job.field[:ANSWERS], job.truth[:ANSWERS])
+    """Most of the learning waits for the first decision."""
+    model.teach(job.field[:ANSWERS], job.truth[:ANSWERS]).predict(job.field[:1])
+    return model
 
 
 @cache

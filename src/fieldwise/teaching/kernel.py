@@ -14,7 +14,6 @@ from fieldwise.core.graphs import diffusion, link
 _ONWARD = 0.99  # the chance that a walk along the neighbours takes another step
 _SHARPNESS, _BY_CLASS = 3.0, 0.8
 _DECAY = 1.5
-BROAD_NOISE = 1.5
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,13 @@ from fieldwise.core.labels import class_codes
 from fieldwise.core.odds import softmax
 from fieldwise.frozen.forest import Forest
 from fieldwise.teaching.answers import ANSWER_WEIGHT, Answers
-from fieldwise.teaching.kernel import BROAD_NOISE, KernelRows
+from fieldwise.teaching.kernel import KernelRows
 from fieldwise.teaching.process import Centres, ResidualProcess
 from fieldwise.teaching.sample import FieldSample
 
 _FOLDS, _TREES_A_FOLD = 4, 10
 _REFITTED_ROWS = 1500
+_BROAD_NOISE = 1.5
 _LEAST_ODDS, _EVIDENCE_POWER = -6.0, 0.5  # no candidate is ruled out beforehand, and answers are not independent
 
 
@@ -72,7 +73,7 @@ class Learners:
         return self._process(self._sample.kernels.local, self._sample.noise)
 
     def broad(self) -> Learned:
-        return self._process(self._sample.kernels.broad, BROAD_NOISE)
+        return self._process(self._sample.kernels.broad, _BROAD_NOISE)
 
     def refitted(self) -> Learned:
         """Trees on the labelled rows, in the shares that the rule expects, and on the realigned answers."""

@@ -1,19 +1,20 @@
-"""The Gaussian processes given the answers, from which questions are chosen. One more answer costs little."""
+"""The local Gaussian process given the answers, from which questions are chosen. One more answer costs little."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fieldwise.core.arrays import Array, normalise, one_hot, widened
+from fieldwise.adaptation.calibration import tempered
+from fieldwise.core.arrays import Array, one_hot, widened
 from fieldwise.core.keys import positions_among
 from fieldwise.core.labels import class_codes
 from fieldwise.teaching.answers import Answers
-from fieldwise.teaching.kernel import BROAD_NOISE, KernelRows
+from fieldwise.teaching.kernel import KernelRows
 from fieldwise.teaching.process import Centres, ResidualProcess
 from fieldwise.teaching.sample import FieldSample
 
-_WEIGHTS = 0.5, 0.4  # of the local and the broad process. The rule has the rest
+_SHARPER = 1.25  # the power at which its confidence is about that of all the learners together
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,14 @@ class _Answered:
         return int(np.logical_and.accumulate(alike).sum())
 
 
-def _processes(sample: FieldSample, answers: Answers) -> tuple[_Answered, ResidualProcess, ResidualProcess]:
-    """They depend on which rows were answered, and not on the labels. The sample keeps the last ones to start from."""
-    earlier, local, broad = vars(sample).get("_last_processes", (None, None, None))
+def _process(sample: FieldSample, answers: Answers) -> tuple[_Answered, ResidualProcess]:
+    """It depends on which rows were answered, and not on the labels. The sample keeps the last one to start from."""
+    earlier, process = vars(sample).get("_last_process", (None, None))
     answered = _Answered.of(sample, answers, earlier)
     rows, kept = answered.at_centres, answered.alike_at_first(earlier) if earlier else 0
-    local = ResidualProcess(answered.centres, sample.kernels.local(rows, rows[kept:]), sample.noise, local)
-    broad = ResidualProcess(answered.centres, sample.kernels.broad(rows, rows[kept:]), BROAD_NOISE, broad)
-    vars(sample)["_last_processes"] = answered, local, broad
-    return answered, local, broad
+    process = ResidualProcess(answered.centres, sample.kernels.local(rows, rows[kept:]), sample.noise, process)
+    vars(sample)["_last_process"] = answered, process
+    return answered, process
 
 
 @dataclass(frozen=True)
@@ -68,22 +68,18 @@ class Posterior:
     errors: Array
     """Each row's chance of a wrong decision."""
     covariance: Array
-    """In the local process."""
     directions: Array
     answered: Array
     """The directions of these rows, and those of the answers' centres."""
 
     @classmethod
     def of(cls, sample: FieldSample, answers: Answers, classes: Array, values: Array) -> "Posterior":
-        (answered, local, broad), rows = _processes(sample, answers), sample.describe(values)
+        (answered, process), rows = _process(sample, answers), sample.describe(values)
         labelled, centres = class_codes(sample.frozen.training.classes, classes), answered.at_centres
         truth = one_hot(class_codes(answers.labels, classes), len(classes))
         residuals = truth - widened(answered.rows.proba[answered.of_answer], labelled, len(classes))
         with_centres, prior = np.split(sample.kernels.local(centres.followed_by(rows), rows), [len(centres.proba)])
-        changes = (
-            with_centres.T @ local.coefficients(residuals).astype(np.float32),
-            sample.kernels.broad(rows, centres) @ broad.coefficients(residuals).astype(np.float32),
-        )
-        proba = widened(rows.proba, labelled, len(classes)) + np.tensordot(_WEIGHTS, changes, 1)
-        errors, told = 1 - normalise(np.maximum(proba, 0)).max(axis=1), local.explains(with_centres.T)
+        changes = with_centres.T @ process.coefficients(residuals).astype(np.float32)
+        proba = tempered(np.maximum(widened(rows.proba, labelled, len(classes)) + changes, 0), _SHARPER)
+        errors, told = 1 - proba.max(axis=1), process.explains(with_centres.T)
         return cls(errors, prior - told @ told.T, rows.directions, centres.directions)
