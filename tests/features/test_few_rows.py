@@ -63,3 +63,20 @@ def test_columns_are_found_by_name(columns):
 def test_one_bad_row_gets_the_usual_message(columns, change, message):
     with pytest.raises(InputError, match=message):
         columns.read(change(pd.DataFrame(LABELLED)[:1]))
+
+
+@pytest.mark.parametrize("kind", ["category", "string[python]", "string[pyarrow]", object])
+def test_any_type_of_pandas_text(columns, kind):
+    rows = pd.DataFrame(FIELDS[0]).astype({"colour": kind, "size": "Float64"})
+    assert_array_equal(columns.read(rows), columns.read(pd.concat([rows] * 99))[:4])
+
+
+@pytest.mark.parametrize("kind", ["m8[ns]", "M8[ns]"])
+def test_times_are_not_taken_for_their_nanoseconds(kind):
+    rows = pd.DataFrame({"wait": np.arange(20).astype(kind)})
+    columns = Columns.learn(pd.DataFrame({"wait": np.arange(20) / 3}))
+    if kind == "M8[ns]":
+        with pytest.raises(InputError, match="should hold numbers"):
+            columns.read(rows[:2])
+    else:
+        assert_array_equal(columns.read(rows[:2]), columns.read(rows)[:2])

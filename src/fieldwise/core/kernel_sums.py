@@ -5,6 +5,7 @@ last digits could tip a decision. So the matrix products here are plain loops, w
 """
 
 import math
+import threading
 from typing import Annotated
 
 import numpy as np
@@ -41,7 +42,7 @@ class KernelSums:
     def __call__(self, points: Array) -> Array:
         rows = _narrowed(as_rows(points, len(self._centre)) - self._centre)
         sums = np.zeros((len(rows), self._strips[-1].shape[1]))
-        _sums(rows, *self._strips, aligned(_BLOCK, WIDTH), sums)
+        _sums(rows, *self._strips, _scratch.block, sums)
         return sums[:, : self._n_sums]
 
 
@@ -54,7 +55,7 @@ class Product:
 
     def __call__(self, points: Array) -> Array:
         rows, out = _narrowed(as_rows(points, self._n_columns)), np.empty((len(points), self._n_results))
-        _product(rows, self._strips, aligned(_BLOCK, WIDTH), out)
+        _product(rows, self._strips, _scratch.block, out)
         return out
 
 
@@ -64,6 +65,16 @@ def aligned(*shape: int) -> Array:
     room = np.zeros(size + _LINE // 4, np.float32)
     start = -room.ctypes.data % _LINE // 4
     return room[start : start + size].reshape(shape)
+
+
+class _Scratch(threading.local):
+    """Room for a block's products, which each thread sets up once."""
+
+    def __init__(self) -> None:
+        self.block = aligned(_BLOCK, WIDTH)
+
+
+_scratch = _Scratch()
 
 
 def _strips(matrix: Array) -> Array:

@@ -16,7 +16,6 @@ from fieldwise.features.column import Column
 
 UNKNOWN = -1.0  # the code of a category that no labelled row has
 _NUMERIC = re.compile(r"[-+]?[\d.,]*\d")
-_EXACT = 2**53  # a pandas row turns whole numbers into floats
 _CLEARLY = log(10)
 
 
@@ -64,11 +63,11 @@ class Category:
         return np.array(list(map(self._code, cells)), np.float64)[positions]
 
     def value(self, cell: Any) -> float | None:
-        """What `read` makes of a cell, or None if it may be a mistake or have lost its spelling."""
+        """What `read` makes of a cell, or None if it may be a mistake or is of an unusual type."""
         if isinstance(cell, str):
             return self._exact[cell] if cell in self._exact else self._code(cell)
-        is_code = isinstance(cell, int | float | np.integer | np.bool_) and -_EXACT < cell < _EXACT
-        return self._code(cell) if (is_code and not self._are_words) or is_gap(cell) else None
+        is_code = isinstance(cell, int | float | np.integer | np.bool_) and not self._are_words
+        return self._code(cell) if is_code or is_gap(cell) else None
 
     def convert(self, column: Column) -> Any:
         """A file has no types, so only a whole column of numbers is taken for a mistake."""

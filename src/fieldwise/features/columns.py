@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise, starmap
-from operator import call
+from itertools import accumulate, chain, pairwise, starmap
 from typing import Any
 
 import narwhals as nw
@@ -23,7 +22,7 @@ from fieldwise.errors import InputError
 from fieldwise.features.category import UNKNOWN, Category
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import with_copies, with_encoders
-from fieldwise.features.few_rows import cells_by_row, is_short
+from fieldwise.features.few_rows import cells_by_column, is_short
 from fieldwise.features.items import Items
 from fieldwise.features.kinds import Kind, learn_kinds
 from fieldwise.features.number import Number
@@ -204,12 +203,10 @@ class Columns:
     def _by_cell(self, X: Any) -> Array | None:
         """The values of a few rows, if each cell speaks for itself."""
         X, (readers, most_rows) = X.to_native() if isinstance(X, nw.DataFrame) else X, self._cell_readers
-        if not is_short(X, most_rows) or not (
-            rows := cells_by_row(X, self.names, self.given, by_name=bool(self.library))
-        ):
+        cells = is_short(X, most_rows) and cells_by_column(X, self.names, self.given, by_name=bool(self.library))
+        if not cells or None in (values := [*chain(*map(map, readers, cells))]):
             return None
-        values = [list(map(call, readers, row)) for row in rows]
-        return None if any(None in row for row in values) else np.array(values, np.float64)
+        return np.array(values, np.float64).reshape(len(cells), -1).T.copy()
 
     @cached_property
     def _cell_readers(self) -> tuple[Sequence[Callable[[Any], float | None]], int]:

@@ -1,6 +1,7 @@
 """The cells of a table of a few rows. To set up each of its columns would take far longer than to read them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -17,28 +18,33 @@ def is_short(X: Any, most_rows: int) -> bool:
     return is_frame and 0 < len(X) <= most_rows
 
 
-def cells_by_row(X: Any, names: Sequence[str], given: Sequence[str], *, by_name: bool) -> list[Sequence[Any]] | None:
-    """Each row's cells in the columns of these `names`, or None unless the short table plainly has them.
+def cells_by_column(X: Any, names: Sequence[str], given: Sequence[str], *, by_name: bool) -> list[list[Any]] | None:
+    """The cells in the columns of these `names`, or None unless the short table plainly has them.
 
     An array has the `given` columns, as has a frame unless it is read `by_name`.
     """
-    shape = X.shape
-    present = _header(X) if by_name and not isinstance(X, np.ndarray) else given
-    position = dict(zip(present, range(shape[1]), strict=False))
-    if not len(position) == len(present) == shape[1] or None in (wanted := list(map(position.get, names))):
+    header, columns, listed = _parts(X)
+    present = header if by_name and header else given
+    found = dict(zip(present, columns, strict=False))
+    if not len(found) == len(present) == len(columns) or not all(map(found.__contains__, names)):
         return None
+    return list(map(listed, map(found.__getitem__, names)))
+
+
+def _parts(X: Any) -> tuple[list[str], Sequence[Any], Callable[[Any], list[Any]]]:
+    """The names, the columns, and what lists a column's cells."""
+    if isinstance(X, np.ndarray):
+        return [], X.T.tolist(), list
     if isinstance(X, pa.Table | pa.RecordBatch):
-        return list(zip(*(X.column(j).to_pylist() for j in wanted), strict=True))
+        return X.schema.names, X.columns, methodcaller("to_pylist")
     if is_frame_of("polars", X):
-        return list(zip(*(X.to_series(j).to_list() for j in wanted), strict=True))
-    if is_frame_of("pandas", X):
-        rows = [X.iloc[0].tolist()] if shape[0] == 1 else X.to_numpy(object).tolist()
-    else:
-        rows = X.tolist()
-    return [list(map(row.__getitem__, wanted)) for row in rows]
+        return X.columns, X.get_columns(), methodcaller("to_list")
+    # pandas has no public way to the columns' arrays but through a series for each, which takes seven times as long.
+    arrays = X._iter_column_arrays() if hasattr(X, "_iter_column_arrays") else (each.array for _, each in X.items())
+    return list(map(str, _listed(X.columns.values))), list(arrays), _listed
 
 
-def _header(X: Any) -> list[str]:
-    if is_frame_of("pandas", X):
-        return list(map(str, X.columns.tolist()))
-    return X.columns if is_frame_of("polars", X) else X.schema.names
+def _listed(cells: Any) -> list[Any]:
+    """Of a NumPy or pandas array."""
+    is_arrow = type(cells) is not np.ndarray and getattr(cells.dtype, "storage", None) == "pyarrow"
+    return cells.__arrow_array__().to_pylist() if is_arrow else cells.tolist()

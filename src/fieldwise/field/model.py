@@ -115,10 +115,10 @@ class Model(Caching):
     def decide(self, values: Array, policy: Policy) -> dict[str, Array]:
         threshold = 0.0 if policy.max_error is None else policy.threshold(policy.confidence(self.typical_proba))
         if self.student is None:
-            return policy.decide(self.proba(values), threshold, self.novelty_of(values))
-        (proba, hard), novelty = self._with_student(values), np.zeros(len(values))
-        novelty[hard] = self.novelty_of(values[hard])
-        return policy.decide(proba, threshold, novelty)
+            return policy.decide(self.proba(values), threshold, self._unfamiliar(values))
+        (proba, hard), unfamiliar = self._with_student(values), np.zeros(len(values), bool)
+        unfamiliar[hard] = self._unfamiliar(values[hard])
+        return policy.decide(proba, threshold, unfamiliar)
 
     def predict(self, values: Array, policy: Policy) -> Array:
         return map_rows_in_blocks(lambda some: self.classes[policy.choose(self.proba(some))], values, 2**15)
@@ -303,6 +303,9 @@ class Model(Caching):
     def _novelty(self) -> Novelty:
         assert self.novelty is not None
         return self.novelty.including(self.points(self.answers.values))
+
+    def _unfamiliar(self, values: Array) -> Array:
+        return map_rows_in_blocks(lambda some: self._novelty.unfamiliar(self.points(some)), values)
 
     @property
     def _sample(self) -> FieldSample:

@@ -12,6 +12,7 @@ from fieldwise.frozen.experts import ANCHORS
 
 MOST_GROWTH = 4.0
 _MARGIN = 1.1
+_FEW_ANCHORS, _ROUNDING = 64, 1e-9
 _SMALLEST_CLUSTER = 5
 
 
@@ -43,6 +44,15 @@ class Novelty(Caching):
         """Distance to the nearest labelled row, in reaches: over one is unfamiliar."""
         return np.sqrt(self._search.nearest(points, 1)[1][:, 0]) / self.reach
 
+    def unfamiliar(self, points: Array) -> Array:
+        """Whether each row is beyond reach. Most are plainly near one of a few anchors, and need no search."""
+        few, lengths = self._few
+        slack = (1 - _ROUNDING) * self.reach**2 - (1 + _ROUNDING) * np.vecdot(points, points)
+        beyond = ~(np.minimum.reduce(points @ few + lengths, 1) < slack)
+        if len(unsure := beyond.nonzero()[0]):
+            beyond[unsure] = self(points[unsure]) > 1
+        return beyond
+
     def new_clusters(self, field: Array) -> tuple[float, ...]:
         """The share of the field in each group of unfamiliar rows that are within reach of each other."""
         strange, least = field[self(field) > 1], max(_SMALLEST_CLUSTER, len(field) // 200)
@@ -53,6 +63,12 @@ class Novelty(Caching):
         groups = DBSCAN(eps=self.reach, min_samples=_SMALLEST_CLUSTER).fit_predict(strange)
         sizes = np.sort(np.bincount(groups[groups >= 0]))[::-1]
         return tuple((sizes[sizes >= least] / len(field)).tolist())
+
+    @cached_property
+    def _few(self) -> tuple[Array, Array]:
+        """Some anchors as columns, times minus two, and their squared lengths."""
+        few = self.anchors[:: 1 + len(self.anchors) // _FEW_ANCHORS]
+        return -2 * few.T, (1 + _ROUNDING) * np.vecdot(few, few)
 
     @cached_property
     def _search(self) -> Search:

@@ -56,7 +56,7 @@ class Policy:
         return float(min(allowed.min(initial=1.0), 1 - self.max_error))
 
     def decide(
-        self, proba: Array, threshold: float, novelty: Array | float = 0.0, chosen: Array | None = None
+        self, proba: Array, threshold: float, unfamiliar: Array | bool = False, chosen: Array | None = None
     ) -> dict[str, Array]:
         """Each row's decision, unless that is already `chosen`, its confidence, and whether and why it is rejected."""
         chosen = self.choose(proba) if chosen is None else chosen
@@ -64,7 +64,7 @@ class Policy:
         costly = self.reject_cost is not None and np.einsum("ij,ji->i", proba, self.costs[:, chosen]) > self.reject_cost
         disputed = bool(self.caps) and self._allowed(proba)[1]
         why = (confidence < threshold).astype(np.intp)
-        why[costly], why[disputed], why[novelty > 1] = 2, 3, 4
+        why[costly], why[disputed], why[unfamiliar] = 2, 3, 4
         return {
             "decision": self.classes[chosen],
             "confidence": confidence,

@@ -105,7 +105,7 @@ class Stream:
 
     def decide(self, values: Array, policy: Policy) -> Decisions:
         proba, novelty = self.look(values)
-        return policy.decide(proba, self._threshold(policy), novelty)
+        return policy.decide(proba, self._threshold(policy), novelty > 1)
 
     def teach(self, values: Array, labels: Array, policy: Policy) -> None:
         """Take in answers, which may name new classes. The `policy` is that for the labelled classes alone."""
@@ -202,7 +202,7 @@ class Stream:
         shown = self._in_context(self._shown(beliefs), priors)
         shown, novelty, labelled = self._claimed(shown, self._novelty(distance), placed, gaps)
         self.threshold, self.max_error = self._threshold(policy), policy.max_error
-        decisions = policy.decide(shown, self.threshold, novelty)
+        decisions = policy.decide(shown, self.threshold, novelty > 1)
         self.memory.values[slots], self.shown[slots], self.rejected[slots] = values, shown, decisions["rejected"]
         self.indicators[in_step] = indicators_of(proba, excess)
         self.soft_labels[in_step] = self.drift.soft_labels(self._weighed(proba), beliefs) * labelled
