@@ -74,6 +74,8 @@ class FieldRows:
 
     def _with_numbers(self) -> Table:
         """The table with numbers in place of their text, as some chunks of a file have them already."""
+        if self.table.typed is not None:
+            return self.table
         cells = dict(zip(self.table.names, self.table.cells.columns, strict=True))
         cells |= {self.table.require(name): self.features[name] for name in self.numbers}
         return replace(self.table, cells=pa.table(cells))

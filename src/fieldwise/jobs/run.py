@@ -93,6 +93,8 @@ def own_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Folder
     if options.scheduler:
         connect(inputs[-1], options.scheduler).close()  # fails before any long work
     job = in_background(lambda: _job(inputs, options.label))
+    if not all(map(Path.is_file, inputs)):
+        job.result()  # so does a path that is missing, or a folder without rows
     outputs = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER, SUSPECTS)
     with claim(options.out, outputs, [*inputs, options.costs], listener) as folder:
         folder.keep_as_private_as(options.answers)
