@@ -20,7 +20,7 @@ TREES = "pandas and extra trees"
 
 def races(bench: Bench) -> Iterator[Race]:
     help_, old = (bench.command(lambda: ["--help"], release=release) for release in (False, True))
-    yield Race("`--help`", "", help_, RELEASE, old)
+    yield Race("`--help`", "no file", help_, RELEASE, old)
     demo = bench.command(lambda: ["demo"])
     yield Race("`demo`", "1,767 x 64", demo, "extra trees and a picture", bench.script("demo", list))
     small, large = shapes(bench)
