@@ -54,11 +54,13 @@ def main() -> None:
                     print(results[-1], file=sys.stderr, flush=True)
     worst = sorted(results, key=lambda result: result.share_of_goal)
     print(HEADER, *(worst if options.worst_first else results), sep="\n")
+    if scored := [result.accuracies for result in results if result.race.accuracy]:
+        print("", *scored, sep="\n")
     if short := [result for result in worst if result.share_of_goal < 1]:
         print(f"\nShort of the goal: {len(short)} of {len(results)} rows, in bold.", end=" ")
         print(f"The furthest is {short[0].race.work} on {short[0].race.input}.")
     if wrong := [f"{result.race.work} on {result.race.input}" for result in results if not result.agreed]:
-        sys.exit(f"The result is not as good as the peer's in: {'; '.join(wrong)}")
+        sys.exit(f"The result differs from the peer's in: {'; '.join(wrong)}")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,9 @@ class Race:
     warm: bool = True
     """Whether each side runs once untimed. A large input needs no such run if a small one has come before."""
     agree: Callable[[Any, Any], bool] | None = None
-    """Given both results, whether ours is as good."""
+    """Given both results, whether they are the same."""
+    accuracy: Callable[[Any], float] | None = None
+    """The share of a result's decisions that are right."""
 
 
 class Bench(ExitStack):

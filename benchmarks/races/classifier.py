@@ -41,13 +41,13 @@ def whole_job(bench: Bench, shape: Shape) -> Race:
         model.forecast(job.field)
         return model.predict(job.field)
 
-    def as_right(ours: np.ndarray, theirs: np.ndarray) -> bool:
-        return np.mean(ours == draw(shape).truth) >= np.mean(theirs == draw(shape).truth) - 0.01
+    def accuracy(decided: np.ndarray) -> float:
+        return np.mean(decided == draw(shape).truth)
 
     call = partial(bench.call, given=lambda: (draw(shape),))
     theirs = call(lambda job: self_trained(job, job.field).predict(job.field))
     work, size = "`fit`, `adapt`, `forecast` and `predict`", f"{shape}, {shape.classes} classes"
-    return Race(work, size, call(ours), "self-training", theirs, warm=False, agree=as_right)
+    return Race(work, size, call(ours), "self-training", theirs, warm=False, accuracy=accuracy)
 
 
 def learning(bench: Bench, shape: Shape) -> Iterator[Race]:

@@ -33,6 +33,11 @@ class Result:
     def agreed(self) -> bool:
         return not (self.race.agree and self.theirs) or self.race.agree(self.ours.result, self.theirs.result)
 
+    @property
+    def accuracies(self) -> str:
+        ours, theirs = (self.race.accuracy(run.result) for run in (self.ours, self.theirs))
+        return f"On {self.race.input}, fieldwise is {ours:.1%} right and {self.race.peer} {theirs:.1%}."
+
     def __str__(self) -> str:
         race, peak = self.race, self.ours.peak_bytes
         cells = [race.work, race.input, _duration(self.ours.seconds), f"{peak / 1e9:.2f} GB" if peak else "", race.peer]
