@@ -21,6 +21,7 @@ from pathlib import Path
 
 CLASSES, LABELLED, BATCH, SHIFT = 5, 1000, 500_000, 0.3
 COMPARED = ("decisions.csv", "to_label.csv", "summary.json")
+ENVIRONMENT = dict(os.environ)  # a local cluster limits the threads in this process's, and a fit's last digits follow
 BYTES = 1 if sys.platform == "darwin" else 1024  # in the unit of ru_maxrss
 
 
@@ -49,7 +50,7 @@ def measure(name: str, labelled: Path, field: Path, *options: str) -> list[str]:
     """Print a run's costs, and return the digests of its outputs."""
     out, start = field.parent / "out", time.perf_counter()
     command = [sys.executable, "-m", "fieldwise", "run", labelled, field, "--label", "label", "--out", out, *options]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, env=ENVIRONMENT).pid, 0)
     if status:
         sys.exit("fieldwise run failed")
     wall, cpu, peak = time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * BYTES / 1e9
