@@ -27,6 +27,7 @@ from fieldwise.studies import study_names
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 WIDTH, MARGIN = 1060, 12
+OFFLINE = ["--disable-background-networking", "--disable-component-update"]
 
 
 def fieldwise(arguments: str) -> None:
@@ -36,7 +37,7 @@ def fieldwise(arguments: str) -> None:
 def photograph(report: Path, first: str, last: str) -> Path:
     """The part of a page from one element to another."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         page = browser.new_page(viewport={"width": WIDTH, "height": 800})
         page.goto(report.resolve().as_uri())
         top, bottom = (page.locator(each).bounding_box() for each in (first, last))
@@ -48,6 +49,28 @@ def photograph(report: Path, first: str, last: str) -> Path:
 def report(_: argparse.Namespace) -> Path:
     fieldwise("demo")
     return photograph(Path("fieldwise-demo/report.html"), "header", "#changes .note >> nth=-2")
+
+
+def label(_: argparse.Namespace) -> Path:
+    """The demo after 40 answers, which are its field's own labels."""
+    fieldwise("demo")
+    truth = pd.read_csv("fieldwise-demo/field.csv", dtype=str)["digit"]
+    command = [sys.executable, "-m", "fieldwise", "label", "fieldwise-demo", "--no-browser", "--target-accuracy", "0.9"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
+        try:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+            page = browser.new_page(viewport={"width": WIDTH, "height": 680})
+            page.goto(address := server.stdout.readline().split()[-1])
+            for done in range(1, 41):
+                page.keyboard.press(truth[int(page.wait_for_selector("#item:has(h2)").get_attribute("data-row")) - 1])
+                page.wait_for_selector(f"#forecast h2:has-text('after {done} answer')")
+                while page.request.get(f"{address}state").json()["learning"]:
+                    page.wait_for_timeout(50)
+            page.wait_for_selector(".along:has-text('40 answers')")
+            page.screenshot(path="page.png")
+        finally:
+            server.kill()
+    return Path("page.png")
 
 
 def batches(_: argparse.Namespace) -> Path:
@@ -101,7 +124,7 @@ def study(name: str, *options: str) -> Path:
 
 
 def main() -> None:
-    plain = {"report": report, "batches": batches, "map": scene, "plan": plan, "eye": eye}
+    plain = {"report": report, "label": label, "batches": batches, "map": scene, "plan": plan, "eye": eye}
     drawers = plain | {"track": track, "typefaces": typefaces}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
