@@ -66,7 +66,7 @@ def farm(tmp_path_factory):
     corners = [(row, column) for row in (4, 16, 26) for column in (4, 16, 28)]
     crops = [str(NAMES[truth[corner]]) for corner in corners]
     labels = write_shapes(folder / "labels.gpkg", [square(*corner) for corner in corners], cover=crops)
-    mapped = map_scene(scene, labels, folder / "out", ask=4, audit=60)
+    mapped = map_scene(scene, labels, folder / "out", ask=np.int64(4), audit=60)
     return SimpleNamespace(
         scene=scene,
         labels=labels,

@@ -7,6 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fieldwise.errors import InputError
 from fieldwise.jobs.map import MapOptions
 from fieldwise.jobs.options import RunOptions
@@ -24,7 +26,8 @@ def recorded(options: RunOptions | MapOptions) -> dict[str, str]:
         kept[name] = _each(kept[name], _absolute)
     command = next(name for name, kind in _COMMANDS.items() if isinstance(options, kind))
     target = {"target": str(rate)} if (rate := kept.pop("target_accuracy", None)) else {}
-    return {"options": json.dumps({"command": command, "folder": _absolute(options.out), "options": kept})} | target
+    job = {"command": command, "folder": _absolute(options.out), "options": kept}
+    return {"options": json.dumps(job, default=np.generic.item)} | target
 
 
 def restored(record: Mapping[str, str], folder: Path, **given: Any) -> RunOptions | MapOptions:
