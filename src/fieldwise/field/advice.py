@@ -80,6 +80,11 @@ def rows_to_assure(cap: Cap, forecast: Forecast) -> int:
     return min(10 * math.ceil(rows / 10), forecast.rows)
 
 
+def rows_for_caps(caps: Sequence[Cap], forecast: Forecast) -> int:
+    """One audit serves all the caps, so the neediest decides."""
+    return max((rows_to_assure(cap, forecast) for cap in caps), default=0)
+
+
 def split_labels(targets: Sequence[Certification], for_caps: int = 0) -> tuple[int, int]:
     """How many of the next labels to ask for, which raises the accuracy, and how many to draw by lot, which proves it.
 

@@ -15,7 +15,7 @@ from fieldwise.core.background import in_background
 from fieldwise.core.compiled import one_thread
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.errors import InputError
-from fieldwise.field.advice import BATCH, certifications, rows_to_assure, split_labels
+from fieldwise.field.advice import BATCH, certifications, rows_for_caps, split_labels
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
@@ -122,7 +122,7 @@ def _distil_and_find_gain(model: FieldClassifier, known: KnownField) -> float:
 
 
 def _sheet_sizes(options: RunOptions, forecast: Forecast, caps: Sequence[Cap]) -> tuple[int, int]:
-    for_caps = max((rows_to_assure(cap, forecast) for cap in caps), default=0)
+    for_caps = rows_for_caps(caps, forecast)
     ask, audit = split_labels(certifications(forecast, options.target_accuracy, options.target_miss or {}), for_caps)
     return ask if options.ask is None else options.ask, audit if options.audit is None else options.audit
 

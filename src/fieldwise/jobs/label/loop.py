@@ -66,7 +66,6 @@ class Loop:
                 "progress": learned.progress.shown() if learned.progress and self._is_current else None,
                 "history": history[:: -1 - len(history) // _MOST_POINTS][::-1],
                 "learning": is_busy,
-                "finishing": self._is_finishing,
                 "trouble": learned.trouble,
             }
 

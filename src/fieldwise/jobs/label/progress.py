@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fieldwise.field.advice import SHEET, Certification, rows_to_assure, split_labels
+from fieldwise.field.advice import SHEET, Certification, rows_for_caps, split_labels
 from fieldwise.field.stopping import anytime_certifications
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
@@ -48,8 +48,7 @@ class Progress:
     @property
     def audit_share(self) -> float:
         """Of the next items, as on a sheet."""
-        for_caps = max((rows_to_assure(cap, self.forecast) for cap in self.caps), default=0)
-        asked, audit = split_labels(self.targets, min(for_caps, SHEET))
+        asked, audit = split_labels(self.targets, min(rows_for_caps(self.caps, self.forecast), SHEET))
         return audit / (asked + audit)
 
     def shown(self) -> dict[str, Any]:
