@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, arcsinh
 from fieldwise.features.vectors import Vector
 
 _MOST_FLAGS = 50  # for one column
 _COMMON_SHARE, _COMMON_ROWS = 0.01, 10
 _WILD, _FARTHEST = 100.0, 1e21
-# For each, how a table lies in memory, and what stands in for a ratio whose square overflows.
-_PRECISIONS: dict[Any, tuple[Any, float]] = {np.float64: ("C", 1e150), np.float32: ("F", 1e18)}
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Encoding:
         median = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
         deviations = _without_wild_cells(np.where(gaps[:, numbers], 0, chosen - median))
         unit = 2 * np.abs(deviations).sum(axis=0) / np.count_nonzero(deviations, axis=0)
-        compressed = _arcsinh(deviations, 0.0, unit)
+        compressed = _compressed(deviations, 0.0, unit)
         # A column that is nearly always the same would otherwise turn its rare values into huge distances.
         scale = np.maximum(compressed.std(axis=0), 0.2 * np.ptp(compressed, axis=0))
         flags = [(j, np.nan) for j in np.flatnonzero(usable & gaps.any(axis=0) & ~gaps.all(axis=0))]
@@ -111,7 +109,7 @@ class Encoding:
         return self._joined(filled, values, [vector.filled(values) for vector in self.vectors])
 
     def compress(self, numbers: Array) -> Array:
-        return _arcsinh(numbers, self.median, self.unit)
+        return _compressed(numbers, self.median, self.unit)
 
     def expand(self, compressed: Array) -> Array:
         return np.sinh(np.minimum(np.maximum(compressed, -50), 50)) * self.unit + self.median
@@ -125,11 +123,11 @@ class Encoding:
 
     def points(self, values: Array, precision: Any = np.float64) -> Array:
         """Single precision is for a network. It is several times as fast, and gives the points in columns."""
-        compressed = _arcsinh(self._numbers_of(values), self.median, self.unit, precision)
+        compressed = _compressed(self._numbers_of(values), self.median, self.unit, precision)
         compressed[np.isnan(compressed)] = 0.0
         compressed -= self.centre.astype(precision, copy=False)
         compressed /= self.scale.astype(precision, copy=False)
-        numbers = np.minimum(np.maximum(compressed, -self.limit), self.limit)
+        numbers = compressed.clip(-self.limit, self.limit, out=compressed)
         return self._joined(numbers, values, [vector.points(values) for vector in self.vectors])
 
     def _numbers_of(self, values: Array) -> Array:
@@ -145,12 +143,9 @@ class Encoding:
 
 
 @np.errstate(over="ignore")
-def _arcsinh(numbers: Array, median: Array | float, unit: Array, precision: Any = np.float64) -> Array:
-    """By its formula, which takes a third of the time of NumPy's function."""
-    order, huge = _PRECISIONS[precision]
-    ratios = (np.subtract(numbers, median, order=order) / unit).astype(precision, copy=False)
-    sizes = np.minimum(np.abs(ratios), huge)
-    return np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), ratios)
+def _compressed(numbers: Array, median: Array | float, unit: Array, precision: Any = np.float64) -> Array:
+    ratios = np.subtract(numbers, median, order="F" if precision is np.float32 else "C")
+    return arcsinh(np.divide(ratios, unit, out=ratios).astype(precision, copy=False))
 
 
 def expected_unknown(values: Array, is_text: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import TypeGuard
 import numpy as np
 import scipy
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, arcsinh
 from fieldwise.core.derived import Caching
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.core.geometry import LowRankWhitening, directions, squared_distances, whitened_classes
@@ -105,7 +105,7 @@ def _redundancy(residuals: Array) -> float:
 
 def _place(points: Array, metric: Array | LowRankWhitening | None) -> Array:
     if metric is None:
-        return directions(np.arcsinh(2 * points))
+        return directions(arcsinh(2 * points))
     return points * metric if _is_diagonal(metric) else points @ metric
 
 

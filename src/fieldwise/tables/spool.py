@@ -1,5 +1,6 @@
 """A text file's chunks, parsed once in the background and kept on disk for every pass over them."""
 
+import mmap
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -52,9 +53,7 @@ class Spool:
                     self._changed.wait()
                 if len(self._ends) <= number + 1:
                     break
-                self._file.seek(self._ends[number])
-                stored = self._file.read(self._ends[number + 1] - self._ends[number])
-            yield self._unpacked(stored)
+            yield self._unpacked(*self._ends[number : number + 2])
         if self._error:
             raise self._error
         if not self._is_whole:
@@ -79,17 +78,18 @@ class Spool:
 
     def _keep(self, chunk: Table) -> None:
         table = pa.table([chunk.rows, chunk.lines, *chunk.cells.columns], ["", "", *chunk.names])
+        if len(self._ends) == 1:
+            self._first = chunk
+        with pa.ipc.new_stream(self._file, table.schema) as writer:
+            writer.write_table(table)
+        self._file.flush()
         with self._changed:
-            if len(self._ends) == 1:
-                self._first = chunk
-            self._file.seek(self._ends[-1])
-            with pa.ipc.new_stream(self._file, table.schema) as writer:
-                writer.write_table(table)
-            self._file.flush()
             self._ends.append(self._file.tell())
             self._changed.notify_all()
 
-    def _unpacked(self, stored: bytes) -> Table:
-        table = pa.ipc.open_stream(stored).read_all()
+    def _unpacked(self, start: int, end: int) -> Table:
+        before = start % mmap.ALLOCATIONGRANULARITY
+        stored = mmap.mmap(self._file.fileno(), end - start + before, access=mmap.ACCESS_READ, offset=start - before)
+        table = pa.ipc.open_stream(pa.py_buffer(stored).slice(before)).read_all()
         cells = table.select(range(2, table.num_columns))
         return replace(self._first, cells=cells, rows=table[0].to_numpy(), lines=table[1].to_numpy())

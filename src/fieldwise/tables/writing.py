@@ -72,8 +72,11 @@ def _csv_lines(columns: Mapping[str, Any], header: bool) -> bytes:
 
 def _cells(values: Any) -> pa.Array:
     cells = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if pa.types.is_float64(cells.type):  # slow to spell, and mostly rounded
+        coded = cells.dictionary_encode()
+        return coded.dictionary.cast(pa.string()).take(coded.indices)
     texts = cells.cast(pa.string())
-    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     if pa.types.is_primitive(cells.type):
         return texts
     characters = bytes(texts.buffers()[2] or b"")  # far quicker to search than cell by cell

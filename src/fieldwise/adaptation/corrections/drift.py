@@ -50,13 +50,13 @@ class Alignment:
         return cls(encoding, stretch, np.nan_to_num(target_mean - seen_mean * stretch), shift_only, offsets)
 
     def __call__(self, values: Array) -> Array:
-        aligned, columns = np.copy(values), self.encoding.numbers
+        columns, stretch, shift = self.encoding.numbers, np.ones(values.shape[1]), np.zeros(values.shape[1])
+        stretch[columns], shift[columns], shift[self.encoding.in_vectors] = self.stretch, self.shift, self.offsets
+        with np.errstate(over="ignore"):
+            aligned = values * stretch
+            aligned += shift
         if self.compressed:
             aligned[:, columns] = self.encoding.shifted(values[:, columns], self.shift)
-        else:
-            with np.errstate(over="ignore"):
-                aligned[:, columns] = values[:, columns] * self.stretch + self.shift
-        aligned[:, self.encoding.in_vectors] += self.offsets
         return aligned
 
 
