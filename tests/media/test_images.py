@@ -181,3 +181,11 @@ def test_folders_that_cannot_serve_are_refused(folders, seen, command):
     for file in Path("labelled/red").iterdir():
         file.write_bytes(b"")
     assert "No image of the class 'red' can be read" in command(RUN, code=2).stderr
+
+
+@pytest.mark.parametrize("sides", [(8, 8), (8, 9)])
+def test_decoded_images_are_refused_with_the_remedy(sides):
+    pictures = [Image.new("RGB", (side, side)) for side in sides]
+    for X in pictures, list(map(np.asarray, pictures)), np.zeros((2, 8, 8)):
+        with pytest.raises(InputError, match="as paths or as files' bytes"):
+            FieldClassifier().fit(X, ["a", "b"])

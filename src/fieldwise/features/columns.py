@@ -289,6 +289,9 @@ def as_table(X: Any) -> Any:
         return X
     if isinstance(X, str | bytes | os.PathLike):
         raise InputError("X is a single text or path. Give a list of them, even if it has only one.")
+    first = X[0] if isinstance(X, list | tuple) and X else ()
+    if (isinstance(X, np.ndarray) and X.ndim > 2) or (hasattr(first, "__array_interface__") and np.ndim(first) > 1):
+        raise InputError("X's rows have several dimensions. Flatten each, or give images as paths or as files' bytes.")
     try:
         table = nw.from_native(plain_table(X), pass_through=True)
     except nw.exceptions.DuplicateError as error:
@@ -355,5 +358,6 @@ def _all_numbers(table: Any) -> Array | None:
     if isinstance(table, nw.DataFrame):
         if not all(dtype.is_numeric() for dtype in table.schema.dtypes()):
             return None
-        table = table.to_numpy()
+        is_arrow = table.implementation.is_pyarrow()  # its columns are far quicker to stack than to interleave
+        table = np.stack([cells.to_numpy() for cells in table.to_native()]).T if is_arrow else table.to_numpy()
     return np.asarray(table, dtype=np.float64) if table.dtype.kind in "biuf" else None
