@@ -38,6 +38,8 @@ class Adaptation:
     explanations: dict[Moved, float]
     steps: tuple[Step, ...]
     guidance: Guidance | None = None
+    weighed: Candidates | None = None
+    """Kept for the first answers, which weigh them again. They are not stored."""
 
     @classmethod
     def learn(cls, shift: Shift, usable: Array) -> "Adaptation":
@@ -65,16 +67,16 @@ class Adaptation:
         accounts = explanations(candidates, weights)
         uncertainty = Uncertainty.spanning(low, reached, high, ASSUMES[likeliest(accounts)])
         uncertainty = replace(uncertainty, may_swap=candidates.facts.moved)
-        return cls(field, embedding, rule, uncertainty, accounts, _steps(candidates, weights))
+        return cls(field, embedding, rule, uncertainty, accounts, _steps(candidates, weights), weighed=candidates)
 
     @property
     def moved(self) -> Moved:
         return likeliest(self.explanations)
 
     def candidates(self, frozen: Frozen) -> tuple[Candidates, Array]:
-        """Those that were weighed, proposed again, and their log odds."""
-        guidance = self.guidance
-        candidates = propose(Shift.find(frozen, self.field, guidance.shares if guidance else None), self.embedding)
+        """Those that were weighed, and their log odds. A model from a file proposes them again."""
+        guidance, shares = self.guidance, self.guidance.shares if self.guidance else None
+        candidates = self.weighed or propose(Shift.find(frozen, self.field, shares), self.embedding)
         return candidates, log_odds(candidates) + (guidance.added_odds(candidates) if guidance else 0)
 
 

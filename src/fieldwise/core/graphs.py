@@ -27,6 +27,9 @@ def spread(walk: "scipy.sparse.csr_array", proba: Array, onward: Array | float, 
 
 def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
     """How much of each row reaches each other if such walks go both ways and have no limit, in closed form."""
-    links = (walk + walk.T).toarray().astype(np.float32) / 2
-    scale = (links.sum(axis=1) + 0.05) ** -0.5
-    return scipy.linalg.inv(np.eye(len(links), dtype=np.float32) - onward * links * scale * scale[:, None])
+    links = (walk + walk.T) / 2
+    scale = scipy.sparse.diags_array((links.sum(axis=1) + 0.05) ** -0.5)
+    laplacian = (scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale).astype(np.float32)
+    root = scipy.linalg.cholesky(laplacian.toarray(order="F"), overwrite_a=True, check_finite=False)
+    upper = scipy.linalg.lapack.spotri(root, overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T

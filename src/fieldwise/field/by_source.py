@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.parts import joined
 from fieldwise.forecasting.policy import Policy
+from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.frozen.training import FIELD_SAMPLE
 
 LEAST_ROWS, MOST_MODELS, MOST_LISTED = 100, 20, 40
@@ -33,9 +35,10 @@ class SourceModels:
 
     def split(self, values: Array, groups: Groups) -> "SourceModels":
         """Adapt to each source in a random sample of the field, where that is of use."""
-        own, others = {}, np.ones(len(values), bool)
-        for name, rows in self._large(groups).items():
-            if model := self._own_model(values, rows):
+        own, others, large = {}, np.ones(len(values), bool), self._large(groups)
+        models = side_by_side(self.whole.training, [partial(self._own_model, values, rows) for rows in large.values()])
+        for (name, rows), model in zip(large.items(), models, strict=True):
+            if model:
                 own[str(name)], others[rows] = model, False
         if own and others.sum() >= LEAST_ROWS and (model := self._own_model(values, others)):
             own[OTHERS] = model

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_blocks
 from fieldwise.core.derived import Caching
 from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.features.encoding import Encoding
@@ -16,11 +15,12 @@ from fieldwise.features.vectors import find_vectors
 from fieldwise.frozen.boosting import Boosted, Fold, affordable
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects
 from fieldwise.frozen.experts import DEFAULT_WEIGHTS, Kernel, Linear, fit_experts
-from fieldwise.frozen.forest import Forest, growing
+from fieldwise.frozen.forest import Forest
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.lone_classes import with_stand_ins
 from fieldwise.frozen.memorised import equally_hard, is_too_good
 from fieldwise.frozen.own_estimator import OwnEstimator
+from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.frozen.trained import TrainedModel, is_trained
 from fieldwise.frozen.training import Training
 from fieldwise.frozen.vector_experts import VectorExpert, fit_vector_experts
@@ -29,7 +29,6 @@ from fieldwise.frozen.weights import PoolWeights, log_prior
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
-_SMALL = 200_000  # labelled cells
 _RARE = 0.01
 _OnColumns = Forest | Linear | Kernel | Boosted
 
@@ -155,14 +154,6 @@ def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Any, ...]
     return fit_experts(inputs.to_learn_from(rows), rows.members, training.seed, plenty=plenty) + on_vectors
 
 
-def _fit_all(training: Training, fits: list[Callable[[], Any]]) -> list[Any]:
-    """Small fits run side by side. A large one has use for all threads, and an estimator or encoder may bear none."""
-    if training.estimator is not None or training.columns.vectors or training.rows.values.size > _SMALL:
-        return [fit() for fit in fits]
-    with growing():
-        return map_blocks(lambda one: fits[one.start](), len(fits), 1)
-
-
 def _held_out_rows(rows: Labelled) -> list[Array]:
     """The positions to hold out, fold by fold until there are enough."""
     folds = []
@@ -183,7 +174,7 @@ class _CrossValidation:
     def __init__(self, training: Training, inputs: Inputs) -> None:
         self._training, self._inputs, self._folds = training, inputs, _held_out_rows(training.rows)
         fits = [partial(self._held_out, held) for held in self._folds]
-        *results, self.experts = _fit_all(training, [*fits, partial(train, training, training.rows, inputs)])
+        *results, self.experts = side_by_side(training, [*fits, partial(train, training, training.rows, inputs)])
         scores, self._forests, kept = zip(*results, strict=True)
         numbers = [int(training.rows.folds[held[0]]) for held in self._folds]
         self.by_fold = dict(zip(numbers, kept, strict=True)) if kept[0] else None

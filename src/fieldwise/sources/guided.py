@@ -1,7 +1,7 @@
 """Adapt to a field as to one more source: the labelled ones choose the correction and set the forecast."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy
@@ -16,6 +16,7 @@ from fieldwise.core.derived import Caching
 from fieldwise.core.odds import softmax
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
+from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.frozen.trained import is_trained
 from fieldwise.sources.rehearsal import rehearse
 from fieldwise.sources.styles import Styles, find_sources, on_one_scale
@@ -64,14 +65,16 @@ class Sources(Caching):
 
     def trials(self, field: Array, embedding: Embedding, shares: Array) -> list[Trial]:
         """One for each frozen model. One that has learned a common scale must be given the field on that scale."""
-        trials = []
-        for frozen, by_name in zip(self._models, self._rehearsals, strict=True):
+
+        def trial(frozen: Frozen, by_name: dict[str, Array]) -> Trial:
             candidates = propose(Shift.find(frozen, field, shares), embedding)
             rehearsed = np.array([by_name[name] for name in names(candidates)])
             decided = one_hot(candidates.proba.argmax(axis=2), len(shares)).mean(axis=1)
             usual = self._styles.log_chance(decided) * (frozen.training.priors is None)
-            trials.append(Trial(candidates, rehearsed, usual, candidates.realigned | (frozen is self.frozen)))
-        return trials
+            return Trial(candidates, rehearsed, usual, candidates.realigned | (frozen is self.frozen))
+
+        pairs = zip(self._models, self._rehearsals, strict=True)
+        return side_by_side(self.frozen.training, [partial(trial, *pair) for pair in pairs])
 
     def _guided(self, field: Array, embedding: Embedding) -> tuple[Frozen, Adaptation]:
         shares = self.suggested_shares(field)

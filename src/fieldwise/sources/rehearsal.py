@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fieldwise.adaptation.shift import ENOUGH_ROWS, Shift
 from fieldwise.core.arrays import Array
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
+from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.sources.styles import Styles
 
 _MOST_SOURCES, _MOST_FIELD_ROWS = 10, 300
@@ -22,15 +24,17 @@ def rehearse(frozen: Frozen, given: Labelled, sources: Array, styles: Styles) ->
     if frozen.by_fold is None:
         fewer = replace(frozen.training, rows=frozen.training.rows.take(slice(_MOST_LABELLED_ROWS)))
         frozen = Frozen.fit(fewer, frozen.usable)
-    found = defaultdict(list)
+    rehearsals, found = [], defaultdict(list)
     for position, source in enumerate(sources[:_MOST_SOURCES]):
         own = given.take(given.groups == source)
         if (others := _without(frozen, own)) is None:
             continue
         rows = np.flatnonzero(others.shares[own.codes] > 0)[:_MOST_FIELD_ROWS]
         if len(rows) >= ENOUGH_ROWS:
-            for name, accuracy in _accuracies(others, own.take(rows), styles.without(position)).items():
-                found[name].append(accuracy)
+            rehearsals.append(partial(_accuracies, others, own.take(rows), styles.without(position)))
+    for by_name in side_by_side(frozen.training, rehearsals):
+        for name, accuracy in by_name.items():
+            found[name].append(accuracy)
     return {name: np.array(accuracies) for name, accuracies in found.items()}
 
 

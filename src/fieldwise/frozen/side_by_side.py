@@ -1,0 +1,20 @@
+"""Run several fits or adaptations of the same labelled rows at once."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from fieldwise.core.compiled import map_blocks
+from fieldwise.frozen.forest import growing
+from fieldwise.frozen.training import Training
+
+Result = TypeVar("Result")
+
+_SMALL = 200_000  # labelled cells
+
+
+def side_by_side(training: Training, works: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Only small ones do. A large one has use for all threads, and an estimator or encoder may bear none."""
+    if training.estimator is not None or training.columns.vectors or training.rows.values.size > _SMALL:
+        return [work() for work in works]
+    with growing():
+        return map_blocks(lambda one: works[one.start](), len(works), 1)
