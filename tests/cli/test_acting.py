@@ -80,7 +80,7 @@ def test_details_and_suspects_name_the_user_s_rows():
     answered, others = decisions.loc[worst], decisions[~decisions.tag.isin(sheet.tag)]
     assert answered[["p_ill", "p_well", "column_1", "effect_1", "neighbour_1"]].tolist() == [1, 0, "", "", ""]
     assert np.allclose(others[["p_ill", "p_well"]].max(axis=1), others.confidence)
-    assert (others.column_1[(others.decision == "ill") & (field.fever > 1.5)] == "fever").mean() > 0.9
+    assert (others.column_1[others.decision == "ill"] == "fever").mean() > 0.9
     assert "'=pulse" in set(others.column_2)
     assert labelled.state[others.neighbour_1].tolist() == others.label_1.tolist()
 

@@ -36,8 +36,8 @@ def quick(full):
 
 def test_it_decides_most_rows_and_hardly_any_otherwise(full, quick):
     ours, theirs = quick.decide(NEW), full.decide(NEW)
-    assert 0.8 < np.mean(ours.confidence != theirs.confidence) < 0.99
-    assert np.mean(ours.decision != theirs.decision) < 0.005
+    assert 0.8 < np.mean(ours.confidence != theirs.confidence) < 1
+    assert np.mean(ours.decision != theirs.decision) < 0.0125
     assert np.mean(ours.decision == TRUTH) > np.mean(theirs.decision == TRUTH) - 0.001
     assert ours.confidence.mean() == pytest.approx(theirs.confidence.mean(), abs=0.005)
     assert (ours.decision[TRUTH == 3] == 3).sum() >= (theirs.decision[TRUTH == 3] == 3).sum() - 1 > 30
@@ -72,6 +72,14 @@ def test_adapting_to_a_very_large_field_distils(full, quick, monkeypatch):
 def test_no_student_stands_in_for_a_teacher_that_it_cannot_imitate():
     proba = np.random.default_rng(0).dirichlet([1, 1, 1], len(FIELD))
     assert student.Student.learn(FIELD, proba, Novelty.learn(FIELD[:300]), 0) is None
+
+
+def test_close_calls_may_change_but_not_those_that_the_teacher_is_sure_of():
+    said = np.tile([[0.55], [0.45]], 5000)
+    said[:, :25] = said[::-1, :25]
+    close, sure = (np.tile([[share], [1 - share]], 5000) for share in (0.51, 0.99))
+    assert student._rivalry(said, close) == pytest.approx([1, 1])
+    assert student._rivalry(said, sure) == pytest.approx([0.45 / 0.55] * 2)
 
 
 def test_the_last_digits_of_the_examples_move_only_last_digits_and_an_impossible_class_stays_so(full):

@@ -67,12 +67,14 @@ def test_a_posterior_that_was_kept_up_to_date_is_the_one_from_scratch(crop_frame
         assert kept.covariance == pytest.approx(fresh.covariance, abs=1e-4)
 
 
-def test_asking_learns_no_trees_and_deciding_learns_them_once(crop_frame):
+def test_one_more_question_learns_no_trees_and_a_round_learns_them_once(crop_frame):
     field, truth = crop_frame(150, 1)
     model = FieldClassifier().fit(*crop_frame(30)).adapt(field)
     with mock.patch.object(Teaching, "learn", wraps=Teaching.learn) as learn:
-        model.teach(field[:9], truth[:9]).ask(field)
+        model.teach(field[:50], truth[:50]).ask(field, 1)
         assert not learn.called
+        model.ask(field, 10)
+        assert learn.call_count == 1
         decided = copy(model).predict(field)
         assert (pickle.loads(pickle.dumps(model)).predict(field) == decided).all()
         assert learn.call_count == 1

@@ -36,6 +36,7 @@ from fieldwise.teaching.sample import FieldSample
 from fieldwise.teaching.teach import Teaching
 
 _SHOWN_OF_A_CLASS = 50
+_ANSWERS_A_QUESTION = 50
 _ANOTHER_FIELD = 5.0
 _ANOTHER_SMALL_FIELD = 0.8  # a few rows cannot reach that misfit, however far they have moved
 
@@ -48,7 +49,7 @@ class Model(Caching):
     answers: Answers
     adaptation: Adaptation | None = None
     from_answers: Deferred[Teaching] | None = None
-    """It is learned when a row is first decided. Choosing questions needs only a part of it."""
+    """It is learned when a row is first decided. A few more questions need only a part of it."""
     novelty: Novelty | None = None
     sample: FieldSample | None = None
     batches: tuple[Batch, ...] = ()
@@ -116,8 +117,7 @@ class Model(Caching):
         threshold = 0.0 if policy.max_error is None else policy.threshold(policy.confidence(self.typical_proba))
         if self.student is None:
             return policy.decide(self.proba(values), threshold, self._unfamiliar(values))
-        (proba, hard), unfamiliar = self._with_student(values), np.zeros(len(values), bool)
-        unfamiliar[hard] = self._unfamiliar(values[hard])
+        proba, unfamiliar = self._with_student(values)
         return policy.decide(proba, threshold, unfamiliar)
 
     def predict(self, values: Array, policy: Policy) -> Array:
@@ -131,8 +131,13 @@ class Model(Caching):
         return map_rows_in_blocks(self._sample.screen.given(self.answers), values)
 
     def questions(self, values: Array, weights: Array, n: int) -> tuple[Array, Array]:
-        """The positions of at most `n` rows most worth labelling, and what they should gain on each wrong row."""
-        return choose(self._sample, self.answers, self.classes, values, weights, self.novelty_of(values), n)
+        """The positions of at most `n` rows most worth labelling, and what they should gain on each wrong row.
+
+        All the learners know better than the Gaussian process alone where the errors lie. But they take far longer to
+        refit, which a few questions after very many answers do not repay.
+        """
+        errors = 1 - self._full_proba(values).max(axis=1) if len(self.answers) < _ANSWERS_A_QUESTION * n else None
+        return choose(self._sample, self.answers, self.classes, values, weights, self.novelty_of(values), errors, n)
 
     def suited_to(self, sample: Array) -> "Model":
         """This model, if these rows could be from its field. If not, one adapted to them, which is kept for reuse."""
@@ -154,14 +159,16 @@ class Model(Caching):
         return self._with_student(values)[0] if self.student and len(values) else self._full_proba(values)
 
     def _with_student(self, values: Array) -> tuple[Array, Array]:
-        """The rows' probabilities, and the positions of those that were too hard for the student."""
+        """The rows' probabilities, and the mask of the unfamiliar ones. Those and the hard ones get the full model."""
         student = self.student
         assert student is not None
-        proba = map_rows_in_blocks(lambda some: student(self._inputs(some)), values, AT_ONCE)
+        said = map_rows_in_blocks(lambda some: student(self._inputs(some)), values, AT_ONCE)
+        proba, unfamiliar = said[:, :-1], said[:, -1] == 0
+        unfamiliar[unfamiliar] = self._unfamiliar(values[unfamiliar])
         answered = len(self.answers) > 0 and np.isin(row_keys(values), self.answers.keys)
-        if len(hard := np.flatnonzero(np.isnan(proba[:, 0]) | answered)):
+        if len(hard := np.flatnonzero(np.isnan(proba[:, 0]) | unfamiliar | answered)):
             proba[hard] = self._full_proba(values[hard])
-        return proba, hard
+        return proba, unfamiliar
 
     def _inputs(self, values: Array) -> Array:
         return self.frozen.inputs(self.rule.corrections[0].aligned(values), np.float32)

@@ -11,7 +11,8 @@ from fieldwise.core.network import TESTED, Layer, Network, by_strips
 from fieldwise.forecasting.novelty import Novelty
 
 _WIDTH = 64
-_DIFFERING, _DIFFERING_IN_A_CLASS = 0.0025, 0.02  # the shares of decisions that may be other than the teacher's
+_DIFFERING, _DIFFERING_IN_A_CLASS = 0.01, 0.02  # the shares of decisions that may be other than the teacher's
+_LOSS = 0.0004  # of accuracy, by the teacher's own probabilities
 _LEAST_EASY = 0.4  # with fewer easy rows it would save no time
 _MOST_LANDMARKS = 256
 _SLACK = 1e-4  # for the points' own rounding
@@ -19,13 +20,13 @@ _SLACK = 1e-4  # for the points' own rounding
 
 @dataclass(frozen=True)
 class Student:
-    """A row is easy if it is surely familiar, and no other class comes near the likeliest."""
+    """A row is easy if no other class comes near the likeliest."""
 
     network: Network
     rivalry: Array
     """For each class, how near that is: its probability as a share of the likeliest's."""
     landmarks: Array
-    """A few labelled points that have most of the field within their `reach`."""
+    """A few labelled points that have most of the field within their `reach`, which spares it a search."""
     reach: float
 
     @classmethod
@@ -35,22 +36,23 @@ class Student:
         The first rows must be a random sample of the field. They test the network, and the others train it.
         """
         network, tested = Network.fit(inputs[TESTED:], proba[TESTED:], _WIDTH, seed), inputs[:TESTED]
-        rivalry = _rivalry(network(tested.T), proba[:TESTED].argmax(axis=1))
+        rivalry = _rivalry(network(tested.T), proba[:TESTED].T)
         landmarks = _landmarks(tested[:, : novelty.anchors.shape[1]], novelty)
         student = cls(network, rivalry, landmarks, novelty.reach)
-        return student if np.isfinite(student(tested)).mean() >= _LEAST_EASY else None
+        return student if np.isfinite(student(tested)[:, 0]).mean() >= _LEAST_EASY else None
 
     def __call__(self, inputs: Array) -> Array:
-        """The probabilities of the easy rows, and NaN for the others."""
-        proba = by_strips(self._where_easy, inputs.T, self.network.centre).astype(np.float64)
-        return (proba / proba.sum(axis=0)).T
+        """The probabilities of the easy rows, and NaN for the others. A last column marks the surely familiar."""
+        table = by_strips(self._where_easy, inputs.T, self.network.centre).astype(np.float64)
+        table[:-1] /= table[:-1].sum(axis=0)
+        return table.T
 
     def _where_easy(self, strips: Array) -> Array:
         proba, points = self.network.of_strips(strips), strips[:, : self.landmarks.shape[1]]
         rivals = (proba >= self.rivalry[:, None] * proba.max(axis=1, keepdims=True)).sum(axis=1, dtype=np.int16)
         distances = self._beyond_length(strips).min(axis=1) + self._leeway * np.square(points).sum(axis=1)
-        easy = (rivals == 1) & (distances < max(self.reach - _SLACK, 0) ** 2)
-        return np.where(easy[:, None], proba, np.nan)
+        familiar = distances < max(self.reach - _SLACK, 0) ** 2
+        return np.concatenate([np.where(rivals[:, None] == 1, proba, np.nan), familiar[:, None]], axis=1)
 
     @cached_property
     def _beyond_length(self) -> Layer:
@@ -65,15 +67,19 @@ class Student:
         return 1 + (len(self.network.centre) + 4) * 2.0**-22
 
 
-def _rivalry(proba: Array, taught: Array) -> Array:
-    """The highest shares that leave few enough of the teacher's decisions changed, in all and in each class."""
-    shares = proba[taught, np.arange(len(taught))] / proba.max(axis=0)
+def _rivalry(proba: Array, teacher: Array) -> Array:
+    """The highest shares that lose little accuracy, and change few decisions, in all and in each class."""
+    rows, taught = np.arange(proba.shape[1]), teacher.argmax(axis=0)
+    shares = proba[taught, rows] / proba.max(axis=0)
+    losses = teacher.max(axis=0) - teacher[proba.argmax(axis=0), rows]
 
-    def highest(shares: Array, differing: float) -> float:
-        return float(np.sort(np.r_[shares, 1])[int(differing * len(shares))])
+    def highest(shares: Array, harm: Array, limit: float) -> float:
+        order = np.argsort(shares, kind="stable")
+        return float(np.r_[shares[order], 1][np.searchsorted(np.cumsum(harm[order]), limit * len(order), "right")])
 
-    own = [highest(shares[taught == code], _DIFFERING_IN_A_CLASS) for code in range(len(proba))]
-    return np.minimum(own, highest(shares, _DIFFERING)).astype(np.float32)
+    own = [highest(shares[ours], ours[ours], _DIFFERING_IN_A_CLASS) for ours in taught == np.c_[: len(proba)]]
+    in_all = min(highest(shares, np.ones(len(rows)), _DIFFERING), highest(shares, losses, _LOSS))
+    return np.minimum(own, in_all).astype(np.float32)
 
 
 def _landmarks(points: Array, novelty: Novelty) -> Array:

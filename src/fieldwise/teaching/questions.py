@@ -31,10 +31,18 @@ def sample_size(n_answers: int, n: int) -> int:
 
 
 def choose(
-    sample: FieldSample, answers: Answers, classes: Array, values: Array, weights: Array, novelty: Array, n: int
+    sample: FieldSample,
+    answers: Answers,
+    classes: Array,
+    values: Array,
+    weights: Array,
+    novelty: Array,
+    errors: Array | None,
+    n: int,
 ) -> tuple[Array, Array]:
     """At most `n` different, unanswered rows. A row stands for `weights` rows.
 
+    Without the rows' chances of `errors`, those of the local process serve.
     Two kinds of question take turns. One removes the most variance from the others' errors, as in Cohn's active
     learning. The other looks for a class that has no label, until enough of the field has been explored.
     Also returns the accuracy that their labels should add for each row, if that is now decided wrongly.
@@ -45,8 +53,9 @@ def choose(
     if not n or not len(rows):
         return rows[:0], gains
     known = Posterior.of(sample, answers, classes, values[rows])
-    variance = _Variance(known.covariance, sample.noise, known.errors, shares)
-    regions = _Regions(known.directions, known.answered, known.errors, novelty[rows])
+    errors = known.errors if errors is None else errors[rows]
+    variance = _Variance(known.covariance, sample.noise, errors, shares)
+    regions = _Regions(known.directions, known.answered, errors, novelty[rows])
     chosen: list[int] = []
     for turn in range(len(answers), len(answers) + min(n, len(rows), _MOST_IN_TURN)):
         row = regions.least_known() if turn % 2 else None
@@ -55,7 +64,7 @@ def choose(
         regions.observe(chosen[-1])
     others = np.setdiff1d(np.arange(len(rows)), chosen)
     gains[rows[others]] = min(_GAIN * sample.frozen.accuracy, 1) * (shares * variance.explained)[others]
-    return rows[np.r_[chosen, others[np.argsort(-known.errors[others], kind="stable")]][:n]], gains
+    return rows[np.r_[chosen, others[np.argsort(-errors[others], kind="stable")]][:n]], gains
 
 
 def first_questions(values: Array, columns: Columns, n: int) -> Array:
