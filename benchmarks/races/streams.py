@@ -38,7 +38,7 @@ def tracking(bench: Bench, shape: Shape) -> Iterator[Race]:
     ours = bench.call(lambda t, rows: list(map(t.track, rows)), lambda: (deepcopy(started(shape)), rows()), 1 / CALLS)
     yield Race("`Tracker.track`", f"1 x {shape.numbers}", ours, RIVER, river(CALLS, 1 / CALLS), needs="river")
 
-    later = partial(bench.call, given=lambda: (deepcopy(under_way(shape)), draw(shape)))
+    later = partial(bench.call, given=lambda: (live(shape), draw(shape)))
     trees = partial(bench.call, given=lambda: (forest(shape), draw(shape).field))
     yield Race("`Tracker.decide`", str(shape), later(lambda t, job: t.decide(job.field)), TREES, trees(probabilities))
     ours, theirs = later(lambda t, job: t.is_own_field(job.field)), trees(lambda _, rows: told_apart(rows))
@@ -61,6 +61,12 @@ def probabilities(model, rows):
 @cache
 def started(shape: Shape) -> Tracker:
     return Tracker(reject_cost=0.2).fit(draw(shape).X, draw(shape).y)
+
+
+def live(shape: Shape) -> Tracker:
+    """A copy leaves out what a running tracker has at hand. One decision brings that back."""
+    (tracker := deepcopy(under_way(shape))).decide(draw(shape).field[:1])
+    return tracker
 
 
 @cache
