@@ -1,42 +1,22 @@
 """Make samples of all that users store, each with the results that it must give.
 
 Run it once for each new version of the format, into a folder named after that version. Keep the earlier folders:
-every release must open them all.
+every release must open them all. It needs the `images` extra, and downloads the encoders.
 """
 
 import argparse
 import json
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from make_folders import write_folders
+from make_rows import CROPS, DRIFT, cycle, draw
+from scipy.sparse import csr_array
 from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import normalize
 
 from fieldwise import FieldClassifier, Tracker
-
-CROPS = np.array(["barley", "oats", "wheat", "rye"])
-CENTRES = np.array([[0, 0], [4, 0], [0, 4], [9, 9]])
-DRIFT = np.array([3, -2])
-FIELDWISE = [sys.executable, "-m", "fieldwise"]
-RUN = ["run", "labelled.csv", "field.csv", "--label", "crop", "--id", "plot", "--out", "out", "--ask", "6"]
-TRACK = ["--label", "crop", "--id", "plot", "--out", "out", "--answers", "answers.csv", "--max-error", "0.05"]
-
-
-def draw(rng, codes, drift=0, bands=0):
-    numbers = (CENTRES[codes] + 0.7 * rng.standard_normal((len(codes), 2)) + drift).round(2)
-    rows = pd.DataFrame({"height": numbers[:, 0], "weight": numbers[:, 1]})
-    rows["soil"] = rng.choice(["clay", "sand"], len(codes))
-    mixed = numbers @ np.random.default_rng(1).normal(size=(2, bands)) + rng.standard_normal((len(codes), bands))
-    return rows.join(pd.DataFrame(mixed.round()).add_prefix("band ")), CROPS[codes]
-
-
-def cycle(n, classes=3):
-    return np.arange(n) % classes
 
 
 def models(rng):
@@ -74,6 +54,50 @@ def models(rng):
     model = FieldClassifier().fit(*draw(rng, cycle(24))).adapt(field).teach(field[:12], truth[:12])
     yield "new-class", model, draw(rng, cycle(12, 4))[0]
 
+    def at_sites(n, first):
+        rows, crops = draw(rng, cycle(n), np.outer(first + np.arange(n) // 3 % 3, DRIFT))
+        return rows.assign(site=[f"site {first + row // 3 % 3}" for row in range(n)]), crops
+
+    model = FieldClassifier().fit(*at_sites(135, 0), groups="site").adapt(at_sites(324, 3)[0], groups="site")
+    assert model.sources_
+    yield "sites", model, at_sites(12, 3)[0]
+
+    model, (field, truth) = FieldClassifier().fit(*draw(rng, cycle(24))), draw(rng, cycle(60), DRIFT)
+    model.adapt(field).teach(field[:9], truth[:9]).adapt(draw(rng, cycle(60), 2 * DRIFT)[0])
+    yield "batches", model, draw(rng, cycle(12), 2 * DRIFT)[0]
+
+    model, (field, truth) = FieldClassifier(max_miss={"oats": 0.2}).fit(*draw(rng, cycle(30))), draw(rng, cycle(90))
+    yield "cap", model.adapt(field).teach(field[:45], truth[:45], audit=True), draw(rng, cycle(12))[0]
+
+    field = draw(rng, cycle(10_000))[0]
+    yield "network", FieldClassifier().fit(*draw(rng, cycle(30))).adapt(field[:90]).distil(field), field[:12].copy()
+
+    def described(n):
+        rows, crops = draw(rng, cycle(n))
+        notes = [f"The {crop} on plot {rng.integers(999)} stood well in the rain this year" for crop in crops]
+        farms = [f"farm {row % 54}" for row in range(n)]
+        took = [f"{rng.integers(25, 60)}:{rng.integers(10, 60)}" for _ in crops]
+        return rows.assign(note=notes, farm=farms, took=took), crops
+
+    model = FieldClassifier(kinds={"note": "text", "farm": "category"}, encoder="ngrams").fit(*described(108))
+    yield "text-and-categories", model, described(12)[0]
+
+    words = normalize(rng.random((18, 600)) < 0.02 + 0.1 * (cycle(18)[:, None] == cycle(600)))
+    yield "sparse", FieldClassifier().fit(csr_array(words[:12]), CROPS[cycle(12)]), words[12:]
+
+    cells = rng.integers(0, 16, (3012, 3))
+    crops = CROPS[(cells[:, 0] // 2 + (cells[:, 1] > 4)) % 2]
+    yield "boosted", FieldClassifier().fit(cells[:3000], crops[:3000]), cells[3000:]
+
+
+def encoder_models(rng):
+    """These open and are saved again without their encoders."""
+    crops = CROPS[cycle(6)]
+    notes = [f"The {crop} on plot {plot} stood well in the rain this year" for plot, crop in enumerate(crops)]
+    yield "text", FieldClassifier().fit(notes, crops)
+    pictures = [b"P6 16 16 255\n" + rng.integers(0, 80 * (1 + code), 768, np.uint8).tobytes() for code in cycle(6)]
+    yield "images", FieldClassifier(kinds={"x0": "image"}).fit(pictures, crops)
+
 
 def trackers(rng):
     """Each tracker after 130 rows, with the rows that come next."""
@@ -98,6 +122,10 @@ def trackers(rng):
     tracker.track(stream[:130])
     assert tracker.dropped_ == ("weight",)
     yield "own-estimator", tracker, stream[130:]
+
+    tracker, (stream, truth) = Tracker().fit(*draw(rng, cycle(30))), draw(rng, cycle(160, 4))
+    tracker.track(stream[:130])
+    yield "new-class", tracker.teach(stream[120:128], truth[120:128]), stream[130:]
 
 
 def write_model(path, model, rows):
@@ -125,44 +153,6 @@ def write_json(path, content):
     path.with_suffix(".json").write_text(json.dumps(content, separators=(",", ":")) + "\n", encoding="utf-8")
 
 
-def write_table(path, rows, crops):
-    rows.assign(plot=[f"{path.stem[0]}{row:03}" for row in range(len(rows))], crop=crops).to_csv(path, index=False)
-
-
-def write_run(folder, rng):
-    """Two rounds of answers are kept. Those of the third are typed into to_label.csv, and not yet passed."""
-    folder.mkdir()
-    field, truth = draw(rng, rng.choice(4, 150, p=[0.3, 0.3, 0.3, 0.1]), DRIFT)
-    write_table(folder / "labelled.csv", *draw(rng, cycle(24)))
-    write_table(folder / "field.csv", field, truth)
-    for answers in [], ["--answers", "out/to_label.csv"], ["--answers", "out/to_label.csv"]:
-        subprocess.run([*FIELDWISE, *RUN, "--audit", "10", *answers], cwd=folder, check=True, capture_output=True)
-        sheet = pd.read_csv(folder / "out/to_label.csv", dtype=str)
-        sheet.assign(crop=truth[sheet["row"].astype(int) - 1]).to_csv(folder / "out/to_label.csv", index=False)
-
-
-def write_track(folder, rng):
-    """The process is killed with 120 rows in its saved state, and 40 more in its journal alone."""
-    folder.mkdir()
-    stream, truth = draw(rng, rng.choice(3, 220), np.linspace([0, 0], [3, -2], 220))
-    write_table(folder / "labelled.csv", *draw(rng, cycle(24)))
-    write_table(folder / "stream.csv", stream, truth)
-    (folder / "answers.csv").write_text(f"plot,crop\ns100,{truth[100]}\ns101,{truth[101]}\n")
-    lines, out = (folder / "stream.csv").read_bytes().splitlines(keepends=True), folder / "out"
-    command = [*FIELDWISE, "track", "labelled.csv", "-", *TRACK]
-    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, bufsize=0) as process:
-        for start, stop in (0, 121), (121, 161):
-            process.stdin.write(b"".join(lines[start:stop]))
-            while not (out / "second_look.csv").exists() or (out / "decisions.csv").read_text().count("\n") < stop:
-                time.sleep(0.1)
-            time.sleep(3 if not start else 0.2)
-        process.kill()
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copytree(folder, scratch, dirs_exist_ok=True)
-        subprocess.run([*FIELDWISE, "track", "labelled.csv", "stream.csv", *TRACK], cwd=scratch, check=True)
-        shutil.copy(Path(scratch, "out/decisions.csv"), folder / "expected.csv")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a new folder, such as tests/stored/3")
@@ -172,5 +162,6 @@ if __name__ == "__main__":
         write_model(out / f"model-{name}.fieldwise", model, rows)
     for name, tracker, rows in trackers(np.random.default_rng(0)):
         write_tracker(out / f"tracker-{name}.fieldwise", tracker, rows)
-    write_run(out / "run", np.random.default_rng(0))
-    write_track(out / "track", np.random.default_rng(0))
+    for name, model in encoder_models(np.random.default_rng(0)):
+        model.save(out / f"encoder-{name}.fieldwise")
+    write_folders(out)

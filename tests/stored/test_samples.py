@@ -9,12 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from sklearn.naive_bayes import GaussianNB
 from typer.testing import CliRunner
 
 import fieldwise
 from fieldwise import Tracker
 from fieldwise.cli import app
+from fieldwise.jobs import Listener
+from fieldwise.jobs.label import labelling
+from fieldwise.jobs.options import LabelOptions
 from fieldwise.tracking import reference
 
 HERE = Path(__file__).parent
@@ -69,6 +73,15 @@ def test_a_model_learns_on(path):
     assert model.predict(row).tolist() == [new]
 
 
+@samples("encoder-*.fieldwise")
+def test_a_model_opens_and_is_saved_whole_without_its_encoder(path, tmp_path):
+    (opened := fieldwise.load(path)).save(tmp_path / "again")
+    again = fieldwise.load(tmp_path / "again")
+    assert again.classes_.tolist() == ["barley", "oats", "wheat"]
+    assert again.columns_.encoders == opened.columns_.encoders != {}
+    assert np.array_equal(again.held_out_[1], opened.held_out_[1])
+
+
 @samples("tracker-*.fieldwise")
 def test_a_tracker_carries_on_as_it_did_also_once_saved_again(path, tmp_path):
     expected, rows = expected_of(path)
@@ -121,3 +134,34 @@ def test_a_killed_stream_carries_on_with_its_journal(path, tmp_path, monkeypatch
     assert (code, "Answers taken: 2." in said) == (0, True)
     assert_same(pd.read_csv("out/decisions.csv"), pd.read_csv("expected.csv"))
     assert Path("out/decisions.csv").read_bytes().startswith((path / "out/decisions.csv").read_bytes())
+
+
+@samples("batches")
+def test_a_later_batch_keeps_what_the_earlier_one_taught(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(path, tmp_path / "batches"))
+    assert command(RUN)[0] == 0
+    before, after = (json.loads((folder / "out/summary.json").read_bytes()) for folder in (path, Path()))
+    assert [batch["answers"] for batch in after["batches"]] == [batch["answers"] for batch in before["batches"]]
+    assert after["batches"][0]["answers"] == 12
+
+
+@pytest.mark.parametrize(
+    "path", [path for name in ("page", "cold", "map") for path in HERE.glob(f"*/{name}")], ids=lambda path: path.name
+)
+def test_the_labelling_page_carries_on_wherever_its_folder_has_moved(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(path, tmp_path / "moved"))
+    kept = pd.read_csv("out/kept_answers.csv")
+    with labelling(LabelOptions(source=Path("out")), Listener()) as loop:
+        state = loop.state()
+        assert (loop.n_answers, state["skipped"], state["target"]) == (25, 1, 0.9)
+        loop.finish()
+    after = pd.read_csv("out/kept_answers.csv")
+    assert_same(*(each.sort_values("round", ignore_index=True) for each in (after, kept)))
+
+
+@samples("map")
+def test_a_scene_s_model_maps_as_it_did(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(path, tmp_path / "map"))
+    assert command("predict out/model.fieldwise scene.tif --out again.tif")[0] == 0
+    with rasterio.open("again.tif") as again, rasterio.open("out/map.tif") as stored:
+        assert np.array_equal(again.read(), stored.read())
