@@ -72,6 +72,8 @@ def moved_tasks(data: Path, seed: int) -> Iterator[Task]:
     """More tasks whose field has moved: further pairs of domains, halves by one column, and simulated sensor drift."""
     for path in sorted(data.glob("*.parquet")):
         table, rng = _table(path), np.random.default_rng([seed, zlib.crc32(path.stem.encode())])
+        if table.select_dtypes("number").empty:
+            continue
         sizes = table["domain"].value_counts().sort_index()
         pairs = list(permutations(sizes.index[sizes >= 100], 2))
         ways = [pairs[i] for i in rng.permutation(len(pairs))[:8]] + ["halves"] * 3 + ["drift"] * 3

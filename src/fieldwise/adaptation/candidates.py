@@ -129,7 +129,7 @@ class Candidates:
     @property
     def unrefined(self) -> Array:
         """For each candidate, the position of its proposal's plain one."""
-        return np.flatnonzero(~self.refined)[self.proposal]
+        return np.searchsorted(self.proposal, self.proposal)
 
     @property
     def realigned(self) -> Array:

@@ -108,16 +108,23 @@ def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: Field
     table = pa.concat_tables(map(model.decide, parts)).combine_chunks()
     more = [source.details.columns(model, part) for part in parts]
     details = {name: np.concatenate([each[name] for each in more]) for name in more[0]}
-    labels = source.labels(rows.table)
-    labels[copies := source.copies(rows.features, labels)] = None
-    marks = mark(table["decision"].chunk(0), labels, model.classes_)
+    marks, copies = score_rows(source, rows, table["decision"].chunk(0), model.classes_)
     ids = None if source.id is None else rows.table.text(source.id)
     glance = inputs.take(sample_positions(len(rows), GLANCE, 0))
     gaps, strange = count_gaps(rows.table, rows.features), source.strange_columns(glance)
     shortlist = None
     if source.shortlisted and isinstance(model, FieldClassifier):
         shortlist = Shortlist.of(model, rows, table, source.shortlisted)
-    return Decided(rows.table.rows, ids, table, marks, gaps, int(copies.sum()), strange, glance, shortlist, details)
+    return Decided(rows.table.rows, ids, table, marks, gaps, copies, strange, glance, shortlist, details)
+
+
+def score_rows(source: FieldFile, rows: FieldRows, decided: Any, classes: Array) -> tuple[Array, int]:
+    """The rows' marks, and how many have none because they repeat labelled rows."""
+    if not source.has_labels(rows.table):
+        return np.full(len(rows), np.nan), 0
+    labels = source.labels(rows.table)
+    labels[copies := source.copies(rows.features, labels)] = None
+    return mark(decided, labels, classes), int(copies.sum())
 
 
 def mark(decided: Any, labels: Array, classes: Array) -> Array:

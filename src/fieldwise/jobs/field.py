@@ -143,9 +143,12 @@ class FieldFile:
     def read(self, table: Table) -> FieldRows:
         return FieldRows(table, read_features(table, self.columns), self.groups, self._numbers)
 
+    def has_labels(self, table: Table) -> bool:
+        return self.label is not None and self.scored and table.find(self.label) is not None
+
     def labels(self, table: Table) -> Array:
         """The labels that came with these rows, or None. They only ever score a run."""
-        if self.label is None or not self.scored or table.find(self.label) is None:
+        if self.label is None or not self.has_labels(table):
             return np.full(len(table), None)
         return typed_labels(table, self.label, self.unlabelled)
 

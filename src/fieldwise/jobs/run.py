@@ -21,7 +21,7 @@ from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect, decide_field
-from fieldwise.jobs.decisions import Tally, decide_rows, mark, write_decisions
+from fieldwise.jobs.decisions import Tally, decide_rows, score_rows, write_decisions
 from fieldwise.jobs.details import Details, RowNames
 from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import (
@@ -129,12 +129,10 @@ def _sheet_sizes(options: RunOptions, forecast: Forecast, caps: Sequence[Cap]) -
 
 def _accuracy(model: FieldClassifier, field: FieldFile, known: KnownField) -> float | None:
     """The model's accuracy as it stands, on the sample's unanswered rows, if the field came with labels."""
-    labels = field.labels(known.sample.table)
-    labels[np.isin(known.sample.table.rows, known.answered.table.rows)] = None
-    labels[field.copies(known.sample.features, labels)] = None
-    if not labels.astype(bool).any():
+    if not field.has_labels(known.sample.table):
         return None
-    return Tally().score(mark(model.predict(known.sample.features), labels, model.classes_)).accuracy
+    marks, _ = score_rows(field, known.sample, model.predict(known.sample.features), model.classes_)
+    return Tally().score(marks[~np.isin(known.sample.table.rows, known.answered.table.rows)]).accuracy
 
 
 def _write(
