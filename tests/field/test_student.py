@@ -36,8 +36,8 @@ def quick(full):
 
 def test_it_decides_most_rows_and_hardly_any_otherwise(full, quick):
     ours, theirs = quick.decide(NEW), full.decide(NEW)
-    assert 0.8 < np.mean(ours.confidence != theirs.confidence) < 1
-    assert np.mean(ours.decision != theirs.decision) < 0.0125
+    assert 0.8 < np.mean(ours.confidence != theirs.confidence) < 0.997
+    assert np.mean(ours.decision != theirs.decision) < 0.005
     assert np.mean(ours.decision == TRUTH) > np.mean(theirs.decision == TRUTH) - 0.001
     assert ours.confidence.mean() == pytest.approx(theirs.confidence.mean(), abs=0.005)
     assert (ours.decision[TRUTH == 3] == 3).sum() >= (theirs.decision[TRUTH == 3] == 3).sum() - 1 > 30

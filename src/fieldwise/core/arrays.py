@@ -50,7 +50,7 @@ def ranks_within(codes: Array) -> Array:
 
 
 def arcsinh(numbers: Array) -> Array:
-    """By its formula, in a quarter of the time of NumPy's function. It is level where a square would overflow."""
+    """By its formula, in a third of the time of NumPy's function. It is level where a square would overflow."""
     sizes, huge = np.abs(numbers), 1e18 if numbers.dtype == np.float32 else 1e150
     sizes[sizes > huge] = huge
     roots = np.square(sizes)

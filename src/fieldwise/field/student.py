@@ -72,13 +72,14 @@ def _rivalry(proba: Array, teacher: Array) -> Array:
     rows, taught = np.arange(proba.shape[1]), teacher.argmax(axis=0)
     shares = proba[taught, rows] / proba.max(axis=0)
     losses = teacher.max(axis=0) - teacher[proba.argmax(axis=0), rows]
+    order, changes = np.argsort(shares, kind="stable"), np.ones(len(rows))
 
-    def highest(shares: Array, harm: Array, limit: float) -> float:
-        order = np.argsort(shares, kind="stable")
-        return float(np.r_[shares[order], 1][np.searchsorted(np.cumsum(harm[order]), limit * len(order), "right")])
+    def highest(rows: Array, harm: Array, limit: float) -> float:
+        """Among these rows, from the lowest share up."""
+        return float(np.r_[shares[rows], 1][np.searchsorted(np.cumsum(harm[rows]), limit * len(rows), "right")])
 
-    own = [highest(shares[ours], ours[ours], _DIFFERING_IN_A_CLASS) for ours in taught == np.c_[: len(proba)]]
-    in_all = min(highest(shares, np.ones(len(rows)), _DIFFERING), highest(shares, losses, _LOSS))
+    own = [highest(order[taught[order] == code], changes, _DIFFERING_IN_A_CLASS) for code in range(len(proba))]
+    in_all = min(highest(order, changes, _DIFFERING), highest(order, losses, _LOSS))
     return np.minimum(own, in_all).astype(np.float32)
 
 
