@@ -21,9 +21,9 @@ class Result:
 
     @classmethod
     def of(cls, race: Race, repeats: int) -> "Result":
-        ours = _fastest(race.ours, race.warm, repeats)
         present = not race.needs or find_spec(race.needs) or find_library(race.needs)
-        return cls(race, ours, _fastest(race.theirs, race.warm, repeats) if present else None)
+        ours, *theirs = _fastest([race.ours, race.theirs] if present else [race.ours], race.warm, repeats)
+        return cls(race, ours, theirs[0] if theirs else None)
 
     @property
     def share_of_goal(self) -> float:
@@ -49,13 +49,16 @@ class Result:
         return f"| {' | '.join(cells)} | {race.goal:.2g} |"
 
 
-def _fastest(side: Side, warm: bool, repeats: int) -> Run:
-    if warm:
+def _fastest(sides: list[Side], warm: bool, repeats: int) -> list[Run]:
+    """The sides take turns, so that a slow spell of the machine falls on both."""
+    for side in sides * warm:
         side()
-    runs = [side() for _ in range(repeats)]
-    while len(runs) < ENOUGH_RUNS and sum(run.seconds for run in runs) < ENOUGH_SECONDS:
-        runs.append(side())
-    return min(runs, key=lambda run: run.seconds)
+    runs: list[list[Run]] = [[] for _ in sides]
+    for turn in range(max(repeats, ENOUGH_RUNS)):
+        for side, own in zip(sides, runs, strict=True):
+            if turn < repeats or sum(run.seconds for run in own) < ENOUGH_SECONDS:
+                own.append(side())
+    return [min(own, key=lambda run: run.seconds) for own in runs]
 
 
 def _figure(number: float) -> str:
