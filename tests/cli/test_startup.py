@@ -46,7 +46,23 @@ def run(folder, out):
 def test_run_loads_what_learning_needs(folder):
     modules = run(folder, "second")
     assert "sklearn.tree" in modules
-    assert not modules & NEVER
+    assert not modules & {*NEVER, "scipy.stats", "sklearn.neighbors"}
+
+
+def test_a_package_that_was_spared_loads_for_all_who_ask():
+    script = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from fieldwise.cli import imports, startup
+with startup.own_process():
+    import sklearn.tree
+    stats = sys.modules["scipy.stats"] = imports._StandIn("scipy.stats")
+    print(*ThreadPoolExecutor(4).map(lambda x: stats.norm.cdf(x), [0] * 4))
+    from sklearn.neighbors import KNeighborsClassifier
+    print(*KNeighborsClassifier(1).fit([[0], [1]], ["a", "b"]).predict([[0.9]]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["0.5"] * 4 + ["b"], done.stderr
 
 
 def test_predict_loads_nothing_that_only_learning_needs(folder):

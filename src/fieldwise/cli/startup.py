@@ -5,8 +5,9 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.machinery import ModuleSpec, PathFinder
-from typing import Any
+from importlib.machinery import PathFinder
+
+from fieldwise.cli.imports import SparingFinder
 
 _NEW_OBJECTS = 50_000  # between garbage collections; at Python's own rate, they take a tenth of the imports' time
 _BLAS_SPIN = "18"  # log2 of the cycles that idle BLAS threads spin; NumPy's and SciPy's would take each other's cores
@@ -14,18 +15,10 @@ _SWITCH_SECONDS = 5e-4  # a thread that reads ahead or takes an answer may wait 
 _KERNELS = ("fieldwise.frozen.forest", "fieldwise.core.kernel_sums", "fieldwise.core.neighbours")
 
 
-class _WithoutPandas(PathFinder):
-    """Arrow and scikit-learn import pandas wherever they find it, though only Dask has a use for it here."""
-
-    @classmethod
-    def find_spec(cls, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return None if fullname == "pandas" else super().find_spec(fullname, path, target)
-
-
 @contextmanager
 def own_process() -> Iterator[None]:
     if not any(word.startswith("--scheduler") for word in sys.argv):
-        sys.meta_path[:] = [_WithoutPandas if finder is PathFinder else finder for finder in sys.meta_path]
+        sys.meta_path[:] = [SparingFinder if finder is PathFinder else finder for finder in sys.meta_path]
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_SPIN)
     gc.set_threshold(_NEW_OBJECTS)
     sys.setswitchinterval(_SWITCH_SECONDS)

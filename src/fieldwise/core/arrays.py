@@ -49,6 +49,15 @@ def ranks_within(codes: Array) -> Array:
     return ranks
 
 
+def rank_shares(ordered: Array, values: Any) -> Array:
+    """The share of the `ordered` numbers that lie below each value. Those that equal it count half.
+
+    >>> rank_shares(np.array([1, 2, 2, 5]), [1, 2, 9])
+    array([0.125, 0.5  , 1.   ])
+    """
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))
+
+
 def arcsinh(numbers: Array) -> Array:
     """By its formula, in a third of the time of NumPy's function. It is level where a square would overflow."""
     sizes, huge = np.abs(numbers), 1e18 if numbers.dtype == np.float32 else 1e150

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from fieldwise.adaptation.embedding import Embedding
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, rank_shares
 from fieldwise.core.geometry import squared_distances
 from fieldwise.core.keys import row_keys
 from fieldwise.core.neighbours import nearest
@@ -125,8 +125,8 @@ class _Regions:
         signs = np.array([errors, np.log(novelty + 1e-3), log_reach - log_reach[found].mean(axis=1)])
         signs = signs[:, found[:, : _CLOSE + 1]].mean(axis=2)
         self._unfamiliar, self._explored = signs[1] > 0, self._near(answered)
-        ranks = scipy.stats.rankdata(signs, axis=1)
-        self._scores = scipy.special.ndtri((ranks - 0.5) / len(errors)).sum(axis=0) + 3 * self._unfamiliar
+        ranks = [rank_shares(np.sort(sign), sign) for sign in signs]
+        self._scores = scipy.special.ndtri(ranks).sum(axis=0) + 3 * self._unfamiliar
 
     def least_known(self) -> int | None:
         worth_a_look = self._unfamiliar | (~self._explored & (self._explored.mean() < _EXPLORED))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, rank_shares
 from fieldwise.core.cells import category_key
 from fieldwise.report.wording import number
 
@@ -41,7 +41,7 @@ class NumberRanges:
 
     def against(self, value: Any) -> dict[str, Any]:
         is_gap = value is None or not np.isfinite(value)
-        return {"at": None if is_gap else float(_ranks(self.scale, value)), "classes": self.classes}
+        return {"at": None if is_gap else float(rank_shares(self.scale, value)), "classes": self.classes}
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _is_measured(cells: pa.ChunkedArray) -> bool:
 def _between_classes(cells: pa.ChunkedArray, codes: Array) -> float:
     """The share of the variance that lies between the classes: of the ranks, or of a flag for each common category."""
     if cells.type == "double":
-        parts = _ranks(_scale(cells), cells.to_numpy())[None]
+        parts = rank_shares(_scale(cells), cells.to_numpy())[None]
     else:
         keys = _keys(cells)
         parts = np.array([keys == key for key, _ in Counter(keys.tolist()).most_common(10)], float)
@@ -94,10 +94,6 @@ def _between_classes(cells: pa.ChunkedArray, codes: Array) -> float:
 def _scale(cells: pa.ChunkedArray) -> Array:
     values = cells.to_numpy()[:: 1 + len(cells) // _SCALE_ROWS]
     return np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
-
-
-def _ranks(scale: Array, values: Any) -> Array:
-    return (np.searchsorted(scale, values, "left") + np.searchsorted(scale, values, "right")) / (2 * len(scale))
 
 
 def _keys(cells: pa.ChunkedArray) -> Array:
