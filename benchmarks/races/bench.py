@@ -1,5 +1,6 @@
 """Ways to time one run: a call, a whole process, or either under release 0.1."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -61,6 +62,7 @@ class Bench(ExitStack):
     def __init__(self, folder: Path, options: Namespace) -> None:
         super().__init__()
         self.folder, self.seed, self.scale, self._options = folder, options.seed, options.scale, options
+        _as_installed(Path(__file__).parents[2] / "src")
 
     def scaled(self, count: int) -> int:
         return round(count * self.scale)
@@ -81,7 +83,7 @@ class Bench(ExitStack):
         return lambda: Run(self._worker.submit(lambda: side().seconds).result())
 
     def command(self, arguments: Arguments, *, release: bool = False, first_time: bool = False) -> Side:
-        """Time `fieldwise`, in a new folder. The first time, nothing has been compiled."""
+        """Time `fieldwise`, in a new folder. The first time, no kernel has been compiled."""
 
         def run() -> Run:
             with TemporaryDirectory(dir=self.folder) as cache:
@@ -107,14 +109,20 @@ class Bench(ExitStack):
     @cached_property
     def _release(self) -> Path:
         if self._options.release:
-            return self._options.release.resolve() / "src"
+            return _as_installed(self._options.release.resolve() / "src")
         archive = self.folder / "release.tar"
         command = ["git", "archive", "--output", archive, RELEASE_COMMIT, "src"]
         subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
         unpack_archive(archive, self.folder)
-        return self.folder / "src"
+        return _as_installed(self.folder / "src")
 
     @cached_property
     def _worker(self) -> ProcessPoolExecutor:
         source = str(self._release)
         return self.enter_context(ProcessPoolExecutor(1, initializer=lambda: sys.path.insert(0, source)))
+
+
+def _as_installed(source: Path) -> Path:
+    """With bytecode, as pip leaves every package. Python itself writes none under PYTHONDONTWRITEBYTECODE."""
+    compileall.compile_dir(source, quiet=1)
+    return source
