@@ -13,7 +13,7 @@ def canonical(values: Array) -> Array:
 def row_keys(values: Array) -> Array:
     """A 64-bit hash that equal rows share.
 
-    Each cell goes through SplitMix64's finaliser with its column's number, and the results are summed.
+    Each cell is mixed with its column's number, and the results are summed.
 
     >>> keys = row_keys(np.array([[0.0, 1.0], [1.0, 0.0], [-0.0, 1.0]]))
     >>> (keys == keys[0]).tolist()
@@ -21,9 +21,16 @@ def row_keys(values: Array) -> Array:
     """
     bits = canonical(values).view(np.uint64)
     bits += np.arange(1, values.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed(bits).sum(axis=1)
+
+
+def mixed(bits: Array) -> Array:
+    """The finaliser of SplitMix64, in place."""
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return (bits ^ (bits >> np.uint64(31))).sum(axis=1)
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def occurrences(keys: Array, among: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.keys import mixed
 from fieldwise.features.columns import Columns
 from fieldwise.tables.features import comparable
 from fieldwise.tables.names import name_key
@@ -23,8 +24,8 @@ def row_hashes(features: pa.Table) -> Array:
     """A hash of each row's exact values. The order of the columns and the file's format play no part."""
     total = np.zeros(len(features), np.uint64)
     for name, cells in zip(features.column_names, features.columns, strict=True):
-        total += _mixed(_cell_bits(comparable(cells)) ^ np.uint64(_text_hash(name_key(name))))
-    return _mixed(total) >> np.uint64(64 - _HASH_BITS)
+        total += mixed(_cell_bits(comparable(cells)) ^ np.uint64(_text_hash(name_key(name))))
+    return mixed(total) >> np.uint64(64 - _HASH_BITS)
 
 
 def column_tag(columns: Columns) -> str:
@@ -87,15 +88,6 @@ def _cell_bits(cells: pa.ChunkedArray) -> Array:
 
 def _text_hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
-
-
-def _mixed(bits: Array) -> Array:
-    """The finaliser of SplitMix64, in place."""
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    bits ^= bits >> np.uint64(31)
-    return bits
 
 
 def _spelled(number: int, letters: int) -> str:
