@@ -180,6 +180,16 @@ def test_spellings_are_kept_apart_where_the_labels_differ_and_a_merge_is_reporte
     assert columns.read(frame({"gene": ["aa ", "aA"], "soil": ["CLAY", "clay"]})).tolist() == [[2, 0], [UNKNOWN, 0]]
 
 
+def test_a_full_stop_or_full_width_letters_make_no_new_category_unless_the_labels_say_so(frame):
+    X = frame({"grade": ["B", "B", "B.", "B."] * 6, "soil": ["Clay", "clay.", "Sand Inc.", "Clay"] * 6})
+    columns = Columns.learn(X, np.array([0, 1, 0, 1] * 3 + [1, 0, 1, 0] * 3))
+    assert columns.categories == (("B",), ("Clay", "Sand Inc."))
+    columns = Columns.learn(X, np.array([0, 0, 1, 1] * 6))
+    assert columns.categories == (("B", "B."), ("Clay", "Sand Inc."))
+    field = frame({"grade": ["b.", "\uff22", "B.."], "soil": ["\uff43\uff4c\uff41\uff59", "sand inc", "CLAY. "]})
+    assert columns.read(field).tolist() == [[1, 0], [0, 1], [UNKNOWN, 0]]
+
+
 def test_one_row_is_read_with_the_labelled_rows_decimal_mark(table):
     for labelled, expected in [("1.020,5", 1234), ("1,020.5", 1.234), ("0.5", 1.234)]:
         assert Columns.learn(table({"a": [labelled, "3"]})).read(table({"a": ["1.234"]})).item() == expected

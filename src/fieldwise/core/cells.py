@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 import unicodedata
 from contextlib import suppress
 from typing import Any
@@ -52,6 +53,15 @@ def spelling(value: Any) -> str:
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
     whole, point, decimals = text.partition(".")
     return whole if point and whole.lstrip("-").isdigit() and not decimals.strip("0") else text
+
+
+def without_slips(value: Any) -> str:
+    """A spelling without what typing may add: full-width letters, or a full stop at the end."""
+    return spelling(re.sub(r"(?<=\w)\.\s*$", "", unicodedata.normalize("NFKC", str(value))))
+
+
+def typed_key(value: Any) -> str:
+    return without_slips(value).casefold()
 
 
 def as_cells(values: Any) -> Array:

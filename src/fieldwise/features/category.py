@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from math import lgamma, log
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import GAPS_AMONG_WORDS, category_key, is_gap, spelling
+from fieldwise.core.cells import GAPS_AMONG_WORDS, category_key, is_gap, spelling, typed_key, without_slips
 from fieldwise.features.column import Column
 
 UNKNOWN = -1.0  # the code of a category that no labelled row has
@@ -21,7 +22,7 @@ _CLEARLY = log(10)
 
 @dataclass(frozen=True)
 class Category:
-    """Each cell is read as its category's position. Letter case matters only where several categories differ by it."""
+    """Each cell is read as its category's position. Case and slips matter only where categories differ by them."""
 
     name: ClassVar[str] = "category"
     width: ClassVar[int] = 1
@@ -83,16 +84,18 @@ class Category:
         text = "" if is_gap(cell) else spelling(cell)
         codes = self._codes.get(text.casefold())
         if codes is None:
-            return np.nan if not text or text.casefold() in self.gaps else UNKNOWN
-        return codes.get(text, UNKNOWN) if len(codes) > 1 else next(iter(codes.values()))
+            if not text or text.casefold() in self.gaps:
+                return np.nan
+            codes = self._codes_without_slips.get((text := without_slips(text)).casefold(), {})
+        return next(iter(codes.values())) if len(codes) == 1 else codes.get(text, UNKNOWN)
 
     @cached_property
     def _codes(self) -> dict[str, dict[str, int]]:
-        """For each key, the code of each of its spellings."""
-        codes: dict[str, dict[str, int]] = {}
-        for code, category in enumerate(self.categories):
-            codes.setdefault(category_key(category), {})[spelling(category)] = code
-        return codes
+        return _codes_by_key(map(spelling, self.categories))
+
+    @cached_property
+    def _codes_without_slips(self) -> dict[str, dict[str, int]]:
+        return _codes_by_key(map(without_slips, self.categories))
 
     @cached_property
     def _exact(self) -> dict[str, float]:
@@ -113,11 +116,19 @@ class Category:
             )
 
 
+def _codes_by_key(spellings: Iterable[str]) -> dict[str, dict[str, int]]:
+    """For each key, the code of each of its spellings."""
+    codes: dict[str, dict[str, int]] = {}
+    for code, text in enumerate(spellings):
+        codes.setdefault(text.casefold(), {}).setdefault(text, code)
+    return codes
+
+
 def _places_by_key(cells: list[Any]) -> dict[str, list[int]]:
     places = defaultdict(list)
     for place, cell in sorted(enumerate(cells), key=lambda pair: str(pair[1])):
-        if not is_gap(cell) and (key := category_key(cell)) not in GAPS_AMONG_WORDS:
-            places[key].append(place)
+        if not is_gap(cell) and category_key(cell) not in GAPS_AMONG_WORDS:
+            places[typed_key(cell)].append(place)
     return places
 
 

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.cells import typed_key
 from fieldwise.errors import InputError
-from fieldwise.tables.labelled import label_key
 from fieldwise.tables.names import counting_order
 
 MOST_CLASSES, MOST_CODE = 250, 65_534
@@ -104,7 +104,7 @@ def stored_legend(path: Path, raster: Any, codes: Array) -> Legend:
         listed = dict(enumerate(node.text for node in ElementTree.parse(f"{path}.aux.xml").iter("Category")))
     tags, numbers = raster.tags(1), codes.tolist()
     names = [(listed.get(code) or tags.get(f"CLASS_{code}", "")).strip() or str(code) for code in numbers]
-    keys = [label_key(name) for name in names]
+    keys = [typed_key(name) for name in names]
     names = [
         name if keys.count(key) == 1 else f"{name} {code}" for name, key, code in zip(names, keys, numbers, strict=True)
     ]

@@ -1,7 +1,5 @@
 """Read a file of labelled rows into features and labels."""
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import GAP_WORDS, category_key
+from fieldwise.core.cells import GAP_WORDS, category_key, typed_key
 from fieldwise.errors import InputError
 from fieldwise.features.notation import parse_number
 from fieldwise.limits import MAX_CLASSES
@@ -132,16 +130,11 @@ def sorted_by_class(folder: Path, classes: Sequence[str]) -> bool:
     return 2 * sum(name in classes for name in respell(list(names), classes)) > len(names)
 
 
-def label_key(text: str) -> str:
-    """What the spellings of one class share. Beyond a category's, a typed label may be full-width or end in a stop."""
-    return category_key(re.sub(r"(?<=\w)\.$", "", unicodedata.normalize("NFKC", text)))
-
-
 def merge_spellings(typed: Array) -> tuple[Array, dict[str, list[str]]]:
     """Labels with one spelling for each class, and the other spellings of each class that had several."""
     spellings = defaultdict(list)
     for text, _ in Counter(typed.tolist()).most_common():
-        spellings[label_key(text)].append(text)
+        spellings[typed_key(text)].append(text)
     commonest = {text: texts[0] for texts in spellings.values() for text in texts}
     merged = {texts[0]: texts[1:] for texts in spellings.values() if len(texts) > 1}
     return np.array([commonest[text] for text in typed], dtype=object), merged
@@ -153,14 +146,14 @@ def respell(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
     >>> respell(["cat ", "1", "Owl", "owl"], ["Cat", "01"])
     ['Cat', '01', 'Owl', 'Owl']
     """
-    spelled = {label_key(name): name for name in classes}
+    spelled = {typed_key(name): name for name in classes}
     values = {name: parse_number(name, None) for name in classes}
     for text in dict.fromkeys(labels):
-        if label_key(text) not in spelled:
+        if typed_key(text) not in spelled:
             value = parse_number(text, None)
             equal = [name for name in classes if value is not None and values[name] == value]
-            spelled[label_key(text)] = equal[0] if len(equal) == 1 else text
-    return [spelled[label_key(text)] for text in labels]
+            spelled[typed_key(text)] = equal[0] if len(equal) == 1 else text
+    return [spelled[typed_key(text)] for text in labels]
 
 
 def may_be_class(label: str, classes: Sequence[str]) -> bool:
