@@ -91,6 +91,15 @@ def test_advice_says_when_to_go_on_and_when_to_stop(pets):
     assert next_steps(told(pets, gain=0.001, forecast=forecast))[-1].startswith("Stop buying")
 
 
+@pytest.mark.parametrize(
+    ("doubt", "target", "asks"), [(0.05, None, True), (2, None, False), (0.05, 0.5, False)], ids=["open", "wide", "met"]
+)
+def test_the_gain_is_worked_out_only_where_the_advice_hangs_on_it(pets, doubt, target, asks):
+    findings = replace(pets, forecast=forecast_of([[500, 100], [30, 370]], doubt), target_accuracy=target)
+    next_steps(findings)
+    assert ("gain" in vars(findings)) == asks
+
+
 def test_an_audit_that_contradicts_the_forecast_is_pointed_out(pets, tmp_path):
     audited = replace(forecast_of([[300, 300], [100, 300]]), audited=80)
     text = Page(told(pets, 0.0, forecast=audited, unaudited=forecast_of([[500, 10], [10, 480]])), tmp_path).text

@@ -29,9 +29,7 @@ def next_steps(findings: Findings) -> list[str]:
 def steps(findings: Findings) -> Iterator[tuple[str, str]]:
     """Each step as a short instruction and its reason. One verdict on teaching runs through them all."""
     forecast, caps = findings.forecast, findings.model.caps_
-    teach = worth_teaching(
-        forecast, findings.gain, findings.target_accuracy, _surprised(findings), _like_labels(findings)
-    )
+    teach = _should_teach(findings)
     yield from (audit_step(cap, findings) for cap in caps if not cap.assured)
     if teach:
         yield _labelling(findings)
@@ -55,6 +53,16 @@ def steps(findings: Findings) -> Iterator[tuple[str, str]]:
         )
     if not teach and not len(thin) and not _falls_short(findings):
         yield "Stop buying labels to improve the model.", _why_stop(findings)
+
+
+def _should_teach(findings: Findings) -> bool:
+    """The gain takes as long to find as a sheet of questions, so it is asked for only where the verdict hangs on it."""
+
+    def at(gain: float) -> bool:
+        others = findings.target_accuracy, _surprised(findings), _like_labels(findings)
+        return worth_teaching(findings.forecast, gain, *others)
+
+    return at(0) or (at(1) and at(findings.gain))
 
 
 def _for_targets(findings: Findings, teach: bool) -> Iterator[tuple[str, str]]:
