@@ -39,6 +39,14 @@ def test_answers_follow_their_rows_however_the_sheet_is_rounded(bench, id):
     assert kept(bench.run(moved, sheet, "moved", id=id), moved) == given(sheet)
 
 
+def test_decimals_that_were_cut_off_far_behind_the_point_are_no_other_cells(bench):
+    bench.save(tiny(bench, 40), "labelled.csv")
+    field = tiny(bench, 100).assign(x0=lambda rows: rows["x0"] / 3 + 1e-4)
+    sheet = answered(bench, field).drop(columns=NEW_COLUMNS)
+    cut = sheet.assign(x0=[f"{number:.20f}"[:-4] for number in field["x0"].iloc[sheet["row"] - 1]])
+    assert kept(bench.run(field, cut, "cut"), field) == given(sheet)
+
+
 def test_a_sheet_with_no_fingerprints_is_matched_by_id_or_refused(bench):
     bench.save(tiny(bench, 40), "labelled.csv")
     field = tiny(bench, 100)

@@ -181,7 +181,7 @@ def compare_cells(sheet: Sheet, lines: Array, features: pa.Table, by_id: Any = F
             same = (theirs == values) | ~(np.isfinite(theirs) | np.isfinite(values)) | unread[repeat]
             same |= by_id & ~np.isfinite(theirs)
             with np.errstate(invalid="ignore"):
-                near = ~same & (np.abs(theirs - values) <= margins + 1e-14 * np.abs(values))
+                near = ~same & (np.abs(theirs - values) <= margins + _lost_in_parsing(np.abs(values)))
             rounded += near
             differing += ~(same | near)
         else:
@@ -193,6 +193,11 @@ def compare_cells(sheet: Sheet, lines: Array, features: pa.Table, by_id: Any = F
         filled += texts.is_valid().to_numpy(zero_copy_only=False)[repeat]
         shown += 1
     return shown * (filled > 0), differing * (filled > 0), rounded > 0
+
+
+def _lost_in_parsing(sizes: Array) -> Array:
+    """pandas before 3.1 cuts a number off after 16 decimals, however many of them are zeros."""
+    return np.clip(1e-16, 1e-14 * sizes, 1e-10 * sizes)
 
 
 def _half_last_digit(number: float) -> float:
