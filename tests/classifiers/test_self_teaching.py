@@ -89,6 +89,8 @@ def test_the_net_follows_a_drift_by_its_own_decisions(update, rounds):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_a_pipeline_keeps_its_frame(frame):
+    if frame is pl.DataFrame:
+        pytest.importorskip("sklearn", "1.9", "an older one cannot select columns from the newest Polars")
     X = frame({"size": [1, 2, 3, 7, 8, 9], "kind": list("aabbcc")})
     pipeline = make_pipeline(
         make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough"), LogisticRegression()

@@ -52,8 +52,8 @@ class FontReader(BaseEstimator):
     >>> from fieldwise.signals import find_typefaces, print_glyphs
     >>> unseen, *others = find_typefaces()
     >>> reader = FontReader().fit_typefaces(others)
-    >>> print(reader.read(print_glyphs(unseen, "a page in a new face", noise=0.1, random_state=0)))
-    a page in a new face
+    >>> print(reader.read(print_glyphs(unseen, "a page of a new face", noise=0.1, random_state=0)))
+    a page of a new face
     """
 
     language: Language | None = None
