@@ -4,6 +4,7 @@ import math
 from ctypes.util import find_library
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import chain
 
 from races.bench import Race, Run, Side
 
@@ -53,12 +54,16 @@ def _fastest(sides: list[Side], warm: bool, repeats: int) -> list[Run]:
     """The sides take turns, so that a slow spell of the machine falls on both."""
     for side in sides * warm:
         side()
-    runs: list[list[Run]] = [[] for _ in sides]
-    for turn in range(max(repeats, ENOUGH_RUNS)):
-        for side, own in zip(sides, runs, strict=True):
-            if turn < repeats or sum(run.seconds for run in own) < ENOUGH_SECONDS:
-                own.append(side())
-    return [min(own, key=lambda run: run.seconds) for own in runs]
+    turns = [[_turn(side) for side in sides] for _ in range(repeats)]
+    return [min(chain(*own), key=lambda run: run.seconds) for own in zip(*turns, strict=True)]
+
+
+def _turn(side: Side) -> list[Run]:
+    """Short work is repeated, since the other side's idle threads go on spinning for a while."""
+    runs = [side()]
+    while len(runs) < ENOUGH_RUNS and sum(run.seconds for run in runs) < ENOUGH_SECONDS:
+        runs.append(side())
+    return runs
 
 
 def _figure(number: float) -> str:
