@@ -57,9 +57,9 @@ def steps(findings: Findings) -> Iterator[tuple[str, str]]:
 
 def _should_teach(findings: Findings) -> bool:
     """The gain takes as long to find as a sheet of questions, so it is asked for only where the verdict hangs on it."""
+    others = findings.target_accuracy, _surprised(findings), _like_labels(findings)
 
     def at(gain: float) -> bool:
-        others = findings.target_accuracy, _surprised(findings), _like_labels(findings)
         return worth_teaching(findings.forecast, gain, *others)
 
     return at(0) or (at(1) and at(findings.gain))
