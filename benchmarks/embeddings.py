@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import SelfTrainingClassifier
 from tasks import FIELD_ROWS, Task, cut_table
-from vector_tasks import COUNTS, coded, read_table
 
 from fieldwise import FieldClassifier
 from fieldwise.features.columns import Columns
 
+COUNTS = "office_caltech_surf"
 TOPICS = ("banking77", "clinc150", "stackoverflow", "ag_news")
 LINES = {
     "text": [
@@ -31,6 +31,20 @@ LINES = {
         *({"data": COUNTS, "source": [a], "field": [b]} for a, b in (("amazon", "webcam"), ("caltech", "amazon"))),
     ],
 }
+
+
+def read_table(name: str, folders: list[Path]) -> pd.DataFrame:
+    table = pd.read_parquet(next(path for folder in folders if (path := folder / f"{name}.parquet").exists()))
+    if name == COUNTS:  # as Hellinger vectors, which stand for a user's own embedding
+        counts = table.select_dtypes("number")
+        table = pd.concat([np.sqrt(counts.div(counts.sum(axis=1), axis=0)), table[["label", "domain"]]], axis=1)
+    return table
+
+
+def coded(task: Task) -> Task:
+    """With numbers for the names of the classes."""
+    names = np.unique(task.y)
+    return replace(task, y=names.searchsorted(task.y), truth=names.searchsorted(task.truth))
 
 
 def shuffled(task: Task) -> Task:

@@ -2,8 +2,8 @@
 
     python benchmarks/scenes.py FOLDER [accuracy] [dates] [areas] [--seeds 3]
 
-FOLDER holds amazon_sentinel2 and slovenia_sentinel2, each with scene.tif, truth.tif and its polygons. Indian Pines
-comes with tensorly, and its polygons are the patches of its truth.
+FOLDER holds amazon_sentinel2, slovenia_sentinel2 and carolina_landsat, each with scene.tif, truth.tif and any polygons.
+Indian Pines comes with tensorly. Where there are no polygons, they are the patches of the truth.
 """
 
 import argparse
@@ -25,6 +25,8 @@ from sklearn.metrics import recall_score
 from fieldwise import map_scene
 from fieldwise.core.boxes import Box
 from fieldwise.spatial.areas import Areas, Audit, draw_pixels
+
+PROTOCOLS = ["ten_pixels", "half_the_polygons"]
 
 warnings.simplefilter("ignore")
 scratch, serial = TemporaryDirectory(), count()
@@ -67,15 +69,21 @@ class Case:
 
         data = load_indian_pines()
         truth = np.asarray(data.ticks[0]).astype(np.uint8)
-        polygons = np.zeros(truth.shape, int)
-        for code in np.unique(truth)[1:]:
-            polygons += (truth == code) * (ndimage.label(truth == code, np.ones((3, 3)))[0] + polygons.max())
-        return cls(
-            "Indian Pines", write(np.moveaxis(np.asarray(data.tensor), 2, 0).astype(np.float32)), truth, polygons
+        return cls.of_patches(
+            "Indian Pines", write(np.moveaxis(np.asarray(data.tensor), 2, 0).astype(np.float32)), truth
         )
 
     @classmethod
+    def of_patches(cls, name, scene, truth):
+        polygons = np.zeros(truth.shape, int)
+        for code in np.unique(truth)[1:]:
+            polygons += (truth == code) * (ndimage.label(truth == code, np.ones((3, 3)))[0] + polygons.max())
+        return cls(name, scene, truth, polygons)
+
+    @classmethod
     def of(cls, name, folder):
+        if not any(folder.glob("polygons.*")):
+            return cls.of_patches(name, folder / "scene.tif", read(folder / "truth.tif")[0])
         about, _, shapes, _ = pyogrio.raw.read(next(folder.glob("polygons.*")))
         with rasterio.open(folder / "truth.tif") as raster:
             truth, numbered = raster.read(1), zip(shapely.from_wkb(shapes), count(1))
@@ -132,7 +140,8 @@ def compare(title, case, split, seeds, field=None):
             for each in maps
         ]
     ours, peer, *others = np.array(rows).T * 100
-    print(f"{title:<40}", *(f"{each.mean():8.1f}" for each in (ours, peer, *others)), ours.round(1), flush=True)
+    print(f"{title:<40}", *(f"{each.mean():8.1f}" for each in (ours, peer, *others)), end=" ")
+    print(f"{(ours - peer).min():8.1f}", ours.round(1), flush=True)
     return ours.mean() - peer.mean()
 
 
@@ -184,19 +193,21 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=["accuracy", "dates", "areas"])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--protocols", nargs="+", default=PROTOCOLS, choices=PROTOCOLS)
     parser.add_argument("--only", default="", help="the start of a scene's name")
     options = parser.parse_args()
     slovenia = Case.of("Slovenia", options.folder / "slovenia_sentinel2")
     cases = [Case.indian_pines(), slovenia, Case.of("Amazon", options.folder / "amazon_sentinel2")]
+    cases.append(Case.of("Carolina", options.folder / "carolina_landsat"))
     cases = [case for case in cases if case.name.startswith(options.only)]
     if {"accuracy", "dates"} & set(options.parts):
-        names = "ours", "peer", "whole", "forecast", "holds", "width", "context", "recall", "peer's"
+        names = "ours", "peer", "whole", "forecast", "holds", "width", "context", "recall", "peer's", "worst"
         print(" " * 40, *(name.rjust(8) for name in names), "by seed")
-    for protocol in ("ten_pixels", "half_the_polygons") * ("accuracy" in options.parts):
+    for protocol in options.protocols * ("accuracy" in options.parts):
         leads = [compare(f"{case.name}, {protocol}", case, getattr(case, protocol), options.seeds) for case in cases]
         print(f"Mean lead {np.mean(leads):.1f}")
     for field in sorted(slovenia.scene.parent.glob("scene_*.tif")) * ("dates" in options.parts):
-        for protocol in ("ten_pixels", "half_the_polygons"):
+        for protocol in options.protocols:
             compare(f"{field.stem}, {protocol}", slovenia, getattr(slovenia, protocol), options.seeds, field)
     if "areas" in options.parts:
         print(f"{'':<25} holds  worst class    width")

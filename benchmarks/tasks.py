@@ -8,7 +8,7 @@ import argparse
 import tomllib
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 from pathlib import Path
@@ -66,80 +66,6 @@ def generate_tasks(data: Path, seed: int) -> Iterator[Task]:
             task = cut(kind, {"data": path.stem, **line}, data, own_seed, field_rows=1000)
             if len(task.truth) >= 50 and len(set(task.y)) > 1:
                 yield task
-
-
-def moved_tasks(data: Path, seed: int) -> Iterator[Task]:
-    """More tasks whose field has moved: further pairs of domains, halves by one column, and simulated sensor drift."""
-    for path in sorted(data.glob("*.parquet")):
-        table, rng = _table(path), np.random.default_rng([seed, zlib.crc32(path.stem.encode())])
-        if table.select_dtypes("number").empty:
-            continue
-        sizes = table["domain"].value_counts().sort_index()
-        pairs = list(permutations(sizes.index[sizes >= 100], 2))
-        ways = [pairs[i] for i in rng.permutation(len(pairs))[:8]] + ["halves"] * 3 + ["drift"] * 3
-        for number, way in enumerate(ways):
-            line = {"data": path.stem, **({"per_class": 20} if number % 4 == 3 else {"rows": 400})}
-            line |= [{}, {}, {"skew": 0.15}, {}, {"keep": max(2, table["label"].nunique() // 3)}][rng.integers(5)]
-            if isinstance(way, tuple):
-                line |= {"source": [way[0]], "field": [way[1]]}
-            elif way == "halves":
-                line |= {"halves": rng.choice(table.select_dtypes("number").columns), "source": ["a"], "field": ["b"]}
-            kind = "mixed" if "skew" in line or "keep" in line else "shift"
-            task = cut(kind, line, data, int(rng.integers(1000)), field_rows=800)
-            if len(task.truth) >= 50 and len(set(task.y)) > 1:
-                yield _drifted(task, number, rng) if way == "drift" else task
-
-
-def _drifted(task: Task, number: int, rng: np.random.Generator) -> Task:
-    """Give each number column of the field another gain and offset, and each class a smaller offset of its own."""
-    numbers = task.field.select_dtypes("number").astype(float)
-    size, codes = rng.uniform(0.3, 1.2), np.unique(task.truth, return_inverse=True)[1]
-    gain, offset = size * (rng.normal(size=(2, numbers.shape[1])) + rng.normal(size=(2, 1))) / np.sqrt(2)
-    own = 0.25 * size * rng.normal(size=(codes.max() + 1, numbers.shape[1]))[codes]
-    moved = numbers.mean() + (numbers - numbers.mean()) * np.exp(0.3 * gain) + numbers.std().to_numpy() * (offset + own)
-    return replace(task, name=f"{task.name} drift={number}", field=task.field.assign(**moved))
-
-
-def other_fields(
-    kind: str, field: np.ndarray, truth: np.ndarray, numbers: np.ndarray, rng: np.random.Generator
-) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Fields made from a task's values: a few of its rows, a drift of some rows, and one end of a number column."""
-    if rng.random() < 0.35:
-        size = rng.choice([3, 6, 10, 15, 20, 28])
-        yield "small", field[:size], truth[:size]
-    if kind != "same" or not len(numbers) or len(field) < 200:
-        return
-    for between_classes in (True, False):
-        part, drifted, values = rng.uniform(0.1, 0.9), field[:600].copy(), field[:, numbers]
-        some = rng.random(len(drifted)) < part
-        if between_classes:
-            while (pair := rng.choice(truth, 2))[0] == pair[1]:
-                continue
-            offset = np.nanmean(values[truth == pair[0]], axis=0) - np.nanmean(values[truth == pair[1]], axis=0)
-        else:
-            size = rng.uniform(0.5, 1.5) * np.nanstd(values, axis=0)
-            offset = size * (rng.normal(size=len(numbers)) + rng.normal()) / np.sqrt(2)
-        drifted[np.ix_(some, numbers)] += np.nan_to_num(offset)
-        yield "part", drifted, truth[:600]
-    order = np.argsort(np.nan_to_num(field[:, rng.choice(numbers)]) * rng.choice([-1, 1]), kind="stable")
-    end = np.sort(order[: len(field) // 3])
-    yield "end", field[end], truth[end]
-
-
-def gaussian_tasks(seed: int, count: int = 150) -> Iterator[Task]:
-    """Round classes, where some or all of the field's rows have an offset: at random, or from one class to another."""
-    rng = np.random.default_rng(seed)
-    for number in range(count):
-        n_classes, n_columns, n_labels = rng.choice([2, 2, 3, 5]), rng.integers(2, 12), rng.choice([60, 150, 400])
-        n_field = rng.integers(5, 30) if number % 3 == 0 else 600
-        centres = rng.normal(size=(n_classes + 1, n_columns))
-        centres *= rng.uniform(3, 5) / np.linalg.norm(centres[0] - centres[1])
-        offset = rng.uniform(0.6, 1.2) * (centres[rng.choice([1, -1])] - centres[0])
-        codes = rng.integers(n_classes, size=n_labels + n_field)
-        table = pd.DataFrame(centres[codes] + rng.normal(size=(len(codes), n_columns))).add_prefix("x")
-        part = rng.choice([0, 1, 1]) if n_field < 30 else min(rng.uniform(0, 1.3), 1)
-        field = table[n_labels:] + np.outer(rng.random(n_field) < part, offset)
-        yield Task("shift", f"gaussians {number}", 0, table[:n_labels], codes[:n_labels], field, codes[n_labels:])
 
 
 def cut(kind: str, line: dict, data: Path, seed: int, field_rows: int = FIELD_ROWS) -> Task:

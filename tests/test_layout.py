@@ -20,6 +20,7 @@ LAYERS = [
     {"sources"},
     {"teaching", "tracking"},
     {"adaptation"},
+    {"meta"},
     {"forecasting"},
     {"frozen"},
     {"features"},

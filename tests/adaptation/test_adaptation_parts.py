@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from fieldwise.adaptation.calibration import power_for, tempered
+from fieldwise.adaptation.column_shift import ColumnShift
 from fieldwise.adaptation.corrections.clusters import Clusters, SoftClasses
-from fieldwise.adaptation.corrections.drift import Alignment
+from fieldwise.adaptation.corrections.drift import Matcher
 from fieldwise.adaptation.embedding import Embedding
 from fieldwise.adaptation.mixture import ClassMixture
 from fieldwise.adaptation.shares import estimate_shares
 from fieldwise.core.arrays import normalise, one_hot
 from fieldwise.core.shares import tilt
 from fieldwise.features.encoding import Encoding
-from fieldwise.forecasting.forecast import Uncertainty, forecast_decisions
+from fieldwise.forecasting.forecast import forecast_decisions
 from fieldwise.forecasting.policy import Policy
+from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.frozen.labelled import Labelled
 
 NUMBERS, ALL = np.zeros(2, bool), np.ones(2, bool)
@@ -60,7 +61,7 @@ def test_an_alignment_at_the_true_shares_undoes_the_drift_despite_gaps_and_a_wil
     labelled, field = Labelled.gather(points, codes, np.ones(2000), None, 2, 0), two_classes(2000, 0.1, 1)[0]
     drifted = field * [3, 0.5] + [10, -4]
     drifted[0], drifted[1] = np.nan, 999_999
-    alignment = Alignment.matching(Encoding.learn(points, NUMBERS, ALL), labelled, drifted, np.array([0.9, 0.1]))
+    alignment = Matcher(Encoding.learn(points, NUMBERS, ALL), labelled, drifted).at(np.array([0.9, 0.1]))
     assert np.abs(alignment(drifted) - field)[2:].mean() < 0.1
     assert np.isnan(alignment(drifted)[0]).all()
 
@@ -79,15 +80,39 @@ def test_clusters_outvote_scattered_errors(refine):
     points, codes, _ = two_classes(400, 0.5, 0, apart=10)
     noisy = 0.2 + 0.6 * one_hot(np.where(np.arange(400) < 60, 1 - codes, codes), 2)
     clusters = Clusters(Embedding.learn(points, NUMBERS, ALL), points, None)
-    assert np.mean(refine(clusters, noisy).argmax(axis=1) == codes) > 0.98
-    assert clusters.graph.cut(codes) < 0.02 < 0.2 < clusters.graph.cut(noisy.argmax(axis=1))
+    assert np.mean(refine(clusters, noisy[None])[0].argmax(axis=1) == codes) > 0.98
+    (true,), (scattered,) = clusters.graph.features(np.array([codes, noisy.argmax(axis=1)]), 2)["cut"]
+    assert true < 0.02 < 0.2 < scattered
 
 
-def test_tempering_meets_the_accuracy_and_keeps_the_decisions():
-    proba = np.random.default_rng(0).dirichlet(np.full(4, 0.3), 300)
-    calibrated = tempered(proba, power_for(proba, 0.55))
-    assert calibrated.max(axis=1).mean() == pytest.approx(0.55)
-    assert (calibrated.argmax(axis=1) == proba.argmax(axis=1)).all()
+@pytest.mark.parametrize("refine", [Clusters.blend, Clusters.diffuse, Clusters.smooth, Clusters.regroup])
+def test_a_stack_is_refined_as_each_of_it_alone(refine):
+    points, codes, proba = two_classes(200, 0.5, 0)
+    labelled = Labelled.gather(points[:20], codes[:20], np.ones(20), None, 2, 0)
+    clusters = Clusters(Embedding.learn(points, NUMBERS, ALL), points, labelled)
+    stack = np.array([proba, normalise(proba * [1, 5]), proba[:, ::-1]])
+    assert refine(clusters, stack) == pytest.approx(
+        np.array([refine(clusters, each[None])[0] for each in stack]), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+def test_the_columns_that_held_still_give_the_shares_and_the_others_are_named(rounded):
+    rng = np.random.default_rng(0)
+
+    def rows(n, share):
+        codes = (rng.random(n) < share).astype(np.intp)
+        values = 10 * (rng.standard_normal((n, 6)) + codes[:, None])
+        return values.round() if rounded else values, codes
+
+    labelled, field = Labelled.gather(*rows(600, 0.5), np.ones(600), None, 2, 0), rows(1000, 0.15)[0]
+    field[:, :2] += 15.3
+    encoding = Encoding.learn(labelled.values, np.zeros(6, bool), np.ones(6, bool))
+    known, points = encoding.points(labelled.values), encoding.points(field)
+    found = ColumnShift.estimate(encoding, labelled, known, field, points, None)
+    assert found.shares[1] == pytest.approx(0.15, abs=0.06)
+    assert found.drifted.round().tolist() == [1, 1, 0, 0, 0, 0]
+    assert found.rescaled == rounded
 
 
 def test_chows_threshold_accepts_all_that_the_limit_allows():

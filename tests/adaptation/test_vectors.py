@@ -118,7 +118,7 @@ def test_sites_guide_the_adaptation_of_embeddings(beside):
     tables = [pd.DataFrame(X).add_prefix("e").assign(size=beside * (y + X[:, 0] * 9)) for X in sites]
     model = FieldClassifier().fit(pd.concat(tables[:3]), np.arange(180) % 4, groups=np.arange(180) // 60)
     assert accuracy(model.adapt(tables[3]), tables[3], y) > 0.9
-    assert model._model.adaptation.guidance is not None
+    assert model._model.adaptation.suggested_shares is not None
 
 
 def test_a_tracker_follows_an_embedding_that_drifts():

@@ -14,7 +14,8 @@ from fieldwise.field.advice import (
 )
 from fieldwise.field.audit import draw_audit
 from fieldwise.forecasting.audit import audited_forecast
-from fieldwise.forecasting.forecast import Uncertainty, forecast_decisions
+from fieldwise.forecasting.forecast import forecast_decisions
+from fieldwise.forecasting.uncertainty import Uncertainty
 
 CLASSES, COSTS = np.array(["ill", "well"]), 1 - np.eye(2)
 COUNTS = [540, 60, 120, 2280]  # 94% are right, and 10% of the ill are missed

@@ -238,10 +238,11 @@ def test_examples_of_one_class_do_not_pass_for_its_share():
     field, truth = overlapping(1, 1000)
     model, examples = FieldClassifier().fit(*overlapping(0, 200)).adapt(field), np.flatnonzero(truth)[:50]
     before, others = model.score(field[200:], truth[200:]), slice(200, None)
+    share = model.forecast(field).shares[1]
     model.teach(field[examples], truth[examples])
     assert model.predict(field[examples]).all()
     assert model.score(field[others], truth[others]) > before - 0.02
-    assert model.forecast(field).shares[1] == pytest.approx(0.5, abs=0.08)
+    assert model.forecast(field).shares[1] == pytest.approx(share, abs=0.03)
 
 
 def test_random_answers_of_one_class_do_show_its_share():

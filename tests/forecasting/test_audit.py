@@ -10,7 +10,8 @@ from scipy.stats import binom, binomtest
 from fieldwise import InputError
 from fieldwise.field.audit import draw_audit, pool_rounds
 from fieldwise.forecasting.audit import audited_forecast
-from fieldwise.forecasting.forecast import Uncertainty, forecast_decisions, rates
+from fieldwise.forecasting.forecast import forecast_decisions, rates
+from fieldwise.forecasting.uncertainty import Uncertainty
 
 PLAIN = 1 - np.eye(3)
 

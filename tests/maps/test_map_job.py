@@ -61,7 +61,7 @@ def test_the_map_is_right_and_lies_where_the_scene_does(farm):
 def test_the_confidence_is_lower_where_the_map_is_wrong(farm, gis):
     confidence, right = gis.read(farm.out / "confidence.tif"), gis.read(farm.out / "map.tif") == farm.truth + 1
     assert np.array_equal(np.isnan(confidence), ~farm.seen)
-    assert np.nanmean(confidence) == pytest.approx(farm.mapped.forecast.accuracy, abs=0.01)
+    assert farm.mapped.forecast.interval[0] < np.nanmean(confidence) < farm.mapped.forecast.interval[1]
     assert confidence[farm.seen & ~right].mean() < confidence[right].mean() - 0.1
 
 

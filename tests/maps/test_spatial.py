@@ -6,11 +6,13 @@ from scipy.special import softmax
 
 from fieldwise import FieldClassifier
 from fieldwise.core.boxes import Box, tiles
-from fieldwise.forecasting.forecast import Uncertainty, forecast_decisions
+from fieldwise.forecasting.forecast import forecast_decisions
+from fieldwise.forecasting.uncertainty import Uncertainty
+from fieldwise.meta.calibration import Calibration
 from fieldwise.spatial import areas, network, sampling
 from fieldwise.spatial.areas import Areas, Audit, draw_pixels
 from fieldwise.spatial.dates import match_dates
-from fieldwise.spatial.evidence import LabelledPixels, weigh
+from fieldwise.spatial.evidence import LabelledPixels, choose_context
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.filters import Neighbours
 from fieldwise.spatial.model import SceneModel, Survey
@@ -93,7 +95,7 @@ def test_a_scene_that_is_mostly_empty_is_sampled_until_there_is_enough(monkeypat
 
 def choice(bands, pixels, codes, groups):
     features = features_of(scene := InMemory(bands))
-    return weigh(scene, features, LabelledPixels(pixels, features.at(scene, pixels), codes, groups), 0)
+    return choose_context(scene, features, LabelledPixels(pixels, features.at(scene, pixels), codes, groups), 0)
 
 
 def test_neighbours_count_in_fields_and_not_in_speckle(gis):
@@ -129,17 +131,12 @@ def test_dates_are_matched_on_the_pixels_that_did_not_change():
     assert not step.kept and (gains == 1).all() and not offsets.any()
 
 
-def test_the_verdict_discounts_a_class_that_never_wins_and_spares_a_rare_one():
-    proba = np.repeat([[0.7, 0.29, 0.01], [0.47, 0.52, 0.01], [0.55, 0.05, 0.4]], [890, 100, 10], axis=0)
-    verdict = Verdict.learn(proba, 0.9, smoothed=True)
-    best, confidence = verdict.decide(proba.T)
-    assert np.bincount(best).tolist() == [990, 0, 10] and confidence.mean() == pytest.approx(0.9, abs=0.02)
-    assert np.array_equal(Verdict.learn(proba, 0.9, smoothed=False).decide(proba.T)[0], proba.argmax(axis=1))
-
-
-def test_the_verdict_keeps_close_rivals():
-    proba = softmax(np.random.default_rng(0).normal([0.1, 0, 0, 0, 0, 0], 0.2, (3000, 6)), axis=1)
-    assert np.mean(Verdict.learn(proba, 0.5, smoothed=True).decide(proba.T)[0] == proba.argmax(axis=1)) > 0.9
+def test_the_verdict_is_the_calibration():
+    proba = softmax(np.random.default_rng(0).normal(size=(200, 3)), axis=1)
+    calibration = Calibration(1.5, np.array([1, 0.5, 0.1]))
+    best, confidence = Verdict.of(calibration, 3).decide(proba.T)
+    assert np.array_equal(best, calibration(proba).argmax(axis=1))
+    assert confidence == pytest.approx(calibration(proba).max(axis=1))
 
 
 def test_shares_that_contradict_the_labelled_pixels_are_refused(gis, monkeypatch):

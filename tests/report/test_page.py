@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 
 from fieldwise import FieldClassifier
-from fieldwise.forecasting.forecast import Uncertainty, forecast_decisions
+from fieldwise.forecasting.forecast import forecast_decisions
+from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.report import Findings, Notes, next_steps, write_report
 from fieldwise.report.answer import beats_one_answer
 from fieldwise.report.pictures import mix_ups, shaded_confusion, shown_classes

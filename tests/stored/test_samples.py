@@ -91,7 +91,10 @@ def test_a_tracker_carries_on_as_it_did_also_once_saved_again(path, tmp_path):
         assert (tracker.rows_, tracker.note_) == (130, {"offset": 130})
         assert_same(tracker.track(rows, details=True), expected["decisions"])
         assert_same(tracker.second_look(), expected["second_look"])
-        assert_same(tracker.history_, expected["history"])
+        history, then = pd.DataFrame(tracker.history_), pd.DataFrame(**expected["history"])
+        assert_same(history[:-1], then[:-1])
+        forecast = ["accuracy", "low", "high"]  # the new point's is by today's meta-model
+        assert_same(history.drop(columns=forecast), then.drop(columns=forecast))
         assert list(map(str, tracker.alarms_)) == expected["alarms"]
 
 

@@ -4,19 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldwise.adaptation.calibration import expected_accuracy, power_for, tempered
 from fieldwise.adaptation.candidates import Candidates
+from fieldwise.adaptation.comparison import ENOUGH_ROWS
 from fieldwise.adaptation.corrections import CORRECTIONS, clusters
 from fieldwise.adaptation.diagnosis import Moved, Step
 from fieldwise.adaptation.embedding import Embedding
-from fieldwise.adaptation.guidance import Guidance, propose_like_sources
 from fieldwise.adaptation.rule import Rule
-from fieldwise.adaptation.shift import ENOUGH_ROWS, Shift
-from fieldwise.adaptation.weighing import log_odds
-from fieldwise.core.arrays import Array
-from fieldwise.core.odds import softmax
-from fieldwise.forecasting.forecast import Uncertainty
+from fieldwise.adaptation.shift import Shift
+from fieldwise.core.arrays import Array, normalise
+from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.frozen.pool import Frozen
+from fieldwise.meta.model import Weighing, uncertainty_of, weigh
 
 ASSUMES: dict[Moved, str] = {
     "nothing": "It assumes that rows which look alike have the same class here as among the labelled rows.",
@@ -25,6 +23,7 @@ ASSUMES: dict[Moved, str] = {
     "classes": "It assumes that the classes moved together and were matched rightly. Only labels can confirm that.",
 }
 _PADDING = 500
+_PLAIN_TEMPERATURE = 0.1  # in its log
 
 
 @dataclass(frozen=True)
@@ -37,47 +36,37 @@ class Adaptation:
     uncertainty: Uncertainty
     explanations: dict[Moved, float]
     steps: tuple[Step, ...]
-    guidance: Guidance | None = None
+    suggested_shares: Array | None
+    """What the labelled sources suggested, if the field was taken for another source."""
+    weights: dict[str, float] | None
+    """Each candidate's, by its name. A file of an earlier version may have none."""
     weighed: Candidates | None = None
     """Kept for the first answers, which weigh them again. They are not stored."""
 
     @classmethod
-    def learn(cls, shift: Shift, usable: Array) -> "Adaptation":
-        frozen, field = shift.frozen, shift.field
-        embedding = embedding_for(frozen, field, usable)
-        candidates = propose(shift, embedding)
-        weights = softmax(log_odds(candidates))
-        return cls.of(frozen, field, embedding, candidates, weights, expected_accuracy(candidates, weights))
-
-    @classmethod
-    def of(
-        cls,
-        frozen: Frozen,
-        field: Array,
-        embedding: Embedding,
-        candidates: Candidates,
-        weights: Array,
-        expected: tuple[float, float, float],
-    ) -> "Adaptation":
-        """From the weighted candidates, and the accuracy `expected` of them with the ends of its interval."""
-        rule = Rule.distil(candidates, weights, embedding, field)
-        proba, (accuracy, low, high) = rule.proba(frozen, field), expected
-        rule = replace(rule, power=power_for(proba, accuracy))
-        reached = tempered(proba, rule.power).max(axis=1).mean()
-        accounts = explanations(candidates, weights)
-        uncertainty = Uncertainty.spanning(low, reached, high, ASSUMES[likeliest(accounts)])
-        uncertainty = replace(uncertainty, may_swap=candidates.facts.moved)
-        return cls(field, embedding, rule, uncertainty, accounts, _steps(candidates, weights), weighed=candidates)
+    def learn(cls, candidates: Candidates, embedding: Embedding) -> "Adaptation":
+        shift, evidence = candidates.shift, candidates.evidence
+        weighing = Weighing.only(0, evidence) if shift.plainly_unmoved else weigh(evidence)
+        rule = Rule.distil(candidates, weighing, embedding)
+        accounts = explanations(candidates, weighing.weights)
+        uncertainty = uncertainty_of(
+            evidence, weighing, ASSUMES[likeliest(accounts)], hidden=candidates.overshoot @ weighing.weights
+        )
+        uncertainty, steps = replace(uncertainty, may_swap=shift.moved), _steps(candidates, weighing)
+        weights = dict(zip(candidates.names, weighing.weights.tolist(), strict=True))
+        parts = embedding, rule, uncertainty, accounts, steps, shift.suggested_shares, weights
+        return cls(shift.field, *parts, candidates)
 
     @property
     def moved(self) -> Moved:
         return likeliest(self.explanations)
 
     def candidates(self, frozen: Frozen) -> tuple[Candidates, Array]:
-        """Those that were weighed, and their log odds. A model from a file proposes them again."""
-        guidance, shares = self.guidance, self.guidance.shares if self.guidance else None
-        candidates = self.weighed or propose(Shift.find(frozen, self.field, shares), self.embedding)
-        return candidates, log_odds(candidates) + (guidance.added_odds(candidates) if guidance else 0)
+        """Those that were weighed, and their weights. A model from a file proposes them again."""
+        candidates = self.weighed or propose(Shift.find(frozen, self.field, self.suggested_shares), self.embedding)
+        if self.weights is None:
+            return candidates, weigh(candidates.evidence).weights
+        return candidates, normalise(np.array([self.weights.get(name, 0.0) for name in candidates.names]))
 
 
 def embedding_for(frozen: Frozen, field: Array, usable: Array) -> Embedding:
@@ -92,17 +81,16 @@ def padded(field: Array, frozen: Frozen) -> Array:
 def propose(shift: Shift, embedding: Embedding) -> Candidates:
     """Correct the sampled rows in every way that the shift test leaves open."""
     proposals = [proposal for correction in CORRECTIONS for proposal in correction.propose(shift)]
-    proposals += propose_like_sources(shift)
     if not shift.enough:
-        return Candidates.gather(shift, proposals)
+        return Candidates.gather(shift, proposals, {})
     found = clusters.Clusters(embedding, shift.field, None if shift.moved else shift.test.labelled)
-    smoothing = [found.blend, found.diffuse] if shift.on_vectors else [found.smooth]
-    return Candidates.gather(shift, proposals, [*smoothing, found.regroup], found.graph)
+    smoothing = {"blended": found.blend, "diffused": found.diffuse} if shift.on_vectors else {"smoothed": found.smooth}
+    return Candidates.gather(shift, proposals, smoothing | {"regrouped": found.regroup}, found.graph)
 
 
 def explanations(candidates: Candidates, weights: Array) -> dict[Moved, float]:
-    if not candidates.facts.moved:
-        changed = candidates.facts.shares_changed
+    if not (shift := candidates.shift).moved:
+        changed = shift.shares.changed if shift.shares else 0.0
         return {"nothing": 1 - changed, "shares": changed, "population": 0.0, "classes": 0.0}
     classes = min(float(weights @ candidates.realigned), 1.0)
     return {"nothing": 0.0, "shares": 0.0, "population": 1 - classes, "classes": classes}
@@ -112,9 +100,17 @@ def likeliest(explanations: dict[Moved, float]) -> Moved:
     return max(explanations, key=explanations.__getitem__)
 
 
-def _steps(candidates: Candidates, weights: Array) -> tuple[Step, ...]:
-    steps = tuple(correction.describe(candidates, weights) for correction in (*CORRECTIONS, clusters))
+def _steps(candidates: Candidates, weighing: Weighing) -> tuple[Step, ...]:
+    steps = [correction.describe(candidates, weighing) for correction in CORRECTIONS]
     if (n_rows := candidates.proba.shape[1]) >= ENOUGH_ROWS:
-        return steps
+        return (*steps, clusters.describe(candidates, weighing), *_calibrating(weighing))
     reason = f"That takes {ENOUGH_ROWS} field rows or more, and there are {n_rows}."
-    return (*(step for step in steps if step.kept), Step("learn from the field's rows", False, reason))
+    kept = (step for step in steps if step.kept)
+    return (*kept, Step("learn from the field's clusters and drift", False, reason), *_calibrating(weighing))
+
+
+def _calibrating(weighing: Weighing) -> list[Step]:
+    if abs(np.log(power := weighing.calibration.power)) < _PLAIN_TEMPERATURE:
+        return []
+    way = "too sure" if power < 1 else "not sure enough"
+    return [Step("calibrate the probabilities", True, f"In fields with the same signs, they were {way}.")]

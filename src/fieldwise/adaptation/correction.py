@@ -1,10 +1,11 @@
 """What every correction is: align the columns, ask the frozen model, then weigh the classes."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from fieldwise.adaptation.comparison import View
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.frozen.pool import Frozen
 
@@ -45,7 +46,7 @@ class Proposal:
 
     name: str
     correction: Correction
-    frozen_proba: Array
-    """For the aligned rows."""
-    evidence: dict[str, float] = field(default_factory=dict)
-    """What speaks for or against it alone, beyond the evidence that all are judged by."""
+    view: View
+    """The rows once they are aligned."""
+    features: dict[str, Any] = field(default_factory=dict)
+    """For the meta-model, beyond those that every proposal has."""

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from fieldwise.adaptation.embedding import Embedding, lifted_directions, usual_lift
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.geometry import shrunk, whitening
 from fieldwise.core.graphs import link, random_walk
 from fieldwise.core.neighbours import nearest
@@ -17,24 +17,27 @@ class NeighbourGraph:
     """Each row's neighbours, by three metrics, since no one metric suits all data."""
 
     def __init__(self, embedding: Embedding, placed: Array) -> None:
-        self._embedding, self._directions, plain = embedding, embedding.directions(placed), _neighbours(placed)
+        directions, plain = embedding.directions(placed), _neighbours(placed)
         # Between neighbours, rows differ mostly in what does not matter. Whitening that leaves what does.
         jitter = placed - placed[plain[0][:, :_CLOSE]].mean(axis=1)
         steady = placed @ whitening(shrunk(jitter.T @ jitter / len(placed), 0.1))
-        views = [plain, *map(_neighbours, (self._directions, lifted_directions(steady, usual_lift(steady))))]
+        views = [plain, *map(_neighbours, (directions, lifted_directions(steady, usual_lift(steady))))]
         self._closest = np.hstack([found[:, :5] for found, _ in views[1:]])
         close = [_links(found[:, :_CLOSE], distances[:, :_CLOSE]) for found, distances in views]
         self.walk: scipy.sparse.csr_array = sum(random_walk(each + each.T) for each in close) / len(views)
         mutual = [2 * each.minimum(each.T) + 0.1 * (each + each.T) for each in (_links(*view) for view in views)]
         self.mutual_walk: scipy.sparse.csr_array = sum(map(random_walk, mutual)) / len(views)
 
-    def around(self, values: Array) -> Array:
-        """For each of some other rows, the positions of the closest field rows."""
-        return nearest(self._embedding.directions(self._embedding.place(values)), self._directions, _CLOSE)[0]
-
-    def cut(self, decided: Array) -> float:
-        """The share of the closest pairs that these decisions part."""
-        return float(np.mean(decided[self._closest] != decided[:, None]))
+    def features(self, decided: Array, n_classes: int) -> dict[str, Array]:
+        """For the meta-model: how often each set of decisions parts close rows, also against what chance would give."""
+        parted, chosen = (decided[:, self._closest] != decided[..., None]).mean(axis=2), one_hot(decided, n_classes)
+        cut, counts = parted.mean(axis=1, keepdims=True), chosen.sum(axis=1)
+        by_chance, by_class = 1 - counts / decided.shape[1], ((parted[:, None] @ chosen)[:, 0] + cut) / (counts + 1)
+        return {
+            "cut": cut,
+            "cut against chance": np.log((cut + 0.005) / (np.average(by_chance, 1, counts, keepdims=True) + 0.005)),
+            "class cut against chance": np.log((by_class + 0.01) / (by_chance + 0.01)),
+        }
 
 
 def _neighbours(points: Array) -> tuple[Array, Array]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from fieldwise.adaptation.calibration import tempered
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.correction import Correction
 from fieldwise.adaptation.corrections.clusters import SoftClasses
@@ -13,9 +12,11 @@ from fieldwise.adaptation.embedding import Embedding, Interpolator, interpolate
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.frozen.pool import Frozen
+from fieldwise.meta.calibration import Calibration
+from fieldwise.meta.model import Weighing
 
 _SECOND_OPINION = 0.2  # a second alignment doubles the work, so it needs this much weight
-_NEGLIGIBLE = 0.1
+_NEGLIGIBLE = 0.003  # in the Brier score. The clusters' term takes a search for each row
 
 
 @dataclass(frozen=True)
@@ -40,20 +41,22 @@ class Rule:
     """The most credible first."""
     weights: Array
     clusters: ClusterTerm | None = None
-    power: float = 1.0
+    calibration: Calibration = Calibration()  # noqa: RUF009
 
     @classmethod
-    def distil(cls, candidates: Candidates, weights: Array, embedding: Embedding, field: Array) -> "Rule":
+    def distil(cls, candidates: Candidates, weighing: Weighing, embedding: Embedding) -> "Rule":
         """The rule that gives the weighted candidates on the sampled rows, and extends them best to other rows."""
-        kept = _most_credible(candidates, weights)
+        field, kept = candidates.shift.field, _most_credible(candidates, weighing.weights)
         corrections = tuple(candidates.proposals[number].correction for number in kept)
-        plain = np.flatnonzero(~candidates.refined)[kept]
-        if weights[plain].sum() > 1 - _NEGLIGIBLE:
-            return cls(corrections, normalise(weights[plain]))
+        plain, target = candidates.proba[~candidates.refined][kept], np.tensordot(weighing.weights, candidates.proba, 1)
+        blend = normalise(np.bincount(candidates.proposal, weighing.weights)[kept])
+        alone, wanted = (weighing.calibration(proba) for proba in (np.tensordot(blend, plain, 1), target))
+        if np.square(alone - wanted).sum() < _NEGLIGIBLE * len(field):
+            return cls(corrections, blend, None, weighing.calibration)
 
-        target, placed = np.tensordot(weights, candidates.proba, 1), embedding.place(field)
+        placed = embedding.place(field)
         discriminant = SoftClasses(placed).fit(normalise(target**2))
-        parts = [*candidates.proba[plain].astype(np.float64), discriminant.proba(placed)]
+        parts = [*plain.astype(np.float64), discriminant.proba(placed)]
         # Each part counts as far as it tells how a row differs from its neighbours.
         interpolator = Interpolator.between(embedding, field)
         others = interpolator.around(placed, same=True)
@@ -61,7 +64,8 @@ class Rule:
         blend = scipy.optimize.nnls(np.column_stack(differences), wanted)[0]
         blend /= max(blend.sum(), 1)
         gains = target - np.tensordot(blend, parts, 1)
-        return cls(corrections, blend[:-1], ClusterTerm(discriminant, float(blend[-1]), interpolator, gains))
+        clusters = ClusterTerm(discriminant, float(blend[-1]), interpolator, gains)
+        return cls(corrections, blend[:-1], clusters, weighing.calibration)
 
     def proba(self, frozen: Frozen, values: Array) -> Array:
         seen: dict[int, Array] = {}
@@ -73,7 +77,7 @@ class Rule:
                 proba += weight * correction.weigh(seen[id(correction.alignment)])
         if self.clusters is not None:
             proba = normalise(self.clusters.added_to(proba, values) * self.corrections[0].possible)
-        return tempered(proba, self.power)
+        return self.calibration(proba)
 
     def points(self, frozen: Frozen, values: Array) -> Array:
         """The rows as the most credible correction sees them."""

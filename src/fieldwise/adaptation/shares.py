@@ -1,6 +1,7 @@
 """Estimate the field's class shares, and the chance that they have changed."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,18 +9,21 @@ from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import within_classes
 from fieldwise.core.odds import expit
 from fieldwise.core.shares import likeliest_shares, tilt
+from fieldwise.meta.evidence import log_ratio
 
 _BIAS_KEPT = 0.6  # the models behind held-out probabilities saw fewer rows, so their bias overstates the final one
 _FEW_LABELS = 4  # a class. Below that, a model that lacks one of them favours other classes than the final one
 _RARE = 0.25  # of an even share
-_TO_LABELLED = 0.4  # if the shares have not changed, the labelled rows' own count this much beside the model's tally
 
 
 @dataclass(frozen=True)
 class ShareEstimate:
     shares: Array
+    """If they have changed."""
     changed: float
     """The probability that they differ from the labelled rows' shares."""
+    features: dict[str, Any]
+    """For the meta-model."""
 
 
 def class_bias(held_out: Array, members: Array) -> Array:
@@ -39,7 +43,7 @@ def class_bias(held_out: Array, members: Array) -> Array:
 def estimate_shares(
     proba: Array, held_out: Array, members: Array, misfit: float, *, on_vectors: bool = False
 ) -> ShareEstimate:
-    """Weigh "the shares are as they were" against "they are what EM finds", and average the two.
+    """Find the shares by EM (Saerens and others, 2002), and weigh them against "they are as they were".
 
     `misfit` is how far the field is from any mixture of the labelled classes, in units of sampling noise. Classes
     that have moved can pass for new shares, so the more misfit, the more evidence it takes.
@@ -50,10 +54,18 @@ def estimate_shares(
     # Equal counts were chosen by whoever labelled the rows, so they say less about the field than counts that fell.
     prior_odds = -1.0 if np.ptp(assumed) < 1e-9 else -2.5
     inflation = (1 + 4 * max(misfit, 0) ** 2) * (1 + on_vectors * (_FEW_LABELS * n_classes / len(held_out)) ** 2)
-    changed = float(expit(prior_odds + evidence_of_change(proba, held_out, members, inflation)))
-    as_they_were = _TO_LABELLED * assumed + (1 - _TO_LABELLED) * proba.mean(axis=0)
-    as_found = normalise(unbiased * likeliest / assumed).mean(axis=0)
-    return ShareEstimate(changed * as_found + (1 - changed) * as_they_were, changed)
+    odds, plain_odds = (evidence_of_change(proba, held_out, members, each) for each in (inflation, 1))
+    shares = normalise(unbiased * likeliest / assumed).mean(axis=0)
+    features = {
+        "shares: by EM": log_ratio(shares, assumed),
+        "shares: by EM alone": log_ratio(likeliest_shares(proba, assumed, 0.01 * n_field), assumed),
+        "shares: by cautious EM": log_ratio(likeliest_shares(unbiased, assumed, 0.2 * n_field), assumed),
+        "shares: change": np.abs(shares - assumed).sum() / 2,
+        "shares: likelihood gained": np.arcsinh(50 * np.log(unbiased @ (likeliest / assumed)).mean()),
+        "shares: Bayes factor": np.arcsinh(odds),
+        "shares: Bayes factor without misfit": np.arcsinh(plain_odds),
+    }
+    return ShareEstimate(shares, float(expit(prior_odds + odds)), features)
 
 
 def evidence_of_change(proba: Array, held_out: Array, members: Array, inflation: float) -> float:

@@ -5,6 +5,8 @@ import scipy
 
 from fieldwise.core.arrays import Array, normalise
 
+_SETTLED = 1e-7
+
 
 def likeliest_shares(proba: Array, assumed: Array, pull: float, weights: Array | float = 1.0) -> Array:
     """Saerens' EM on the shares that `proba` has `assumed`, with `pull` imagined rows that are mixed so."""
@@ -12,16 +14,22 @@ def likeliest_shares(proba: Array, assumed: Array, pull: float, weights: Array |
     for _ in range(100):
         expected = shares * (likelihood.T @ (weights / (likelihood @ shares + 1e-300)))
         before, shares = shares, normalise(expected + pull * assumed)
-        if np.abs(shares - before).max() < 1e-10:
+        if np.abs(shares - before).max() < _SETTLED:
             break
     return shares
 
 
 def tilt(proba: Array, shares: Array) -> Array:
-    """Weights for the classes under which the rows' probabilities average to `shares`, by Sinkhorn's iteration."""
-    weights = np.ones(len(shares))
+    """Weights for the classes under which the rows' probabilities average to `shares`, by Sinkhorn's iteration.
+
+    Stacks of probabilities and of shares give a stack of weights.
+    """
+    weights = np.ones(np.shape(shares))
     for _ in range(60):
-        weights = normalise(shares / (proba.T @ (1 / (proba @ weights + 1e-200)) + 1e-200))
+        rows = 1 / (proba @ weights[..., None] + 1e-200)
+        before, weights = weights, normalise(shares / ((rows.mT @ proba)[..., 0, :] + 1e-200))
+        if (np.abs(weights - before) <= _SETTLED * before).all():
+            break
     return weights
 
 

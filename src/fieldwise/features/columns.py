@@ -182,8 +182,15 @@ class Columns:
                 kind.keep(key for values in _values_in(holder, self.width) for key in values[:, self.spans[name].start])
 
     def unreadable(self, values: Array) -> Array:
-        """The mask of the rows with an image that cannot be read."""
-        return (values[:, [vector.start - 1 for vector in self.vectors.values()]] == UNKNOWN).any(axis=1)
+        """The mask of the rows with an image or a text that cannot be read."""
+        return self.why_unreadable(values) != ""
+
+    def why_unreadable(self, values: Array) -> Array:
+        """The reason for each of those rows, and an empty one for the others."""
+        reasons = np.full(len(values), "", object)
+        for name, vector in self.vectors.items():
+            reasons[values[:, vector.start - 1] == UNKNOWN] = self.kind_of(name).unreadable
+        return reasons
 
     def in_parts(self, X: Any) -> Iterator[Any]:
         """`X` whole or, where its values would take far more memory than it does, in runs of rows."""

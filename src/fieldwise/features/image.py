@@ -45,7 +45,6 @@ SUFFIXES = tuple(
         "heif",
     ]
 )
-UNREADABLE = "the image cannot be read"
 _FILE = b"file:"  # stands before a path among bytes
 _LOOKED_AT = 20
 
@@ -56,6 +55,7 @@ class Image(Items):
 
     name: ClassVar[str] = "image"
     block: ClassVar[int] = 32
+    unreadable: ClassVar[str] = "the image cannot be read"
 
     @staticmethod
     def suits(column: Column) -> bool:

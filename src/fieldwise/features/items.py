@@ -28,6 +28,8 @@ class Items:
     categories: ClassVar[tuple[()]] = ()
     block: ClassVar[int]
     """How many items are encoded between two reports of progress."""
+    unreadable: ClassVar[str]
+    """The reason for which a row is rejected if its item cannot be read."""
     encoder: Encoder
     pinned: dict[float, Array] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
     """The vectors of some keys, as a model file holds them. Another processor may round them differently."""
@@ -44,6 +46,10 @@ class Items:
         """The item's SHA-256."""
         raise NotImplementedError
 
+    def can_read(self, item: Any) -> bool:
+        """False if that is plain without the encoder."""
+        return True
+
     def notes(self, column: Column) -> tuple[str, ...]:
         return ()
 
@@ -57,9 +63,10 @@ class Items:
 
     def values(self, cells: Sequence[Any]) -> Array:
         items = {row: item for row, item in enumerate(map(self.item, cells)) if item is not None}
-        digests = {row: self.digest(item) for row, item in items.items()}
-        vectors = self._vectors({digests[row]: item for row, item in items.items()})
+        digests = {row: self.digest(item) for row, item in items.items() if self.can_read(item)}
+        vectors = self._vectors({digest: items[row] for row, digest in digests.items()})
         values = np.full((len(cells), self.width), np.nan)
+        values[list(items), 0] = UNKNOWN
         for row, digest in digests.items():
             key = key_of(digest)
             values[row, 1:] = self.pinned.get(key, vectors[digest])

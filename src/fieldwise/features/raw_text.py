@@ -33,6 +33,9 @@ class RawText(Text):
     def item(self, cell: Any) -> str | None:
         return None if is_gap(cell) else str(cell).encode(errors="replace").decode()
 
+    def can_read(self, item: str) -> bool:
+        return True
+
     def values(self, cells: Sequence[Any]) -> Array:
         values = super().values(cells)
         with _lock:

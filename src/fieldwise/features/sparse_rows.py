@@ -58,6 +58,7 @@ class Folding:
 class SparseRows(Items):
     name: ClassVar[str] = "sparse-row"
     block: ClassVar[int] = 4096
+    unreadable: ClassVar[str] = "the row cannot be read"
     encoder: Folding
 
     @classmethod

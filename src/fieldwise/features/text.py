@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any, ClassVar
@@ -18,6 +18,7 @@ from fieldwise.features.encoders.ngrams import UNSPACED, Ngrams
 from fieldwise.features.encoders.sentences import MINILM, SentenceEncoder
 from fieldwise.features.ids import is_called_id
 from fieldwise.features.items import Items
+from fieldwise.features.scripts import is_written_in, scripts_of
 
 NGRAMS = "ngrams"
 _LATIN = re.compile("[\0-\u024f\u1e00-\u1eff]")
@@ -35,6 +36,9 @@ _LOOKED_AT = 500
 class Text(Items):
     name: ClassVar[str] = "text"
     block: ClassVar[int] = 256
+    unreadable: ClassVar[str] = "the text is in another script than the labelled ones"
+    scripts: tuple[str, ...] | None = field(default=None, kw_only=True)
+    """Those of the labelled texts, unless the encoder may carry a meaning over from one script to another."""
 
     @staticmethod
     def suits(column: Column) -> bool:
@@ -54,8 +58,13 @@ class Text(Items):
         if not name and all(map(find_spec, MINILM.needs[1:])) and _is_latin(column):
             name = MINILM.name
         if not name or name == NGRAMS:
-            return self
-        return replace(self, encoder=MINILM if name == MINILM.name else SentenceEncoder.find(name))
+            encoder = self.encoder
+        elif (encoder := MINILM if name == MINILM.name else SentenceEncoder.find(name)).digest != MINILM.digest:
+            return replace(self, encoder=encoder)
+        return replace(self, encoder=encoder, scripts=scripts_of(filter(None, map(self.item, column.distinct[0]))))
+
+    def can_read(self, item: str) -> bool:
+        return not self.scripts or is_written_in(item, self.scripts)
 
     def item(self, cell: Any) -> str | None:
         text = "" if is_gap(cell) else spelling(cell).encode(errors="replace").decode()

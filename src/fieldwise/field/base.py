@@ -14,7 +14,6 @@ from fieldwise.core.labels import class_codes
 from fieldwise.core.options import read_costs
 from fieldwise.core.partitions import in_memory
 from fieldwise.features.encoder_choice import encoder_setting
-from fieldwise.features.image import UNREADABLE
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.own_estimator import check_estimator
@@ -105,7 +104,7 @@ class FieldEstimator:
     def _rejecting_unreadable(self, decisions: dict[str, Array], values: Array) -> dict[str, Array]:
         if not self.columns_.vectors or not (broken := self.columns_.unreadable(values)).any():
             return decisions
-        marks: dict[str, Any] = {"confidence": 0.0, "rejected": True, "reason": UNREADABLE}
+        marks: dict[str, Any] = {"confidence": 0.0, "rejected": True, "reason": self.columns_.why_unreadable(values)}
         return decisions | {name: np.where(broken, marks[name], decisions[name]) for name in marks if name in decisions}
 
     def _require_fitted(self) -> None:

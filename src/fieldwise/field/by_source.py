@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldwise.adaptation.shift import ENOUGH_ROWS
+from fieldwise.adaptation.comparison import ENOUGH_ROWS
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import row_keys
 from fieldwise.field.groups import Groups

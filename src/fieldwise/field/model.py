@@ -6,18 +6,20 @@ from functools import cached_property, partial
 import numpy as np
 
 from fieldwise.adaptation.adapt import Adaptation, likeliest
+from fieldwise.adaptation.comparison import ENOUGH_ROWS
 from fieldwise.adaptation.correction import Correction
 from fieldwise.adaptation.diagnosis import Diagnosis, column_changes, frozen_steps
+from fieldwise.adaptation.lost_columns import usable_columns
 from fieldwise.adaptation.mixture import ClassMixture
 from fieldwise.adaptation.rule import Rule
-from fieldwise.adaptation.shift import ENOUGH_ROWS, usable_columns
-from fieldwise.core.arrays import Array, widened
+from fieldwise.core.arrays import Array, normalise, widened
 from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.derived import Caching, Deferred
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.labels import class_codes
 from fieldwise.core.network import AT_ONCE, TESTED
 from fieldwise.features.conversion import convert_values
+from fieldwise.field.own_field import has_lost_columns
 from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap, within_caps
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
@@ -37,6 +39,7 @@ from fieldwise.teaching.teach import Teaching
 
 _SHOWN_OF_A_CLASS = 50
 _ANSWERS_A_QUESTION = 50
+_MANY_GUESSES = 0.05
 _ANOTHER_FIELD = 5.0
 _ANOTHER_SMALL_FIELD = 0.8  # a few rows cannot reach that misfit, however far they have moved
 
@@ -107,18 +110,20 @@ class Model(Caching):
         """Forecast the decisions on `n_rows` rows, from some random `values` and the `sample` that adapting takes."""
         proba, judge = self.proba(values), self.suited_to(sample)
         belief, decided = proba if judge is self else judge.proba(values), policy.choose(proba)
+        if (guessed := judge._unreadable(values) | self.training.columns.unreadable(values)).any():
+            belief = np.where(guessed[:, None], judge._guess(belief[~guessed]), belief)
         uncertainty, seed = judge._latest.uncertainty, self.training.seed
-        if any(cap.changed for cap in policy.caps):  # its room to reach 100% is for the likeliest decisions only
-            uncertainty = replace(uncertainty, above=min(uncertainty.above, 1.0))
+        if any(cap.changed for cap in policy.caps) or not policy.errors_cost_one or guessed.mean() > _MANY_GUESSES:
+            uncertainty = uncertainty.for_other_decisions()
         forecast = forecast_decisions(belief, decided, uncertainty, self.classes, policy.costs, n_rows, seed)
         return within_caps(forecast, policy.caps) if judge is self else forecast
 
     def decide(self, values: Array, policy: Policy) -> dict[str, Array]:
         threshold = 0.0 if policy.max_error is None else policy.threshold(policy.confidence(self.typical_proba))
-        if self.student is None:
-            return policy.decide(self.proba(values), threshold, self._unfamiliar(values))
-        proba, unfamiliar = self._with_student(values)
-        return policy.decide(proba, threshold, unfamiliar)
+        proba, unfamiliar = (
+            self._with_student(values) if self.student else (self.proba(values), self._unfamiliar(values))
+        )
+        return policy.decide(proba, threshold, unfamiliar, self._unreadable(values))
 
     def predict(self, values: Array, policy: Policy) -> Array:
         return map_rows_in_blocks(lambda some: self.classes[policy.choose(self.proba(some))], values, 2**15)
@@ -141,7 +146,11 @@ class Model(Caching):
 
     def suited_to(self, sample: Array) -> "Model":
         """This model, if these rows could be from its field. If not, one adapted to them, which is kept for reuse."""
-        if self.adaptation is not None and self._alike(self.adaptation.field, sample):
+        if (
+            self.adaptation is not None
+            and self._alike(self.adaptation.field, sample)
+            and not has_lost_columns(self.frozen, sample)
+        ):
             return self
         last = vars(self).get("_last_suited")
         if last is None or not np.array_equal(last.adaptation.field, sample, equal_nan=True):
@@ -192,8 +201,8 @@ class Model(Caching):
         model = self if self.teaching.held_out is not None else self.taught(self.answers)
         assert model.teaching is not None and model.teaching.held_out is not None
         taught = zip(model.answers.keys, class_codes(model.answers.labels, self.classes), strict=True)
-        by_key = dict(zip(model.answers.keys, model.teaching.held_out, strict=True))
-        by_answer = dict(zip(taught, model.teaching.held_out, strict=True))
+        by_key = dict(zip(model.answers.keys, model.teaching.held_out(), strict=True))
+        by_answer = dict(zip(taught, model.teaching.held_out(), strict=True))
         for row, (key, code) in enumerate(zip(keys, codes, strict=True)):
             proba[row] = by_answer.get((key, code), by_key.get(key, proba[row]))
         return proba
@@ -313,6 +322,14 @@ class Model(Caching):
 
     def _unfamiliar(self, values: Array) -> Array:
         return map_rows_in_blocks(lambda some: self._novelty.unfamiliar(self.points(some)), values)
+
+    def _guess(self, readable: Array) -> Array:
+        """The class shares, from the probabilities of the rows that can be read, and as many as are labelled."""
+        return normalise(readable.sum(axis=0) + len(self.frozen.checked) * self.widened(self.frozen.shares))
+
+    def _unreadable(self, values: Array) -> Array:
+        """Answers may have taught other columns than the labelled rows did, and then only the confidence can tell."""
+        return self.whole.readability.unreadable(values, self.frozen.usable) & (not (self.batches or len(self.answers)))
 
     @property
     def _sample(self) -> FieldSample:

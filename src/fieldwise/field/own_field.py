@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from fieldwise.adaptation.comparison import ENOUGH_ROWS, ShiftTest
+from fieldwise.adaptation.lost_columns import stuck_columns, usable_columns
 from fieldwise.adaptation.mixture import ClassMixture
-from fieldwise.adaptation.shift import ENOUGH_ROWS, ShiftTest, usable_columns
 from fieldwise.core.arrays import Array
 from fieldwise.frozen.pool import Frozen
 
@@ -19,9 +20,20 @@ def distance_between(frozen: Frozen, known: Array, sample: Array) -> float:
 
 def is_own_field(frozen: Frozen, field: Array | None, sample: Array) -> bool:
     """A model that has seen too little of a `field` knows the labelled classes, in any shares."""
-    training = frozen.training
-    if not usable_columns(training.rows.values, sample, training.columns.is_text)[frozen.encoding.used].all():
+    if has_lost_columns(frozen, sample):
         return False
     if field is None or len(field) < ENOUGH_ROWS:
         return ShiftTest(frozen).mismatch(sample).misfit <= _BEYOND_CHANCE
     return distance_between(frozen, field, sample) <= _BEYOND_CHANCE
+
+
+def has_lost_columns(frozen: Frozen, sample: Array) -> bool:
+    """Whether these rows have lost a column that the model uses."""
+    training = frozen.training
+    return not usable_columns(training.rows.values, sample, training.columns.is_text)[frozen.encoding.used].all()
+
+
+def is_stuck(frozen: Frozen, sample: Array) -> bool:
+    """Whether the columns that tell the classes apart are stuck in these rows, which no row shows on its own."""
+    stuck = stuck_columns(frozen.checked.values, sample, frozen.training.columns.is_text)
+    return bool(stuck.any() and frozen.readability.unreadable(np.zeros((1, len(stuck))), ~stuck)[0])

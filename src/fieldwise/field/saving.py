@@ -12,7 +12,6 @@ from fieldwise.adaptation.correction import Correction
 from fieldwise.adaptation.corrections.drift import Alignment
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.adaptation.embedding import Embedding, Interpolator
-from fieldwise.adaptation.guidance import Guidance
 from fieldwise.adaptation.rule import ClusterTerm, Rule
 from fieldwise.core.derived import Deferred
 from fieldwise.core.discriminant import Discriminant
@@ -27,8 +26,8 @@ from fieldwise.features.vectors import Vector
 from fieldwise.field.model import Model
 from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import Audited, Cap
-from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.forecasting.novelty import Novelty
+from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.frozen.boosting import Boosted
 from fieldwise.frozen.effects import Effects
 from fieldwise.frozen.experts import Kernel, Linear
@@ -37,6 +36,7 @@ from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen, train
 from fieldwise.frozen.training import Training
 from fieldwise.frozen.vector_experts import Affine, VectorExpert
+from fieldwise.meta.calibration import Calibration
 from fieldwise.sources.history import Batch
 from fieldwise.storage import Binding, Record, load, save
 from fieldwise.teaching.answers import Answers
@@ -81,8 +81,8 @@ BINDING = Binding(
         "layer": Layer,
         "embedding": Embedding,
         "adaptation": Adaptation,
-        "guidance": Guidance,
         "rule": Rule,
+        "calibration": Calibration,
         "correction": Correction,
         "alignment": Alignment,
         "clusters": ClusterTerm,

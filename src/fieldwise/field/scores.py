@@ -154,7 +154,7 @@ def _notes(scores: Scores, shift: ScoreShift, corrected: Array, has_costs: bool)
             f"Too few held-out rows have the class {', '.join(f'{name!r} ({count})' for name, count in counts)}, so "
             f"the model's decisions for {'it' if few.sum() == 1 else 'them'} stand. A class needs {FEWEST_ROWS}."
         )
-    if shift.moved == "shares" and shift.confidence_fell > 0.5:
+    if shift.moved == "shares" and shift.confidence_fell:
         yield "The scores are less sure than new shares would explain, so decisions were not corrected for shares."
     if not has_costs and np.mean((corrected != scores.own) & (scores.own != scores.field.argmax(axis=1))) > 0.01:
         yield "The model does not always decide for the likeliest class. If some errors cost more, give the costs."

@@ -104,7 +104,7 @@ class Tracker(FieldEstimator):
             judge.track(values, None, policy)
             proba, belief = self._stream.look(values)[0], judge.look(values)[0]
         decided = policy.choose(proba)
-        return forecast_decisions(belief, decided, judge.uncertainty, self.classes_, self.costs_, n_rows, seed)
+        return forecast_decisions(belief, decided, judge.uncertainty(), self.classes_, self.costs_, n_rows, seed)
 
     def is_own_field(self, X: Any) -> bool:
         """Whether these rows could be from where the stream is now. If not, `predict` may be too sure of them."""

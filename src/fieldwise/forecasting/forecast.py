@@ -1,6 +1,6 @@
 """The forecast of a set of decisions' errors, with intervals."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,9 +9,9 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.odds import expit, logit
+from fieldwise.core.odds import expit
+from fieldwise.forecasting.uncertainty import Uncertainty, odds_of
 
-_odds = partial(logit, least=1e-5)
 LEVEL = 0.9
 _TAIL = (1 - LEVEL) / 2
 _DRAWS = 40, 400
@@ -19,9 +19,6 @@ _MOST_CELLS = 4_000_000  # over all draws, so that many classes get fewer
 _BLOCK_CELLS = 250_000
 _TOO_WIDE = 0.3
 _SWAP_WEIGHTS = 1.57, 1.48  # in a swap's log odds: those of going astray, and the log of the spread
-# With these two, the intervals of single classes hold near their level.
-_LEAST_SPREAD = 0.3
-_SHARES_SPREAD = 1.8  # times that of the accuracy
 
 
 @dataclass(frozen=True)
@@ -91,34 +88,6 @@ class Forecast:
         return "\n".join(lines)
 
 
-@dataclass(frozen=True)
-class Uncertainty:
-    """How far probabilities may be from the truth, as standard deviations in log odds."""
-
-    accuracy: float
-    shares: float
-    assumes: str
-    below: float = 1.0
-    above: float = 1.0
-    """The deviations of the accuracy on each side of its forecast, as multiples of `accuracy`."""
-    may_swap: bool = False
-    """Whether the classes have moved, so that one may be taken for another as a whole."""
-
-    @classmethod
-    def spanning(cls, low: float, accuracy: float, high: float, assumes: str) -> "Uncertainty":
-        """The uncertainty that gives a forecast of `accuracy` this interval, if the rows are too many for luck."""
-        widths = np.diff(_odds(np.array([low, accuracy, high])))
-        below, above = np.maximum(widths / scipy.special.ndtri(1 - _TAIL), 0.01)
-        # An interval that reaches 100% is endless in log odds, which says nothing about single classes.
-        usual = float(np.hypot((below + min(above, 2 * below)) / 2, _LEAST_SPREAD))
-        return cls(usual, _SHARES_SPREAD * usual, assumes, float(below / usual), float(above / usual))
-
-    def widened(self, spread: float) -> "Uncertainty":
-        """With another, independent cause of error, of this standard deviation."""
-        usual, below, above = np.hypot(self.accuracy * np.array([1, self.below, self.above]), spread).tolist()
-        return replace(self, accuracy=usual, below=below / usual, above=above / usual)
-
-
 def rates(confusion: Array) -> Array:
     """Three rows: each class's share, recall and precision. A stack of matrices gives a stack."""
     true, decided, right = confusion.sum(axis=-1), confusion.sum(axis=-2), np.diagonal(confusion, axis1=-2, axis2=-1)
@@ -130,10 +99,15 @@ def forecast_decisions(
     proba: Array, decided: Array, uncertainty: Uncertainty, classes: Array, costs: Array, n_rows: int, seed: int
 ) -> Forecast:
     """Forecast `n_rows` decisions from a sample of them: their class positions and the rows' probabilities."""
-    confusion = proba.T @ one_hot(decided, len(classes)) / len(decided)
-    draws = _plausible(confusion, uncertainty, n_rows, np.random.default_rng(seed))
-    confidence = proba[np.arange(len(decided)), decided]
-    forecast = summarise(confusion, draws, confidence, classes, costs, n_rows, uncertainty.assumes)
+    chosen = one_hot(decided, len(classes))
+    claimed = proba[np.arange(len(decided)), decided]
+    accuracy_at, confidence = partial(uncertainty.accuracy_at, float(claimed.mean())), claimed[:, None]
+    if uncertainty.quantiles is not None:
+        confidence = _averaging(confidence, np.full(len(claimed), 1 / len(claimed)), accuracy_at(0.0))
+        proba = chosen * confidence + (1 - confidence) * normalise((proba + 1e-12 * proba.mean(axis=0)) * (1 - chosen))
+    confusion = proba.T @ chosen / len(decided)
+    draws = _plausible(confusion, uncertainty, accuracy_at, n_rows, np.random.default_rng(seed))
+    forecast = summarise(confusion, draws, confidence[:, 0], classes, costs, n_rows, uncertainty.assumes)
     return _allowing_for_swaps(forecast, uncertainty.accuracy) if uncertainty.may_swap else forecast
 
 
@@ -177,7 +151,13 @@ def summarise(
     )
 
 
-def _plausible(confusion: Array, uncertainty: Uncertainty, n_rows: int, rng: np.random.Generator) -> Iterator[Array]:
+def _plausible(
+    confusion: Array,
+    uncertainty: Uncertainty,
+    accuracy_at: Callable[[Array], Array],
+    n_rows: int,
+    rng: np.random.Generator,
+) -> Iterator[Array]:
     """Stacks of confusion matrices that the same decisions could have. How often each class is decided is known.
 
     A class may be commoner than believed, and any one pair of classes may be confused more or less. Each draw is then
@@ -192,13 +172,16 @@ def _plausible(confusion: Array, uncertainty: Uncertainty, n_rows: int, rng: np.
         noise = uncertainty.shares * rng.standard_normal((len(steps), 1, n_classes))
         noise = noise + uncertainty.accuracy * rng.standard_normal(shape)
         given_decision = normalise((confusion.T + 1e-12) * np.exp(noise))
-        sides = np.where(steps < 0, uncertainty.below, uncertainty.above)
-        odds = _odds(np.trace(confusion)) + uncertainty.accuracy * sides * steps
-        right = np.diagonal(given_decision, axis1=1, axis2=2)[:, :, None]
-        for _ in range(6):
-            right = expit(_odds(right) + odds - _odds(decided @ right)[:, None])
+        right = _averaging(np.diagonal(given_decision, axis1=1, axis2=2)[:, :, None], decided, accuracy_at(steps))
         given_decision = right * same + (1 - right) * normalise(given_decision * (1 - same))
         yield rng.multinomial(counts, given_decision).swapaxes(1, 2) / max(counts.sum(), 1)
+
+
+def _averaging(chances: Array, weights: Array, mean: Array) -> Array:
+    """A column of chances, or a stack of them, moved alike in log odds until its weighted mean is this."""
+    for _ in range(8):
+        chances = expit(odds_of(chances) + odds_of(mean) - odds_of(weights @ chances)[..., None])
+    return chances
 
 
 def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
@@ -208,7 +191,7 @@ def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
     """
     astray, names = normalise(forecast.confusion), forecast.classes.tolist()
     found = (astray.argmax(axis=1) == np.arange(len(names))) & (forecast.shares * forecast.rows >= 1)
-    odds = _SWAP_WEIGHTS[0] * _odds(astray) + _SWAP_WEIGHTS[1] * np.log(spread + 1e-12)
+    odds = _SWAP_WEIGHTS[0] * odds_of(astray) + _SWAP_WEIGHTS[1] * np.log(spread + 1e-12)
     chances = expit(odds) * found[:, None] * (1 - np.eye(len(names)))
     pairs = sorted(np.argwhere(chances > _TAIL).tolist(), key=lambda pair: -chances[tuple(pair)])
     recall, precision = forecast.recall_intervals.copy(), forecast.precision_intervals.copy()

@@ -10,6 +10,7 @@ from fieldwise.core.settings import require_number
 from fieldwise.forecasting.caps import Cap
 
 DISPUTED = "the caps disagree on it"
+UNREADABLE = "the columns that tell the classes apart are empty or stuck"
 _REASONS = np.array(
     [
         "",
@@ -17,6 +18,7 @@ _REASONS = np.array(
         "an error would cost more than a review",
         DISPUTED,
         "unlike any labelled row",
+        UNREADABLE,
     ],
     dtype=object,
 )
@@ -40,7 +42,7 @@ class Policy:
         """The position of each row's cheapest decision."""
         if self.caps:
             return np.where(self._allowed(proba)[0], proba @ self.costs, np.inf).argmin(axis=1)
-        return proba.argmax(axis=1) if self._errors_cost_one else (proba @ self.costs).argmin(axis=1)
+        return proba.argmax(axis=1) if self.errors_cost_one else (proba @ self.costs).argmin(axis=1)
 
     def confidence(self, proba: Array, chosen: Array | None = None) -> Array:
         return proba[np.arange(len(proba)), self.choose(proba) if chosen is None else chosen]
@@ -56,7 +58,12 @@ class Policy:
         return float(min(allowed.min(initial=1.0), 1 - self.max_error))
 
     def decide(
-        self, proba: Array, threshold: float, unfamiliar: Array | bool = False, chosen: Array | None = None
+        self,
+        proba: Array,
+        threshold: float,
+        unfamiliar: Array | bool = False,
+        unreadable: Array | bool = False,
+        chosen: Array | None = None,
     ) -> dict[str, Array]:
         """Each row's decision, unless that is already `chosen`, its confidence, and whether and why it is rejected."""
         chosen = self.choose(proba) if chosen is None else chosen
@@ -64,10 +71,10 @@ class Policy:
         costly = self.reject_cost is not None and np.einsum("ij,ji->i", proba, self.costs[:, chosen]) > self.reject_cost
         disputed = bool(self.caps) and self._allowed(proba)[1]
         why = (confidence < threshold).astype(np.intp)
-        why[costly], why[disputed], why[unfamiliar] = 2, 3, 4
+        why[costly], why[disputed], why[unfamiliar], why[unreadable] = 2, 3, 4, 5
         return {
             "decision": self.classes[chosen],
-            "confidence": confidence,
+            "confidence": np.where(unreadable, 0.0, confidence),
             "rejected": why > 0,
             "reason": _REASONS[why],
         }
@@ -83,5 +90,5 @@ class Policy:
         return allowed, (claims > 1) | (claimed & barred).any(axis=1) | none_left
 
     @cached_property
-    def _errors_cost_one(self) -> bool:
+    def errors_cost_one(self) -> bool:
         return np.array_equal(self.costs, 1 - np.eye(len(self.costs)))

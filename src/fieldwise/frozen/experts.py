@@ -89,14 +89,14 @@ def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> tu
     return (
         Forest.fit(points, members, seed, deep=plenty),
         Linear(Discriminant.of(means, white, _ABSENT * (counts == 0))),
-        Linear(Discriminant.of(credible, (within * _redundancy(residuals)) ** -0.5, _ABSENT * (counts == 0))),
+        Linear(Discriminant.of(credible, (within * redundancy(residuals)) ** -0.5, _ABSENT * (counts == 0))),
         Kernel.fit(points, members, np.sqrt(relevance / relevance.sum() / spread), ridge=0.5),
         Kernel.fit(points, members, white / np.sqrt((points[:ANCHORS] @ white).var(axis=0).sum() + 1e-9), ridge=0.05),
         Kernel.fit(points, members, None, ridge=0.05),
     )
 
 
-def _redundancy(residuals: Array) -> float:
+def redundancy(residuals: Array) -> float:
     """How many times over a rule that takes the columns as independent counts the same evidence."""
     scaled = residuals / (np.sqrt((residuals**2).sum(axis=0)) + 1e-6)
     n_rows, n_columns = residuals.shape

@@ -20,6 +20,7 @@ from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.lone_classes import with_stand_ins
 from fieldwise.frozen.memorised import equally_hard, is_too_good
 from fieldwise.frozen.own_estimator import OwnEstimator
+from fieldwise.frozen.readability import Readability
 from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.frozen.trained import TrainedModel, is_trained
 from fieldwise.frozen.training import Training
@@ -30,6 +31,7 @@ _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
 _RARE = 0.01
+_PRIOR_WEIGHT = 0.5  # about what the forest leaves out: the other experts hardly know the class shares
 _OnColumns = Forest | Linear | Kernel | Boosted
 
 
@@ -49,7 +51,7 @@ class Frozen(Caching):
     held_out: Array
     """Their probabilities, each from experts that had not seen the row or its group."""
     prior_weight: float = 0.0
-    """Of the log of the labelled shares, which join the experts where groups go with classes."""
+    """Of the log of the labelled shares, which join the experts."""
     by_fold: dict[int, tuple[tuple[Effects, ...], tuple[Any, ...]]] | None = None
     """With groups and not too many rows, the effects and experts that were fitted without each fold. Not stored."""
 
@@ -131,6 +133,10 @@ class Frozen(Caching):
         return self.training.rows.shares
 
     @cached_property
+    def readability(self) -> Readability:
+        return Readability(self.encoding, self.checked, self.training.columns.is_text)
+
+    @cached_property
     def memorised(self) -> bool:
         """Whether this is a trained model that seems to have seen the labelled rows. `held_out` is then simulated."""
         trained = is_trained(self.training.estimator)
@@ -183,7 +189,8 @@ class _CrossValidation:
         """Experts by rows by classes."""
         self._checked = training.rows.take(self.held_rows)
         self._defaults = _default_weights(self.experts) if training.estimator is None else np.ones(1)
-        self.pool = PoolWeights.fit(self.scores, self._checked, self._defaults)
+        self._prior = 0.0 if inputs.encoding.vectors else _PRIOR_WEIGHT  # vectors have an expert for the shares
+        self.pool = PoolWeights.fit(self.scores, self._checked, self._defaults, self._prior)
 
     def boost(self) -> tuple[Boosted, ...]:
         """Add boosted trees to the scores and the weights, if they are worth their time."""
@@ -198,7 +205,7 @@ class _CrossValidation:
             return ()
         boosted, own = Boosted.fit(folds, self._training.seed)
         scores = np.concatenate([self.scores, self._in_order(own)[None]])
-        pool = PoolWeights.fit(scores, self._checked, np.r_[self._defaults, 0.0])
+        pool = PoolWeights.fit(scores, self._checked, np.r_[self._defaults, 0.0], self._prior)
         if pool.loss > (1 - _LEAST_GAIN) * self.pool.loss:
             return ()
         self.scores, self.pool = scores, pool

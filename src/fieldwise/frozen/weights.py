@@ -21,18 +21,18 @@ class PoolWeights:
     loss: float
 
     @classmethod
-    def fit(cls, scores: Array, rows: Labelled, defaults: Array) -> "PoolWeights":
+    def fit(cls, scores: Array, rows: Labelled, defaults: Array, prior: float = 0.0) -> "PoolWeights":
         """The weights with the least held-out log loss, drawn toward `defaults` while there are few rows.
 
-        Groups that each hold one class may call for very flat probabilities. The shares then join as one more expert,
-        or every rare class would be flattened up to a common one.
+        The labelled shares join several experts as one more, with the default weight `prior`. Without them, flattening
+        the probabilities would raise every rare class toward a common one.
         """
         truth, n_experts = one_hot(rows.codes, rows.n_classes), len(defaults)
         # A row that is alone in its class was scored by experts that had never met the class.
         weights = (rows.weights * (truth.sum(axis=0)[rows.codes] > 1))[:, None]
-        if n_experts > 1 and rows.groups_go_with_classes:
-            prior = np.broadcast_to(log_prior(rows.shares), (1, *truth.shape))
-            scores, defaults = np.concatenate([scores, prior]), np.r_[defaults, 0.0]
+        if n_experts > 1 and (prior or rows.groups_go_with_classes):
+            shares = np.broadcast_to(log_prior(rows.shares), (1, *truth.shape))
+            scores, defaults = np.concatenate([scores, shares]), np.r_[defaults, prior]
 
         def loss(pool: Array) -> tuple[float, Array]:
             log_proba, away = log_softmax(np.tensordot(pool, scores, 1), axis=1), pool - defaults

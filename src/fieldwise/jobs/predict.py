@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -9,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.own_field import is_stuck
 from fieldwise.field.repeats import Repeats
 from fieldwise.field.tracker import Tracker
 from fieldwise.forecasting.forecast import LEVEL
+from fieldwise.forecasting.policy import UNREADABLE
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
 from fieldwise.jobs.decisions import GLANCE, Decided, decisions_file, write_decisions
@@ -39,7 +43,9 @@ def predict(options: PredictOptions, listener: Listener) -> Summary:
         source = _field(options, model)
         write = stack.enter_context(csv_writer(scratch)) if scratch else send
         with listener.progress("Deciding rows") as advance:
-            chunks = sample.taken_from(decide_field(model, source, options.scheduler))
+            chunks = sample.taken_from(
+                map(partial(_rejected_if_stuck, model), decide_field(model, source, options.scheduler))
+            )
             tally = write_decisions(write, chunks, source.id, {}, advance)
     with listener.progress("Comparing the rows with the model's field"):
         judged = _judge(model, rows := sample.rows(), options.min_accuracy is not None)
@@ -65,6 +71,14 @@ def _field(options: PredictOptions, model: FieldClassifier | Tracker) -> FieldFi
     named = options.id or (FILE if is_image_folder(options.field) else None), options.label, None, options.encoding
     details = Details(options.probabilities, options.explain)
     return FieldFile(options.field, model.columns_, *named, repeats=repeats, groups=groups, details=details)
+
+
+def _rejected_if_stuck(model: FieldClassifier | Tracker, chunk: Decided) -> Decided:
+    whole = model._stream.whole if isinstance(model, Tracker) else model._model.whole
+    if not len(whole.encoding.numbers) or not is_stuck(whole, model.columns_.read(chunk.glance)):
+        return chunk
+    marks = (pa.repeat(mark, len(chunk.rows)) for mark in (0.0, True, UNREADABLE))
+    return replace(chunk, table=pa.table([chunk.table["decision"], *marks], schema=chunk.table.schema))
 
 
 def _groups_notes(model: FieldClassifier | Tracker, rows: pa.Table | None) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from fieldwise.adaptation.comparison import ENOUGH_ROWS
 from fieldwise.adaptation.diagnosis import LIKELY, SURE, Diagnosis
-from fieldwise.adaptation.shift import ENOUGH_ROWS
 from fieldwise.core.arrays import Array
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast

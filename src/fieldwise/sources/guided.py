@@ -2,27 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-import scipy
 
 from fieldwise.adaptation.adapt import Adaptation, embedding_for, propose
+from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.adaptation.embedding import Embedding
-from fieldwise.adaptation.guidance import Guidance, names
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.derived import Caching
-from fieldwise.core.odds import softmax
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.frozen.trained import is_trained
+from fieldwise.meta.evidence import Evidence, Features, log_odds
+from fieldwise.meta.model import weigh
 from fieldwise.sources.rehearsal import rehearse
 from fieldwise.sources.styles import Styles, find_sources, on_one_scale
-from fieldwise.sources.trial import Trial
-
-_BETWEEN_SOURCES = 0.3  # the standard deviation of the accuracy's log odds, where the rows look alike
 
 
 @dataclass(frozen=True)
@@ -37,16 +35,20 @@ class Sources(Caching):
         """The frozen model to build on, which may have learned the sources on one scale, and its adaptation."""
         frozen, has_batches = self.frozen, self.frozen is not self.from_labels
         shift = Shift.find(frozen, field)
+        embedding = embedding_for(frozen, field, usable)
         if is_trained(frozen.training.estimator) or not (has_batches or len(self._groups)):
-            return frozen, Adaptation.learn(shift, usable)
+            return frozen, Adaptation.learn(propose(shift, embedding), embedding)
+        features: dict[str, Any] = {"sources: count": np.log1p(len(self._groups)), "sources: has batches": has_batches}
+        features["sources: moved from the labels"] = (
+            Shift.find(self.from_labels, field) if has_batches else shift
+        ).moved
         if shift.enough and shift.moved and not shift.among_labelled and self._rehearsals[0]:
-            return self._guided(field, embedding_for(frozen, field, usable))
+            return self._guided(field, embedding, features)
         if shift.among_labelled or not (shift.moved and len(self._groups)):
             frozen = self.within
-        adaptation = Adaptation.learn(shift if frozen is shift.frozen else Shift.find(frozen, field), usable)
-        if (Shift.find(self.from_labels, field) if has_batches else shift).moved:
-            adaptation = replace(adaptation, uncertainty=adaptation.uncertainty.widened(_BETWEEN_SOURCES))
-        return frozen, adaptation
+        features["sources: validated within"] = frozen is not shift.frozen
+        candidates = propose(shift if frozen is shift.frozen else Shift.find(frozen, field), embedding)
+        return frozen, Adaptation.learn(candidates.adding(features), embedding)
 
     @cached_property
     def within(self) -> Frozen:
@@ -63,30 +65,43 @@ class Sources(Caching):
             return self.frozen
         return Frozen.fit(replace(training, rows=training.rows.freed(free)), self.frozen.usable)
 
-    def trials(self, field: Array, embedding: Embedding, shares: Array) -> list[Trial]:
-        """One for each frozen model. One that has learned a common scale must be given the field on that scale."""
+    def _guided(self, field: Array, embedding: Embedding, features: Features) -> tuple[Frozen, Adaptation]:
+        """The frozen models' candidates are weighed together, and the model that gets more of the weight is kept."""
+        shares = self.suggested_shares(field)
 
-        def trial(frozen: Frozen, by_name: dict[str, Array]) -> Trial:
-            candidates = propose(Shift.find(frozen, field, shares), embedding)
-            rehearsed = np.array([by_name[name] for name in names(candidates)])
-            decided = one_hot(candidates.proba.argmax(axis=2), len(shares)).mean(axis=1)
-            usual = self._styles.log_chance(decided) * (frozen.training.priors is None)
-            return Trial(candidates, rehearsed, usual, candidates.realigned | (frozen is self.frozen))
+        def rival(frozen: Frozen, by_name: dict[str, Array]) -> tuple[Candidates, Array]:
+            candidates = propose(Shift.find(frozen, field, shares), embedding).adding(features)
+            rehearsed = np.array([by_name[name] for name in candidates.names])
+            return candidates.adding(self._features(candidates, rehearsed)), rehearsed
 
         pairs = zip(self._models, self._rehearsals, strict=True)
-        return side_by_side(self.frozen.training, [partial(trial, *pair) for pair in pairs])
+        rivals = side_by_side(self.frozen.training, [partial(rival, *pair) for pair in pairs])
+        together = weigh(Evidence.joined([candidates.evidence for candidates, _ in rivals])).weights
+        candidates, rehearsed = rivals[int(together[: len(rivals[0][1])].sum() < 0.5)]
+        frozen, adaptation = candidates.shift.frozen, Adaptation.learn(candidates, embedding)
+        steps = *self._steps(frozen, adaptation.candidates(frozen)[1] @ rehearsed), *adaptation.steps
+        return frozen, replace(adaptation, steps=steps)
 
-    def _guided(self, field: Array, embedding: Embedding) -> tuple[Frozen, Adaptation]:
-        shares = self.suggested_shares(field)
-        rivals = zip(self._models, self.trials(field, embedding, shares), strict=True)
-        frozen, trial = max(rivals, key=lambda rival: scipy.special.logsumexp(rival[1].odds))
-        weights, candidates = softmax(trial.odds), trial.candidates
-        adaptation = Adaptation.of(frozen, field, embedding, candidates, weights, trial.expected_accuracy(weights))
-        odds = {
-            name: float(add) for name, add in zip(names(candidates), trial.added_odds, strict=True) if add > -np.inf
+    def _features(self, candidates: Candidates, rehearsed: Array) -> Features:
+        """For the meta-model, from each candidate's accuracy on each source that was held out."""
+        every = np.array([accuracies for by_name in self._rehearsals for accuracies in by_name.values()])
+        errors, gains = np.log(1.05 - rehearsed) - np.log(1.05 - every).mean(axis=0), rehearsed - every[0]
+        decided = one_hot(candidates.proba.argmax(axis=2), candidates.proba.shape[2]).mean(axis=1)
+        by_candidate = {
+            "accuracy": log_odds(rehearsed.mean(axis=1)),
+            "worst accuracy": rehearsed.min(axis=1),
+            "accuracy's spread": rehearsed.std(axis=1),
+            "errors against the others": errors.mean(axis=1),
+            "behind the best": np.sqrt(every.mean(axis=1).max() - rehearsed.mean(axis=1) + 1e-9),
+            "gain": np.arcsinh(20 * gains.mean(axis=1)),
+            "least gain": np.arcsinh(20 * gains.min(axis=1)),
+            "usual shares": self._styles.log_chance(decided),
         }
-        steps = *self._steps(frozen, weights @ trial.rehearsed), *adaptation.steps
-        return frozen, replace(adaptation, guidance=Guidance(shares, odds), steps=steps)
+        return {f"sources: {name}": figures[:, None] for name, figures in by_candidate.items()} | {
+            "sources: held out": np.log(rehearsed.shape[1]),
+            "sources: on one scale": candidates.shift.frozen is not self.frozen,
+            "sources: spread of shares": self._styles.shares.std(axis=0),
+        }
 
     def suggested_shares(self, field: Array) -> Array:
         priors = self.frozen.training.priors

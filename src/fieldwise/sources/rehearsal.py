@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fieldwise.adaptation.adapt import embedding_for, propose
-from fieldwise.adaptation.guidance import names
-from fieldwise.adaptation.shift import ENOUGH_ROWS, Shift
+from fieldwise.adaptation.comparison import ENOUGH_ROWS
+from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
@@ -47,9 +47,8 @@ def _without(frozen: Frozen, source: Labelled) -> Frozen | None:
     (effects, experts), checked = (frozen.by_fold or {})[fold], kept[frozen.held_rows]
     training = replace(frozen.training, rows=rows.take(kept))
     held_rows = (np.cumsum(kept) - 1)[frozen.held_rows[checked]]
-    return Frozen(
-        training, frozen.usable, frozen.encoding, effects, experts, frozen.weights, held_rows, frozen.held_out[checked]
-    )
+    parts = {"effects": effects, "experts": experts, "held_rows": held_rows, "held_out": frozen.held_out[checked]}
+    return replace(frozen, training=training, by_fold=None, **parts)
 
 
 def _accuracies(frozen: Frozen, source: Labelled, styles: Styles) -> dict[str, float]:
@@ -60,4 +59,4 @@ def _accuracies(frozen: Frozen, source: Labelled, styles: Styles) -> dict[str, f
     shift = Shift.find(frozen, field, source.shares if known else styles.suggested_shares(field))
     candidates = propose(shift, embedding_for(frozen, field, frozen.usable))
     right = candidates.proba.argmax(axis=2) == source.codes
-    return dict(zip(names(candidates), np.average(right, axis=1, weights=source.weights).tolist(), strict=True))
+    return dict(zip(candidates.names, np.average(right, axis=1, weights=source.weights).tolist(), strict=True))

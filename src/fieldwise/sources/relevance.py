@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fieldwise.adaptation.comparison import ENOUGH_ROWS
 from fieldwise.adaptation.mixture import ClassMixture
-from fieldwise.adaptation.shift import ENOUGH_ROWS
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.neighbours import nearest
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldwise.adaptation.corrections.drift import Alignment
-from fieldwise.adaptation.shift import ENOUGH_ROWS
+from fieldwise.adaptation.comparison import ENOUGH_ROWS
+from fieldwise.adaptation.corrections.drift import Matcher
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import whitened_classes
 from fieldwise.features.encoding import Encoding
@@ -38,7 +38,7 @@ def on_one_scale(rows: Labelled, sources: Array, encoding: Encoding) -> Labelled
         values, target = rows.values.copy(), common.take(slice(_MOST_ROWS))
         for source in sources:
             own = rows.take(mine := rows.groups == source)
-            values[mine] = Alignment.matching(encoding, target, own.values, own.shares)(own.values)
+            values[mine] = Matcher(encoding, target, own.values).at(own.shares)(own.values)
         common = replace(rows, values=values)
     return common
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwise.adaptation.calibration import tempered
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.boxes import Box, Pixels, near_each_other
 from fieldwise.frozen.forest import Forest
 from fieldwise.frozen.labelled import FOLDS
 from fieldwise.guard import judge
+from fieldwise.meta.calibration import temperature_scaled
 from fieldwise.spatial.features import Features
 
 SMOOTHINGS = ((1, 2, 4, 1, 2, 4), (1, 2), ())
@@ -44,7 +44,7 @@ class Choice:
     steps: tuple[Step, ...]
 
 
-def weigh(scene: Pixels, features: Features, labelled: LabelledPixels, seed: int) -> Choice:
+def choose_context(scene: Pixels, features: Features, labelled: LabelledPixels, seed: int) -> Choice:
     pixels, values, codes, groups = labelled
     folds = _folds(codes, groups)
     elsewhere = np.array([np.bincount(codes[folds != fold], minlength=codes.max() + 1) for fold in range(FOLDS)])
@@ -89,7 +89,7 @@ class _HeldOut:
 
     def _losses(self, proba: Array) -> Array:
         """Each group's Brier score, so that it counts as one draw. Votes and means are too flat, and are sharpened."""
-        losses = (((tempered(proba, power) - self.truth) ** 2).sum(axis=1) for power in (1, 2, 4, 8))
+        losses = (((temperature_scaled(proba, power) - self.truth) ** 2).sum(axis=1) for power in (1, 2, 4, 8))
         return np.bincount(self.groups, min(losses, key=np.sum))
 
     def comparison(self, before: Array, after: Array) -> str:

@@ -8,21 +8,22 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.adaptation.diagnosis import Step
-from fieldwise.core.arrays import Array, widened
+from fieldwise.core.arrays import Array, one_hot, widened
 from fieldwise.core.boxes import Box, Pixels, near_each_other
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.classifier import FieldClassifier
-from fieldwise.forecasting.audit import no_surer_than
-from fieldwise.forecasting.forecast import Forecast, Uncertainty, forecast_decisions
+from fieldwise.forecasting.forecast import Forecast, forecast_decisions
+from fieldwise.meta.calibration import Calibration
+from fieldwise.meta.evidence import Evidence, log_odds, log_ratio
+from fieldwise.meta.model import uncertainty_of, weigh
 from fieldwise.spatial.dates import MATCH
-from fieldwise.spatial.evidence import LabelledPixels, weigh
+from fieldwise.spatial.evidence import LabelledPixels, choose_context
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.network import Proba, faster
 from fieldwise.spatial.sampling import Sample
 from fieldwise.spatial.verdict import Verdict
 
 _SURVEYED = 5000
-_FORECAST_BLOCKS = 400
 _MOST_LOST, _HOPELESS = 0.1, 0.01
 _LEAST_SHARE = 0.02  # of the labels. A class with much less is so overrated that adapting can give it the whole scene
 
@@ -65,7 +66,7 @@ class SceneModel:
 
     @classmethod
     def fit(cls, scene: Pixels, features: Features, labelled: LabelledPixels, seed: int) -> "SceneModel":
-        choice = weigh(scene, features, labelled, seed)
+        choice = choose_context(scene, features, labelled, seed)
         features = features if choice.context else replace(features, steps=())
         examples, classifier = labelled.values[:, : len(features.names)], _fit(features, labelled, seed)
         return cls(features, classifier, choice.smoothing, choice.steps, examples, seed)
@@ -101,26 +102,43 @@ class SceneModel:
         proba: Proba = _Classify(self.classifier, self.features)
         if np.prod(survey.scene.shape) >= WORTH_IMITATING:
             proba = faster(proba, survey.values, self.examples, self.seed)
-        verdict = self.verdict or Verdict.plain(len(self.classifier.classes_))
+        verdict = self.verdict or Verdict.of(Calibration(), len(self.classifier.classes_))
         return Mapper(self.features, proba, self.classifier.classes_, self.smoothing, verdict)
 
     def calibrated(self, survey: Survey, classes: Array, n_groups: int) -> tuple["SceneModel", "Mapper", Forecast]:
-        """With the verdict that suits the scene, and the classifier's forecast spread over the map's classes.
-
-        Its interval is no shorter than if each of the labelled polygons or points were one draw.
-        """
-        own, mapper = self.classifier.forecast(survey.table), self.mapper(survey)
-        proba = mapper.proba_at(survey.scene, survey.sample.pixels(_FORECAST_BLOCKS))
-        verdict = Verdict.learn(proba, own.accuracy, smoothed=bool(self.smoothing))
-        best, confidence = verdict.decide(proba.T)
+        """With the verdict that suits the scene, and the forecast for its map. `n_groups` were labelled one by one."""
+        mapper, pixels = self.mapper(survey), survey.pixels[:_SURVEYED]
+        proba, own = mapper.proba_at(survey.scene, pixels), self.classifier.forecast(survey.table)
+        weighing = weigh(evidence := self._evidence(survey, proba, own, n_groups))
+        verdict = Verdict.of(weighing.calibration, proba.shape[1])
+        best = verdict.decide(proba.T)[0]
         belief = widened(verdict.belief(proba.T).T, mapper.classes, len(classes))
-        low, high = no_surer_than(own, n_groups)
-        if any(step.name == MATCH and not step.kept for step in self.steps):  # it may be a picture of clouds
-            low = _HOPELESS
-        spread = Uncertainty.spanning(low, confidence.mean(), high, own.assumes)
+        spread = uncertainty_of(evidence, weighing, own.assumes)
         size, costs = int(np.prod(survey.scene.shape)), 1 - np.eye(len(classes))
         forecast = forecast_decisions(belief, mapper.classes[best], spread, classes, costs, size, self.seed)
+        if any(step.name == MATCH and not step.kept for step in self.steps):  # it may be a picture of clouds
+            forecast = replace(forecast, interval=(min(_HOPELESS, forecast.interval[0]), forecast.interval[1]))
         return replace(self, verdict=verdict), replace(mapper, verdict=verdict), forecast
+
+    def _evidence(self, survey: Survey, smoothed: Array, own: Forecast, n_groups: int) -> Evidence:
+        """On the first surveyed pixels, given the classifier's `own` forecast for single pixels."""
+        codes, held_out = self.classifier.held_out_
+        single = self.classifier.predict_proba(survey.table[: len(smoothed)])
+        decided, alone = smoothed.argmax(axis=1), single.argmax(axis=1)
+        counts = [np.bincount(each, minlength=single.shape[1]) / len(each) for each in (decided, alone)]
+        features = {
+            "map: smoothing": np.log1p(sum(self.smoothing)),
+            "map: context": bool(self.features.steps),
+            "map: groups a class": np.log(n_groups / single.shape[1]),
+            "map: pixels a group": np.log(len(self.examples) / n_groups),
+            "map: agreement with single pixels": np.mean(decided == alone),
+            "map: decided against single pixels": log_ratio(*counts),
+            "map: single pixels' confidence": log_odds(single.max(axis=1).mean()),
+            "map: single pixels' accuracy": log_odds(own.accuracy),
+            "map: room below": own.accuracy - own.interval[0],
+            "map: room above": own.interval[1] - own.accuracy,
+        }
+        return Evidence.of(smoothed[None], held_out, one_hot(codes, single.shape[1]), features)
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from fieldwise.errors import InputError
-from fieldwise.storage import archive, schema, version1
+from fieldwise.storage import archive, schema, version1, version2
 from fieldwise.storage.archive import Record
 from fieldwise.storage.binding import Binding
 
 __all__ = ["VERSION", "Binding", "Record", "load", "save"]
 
 Opened = TypeVar("Opened")
-_MIGRATIONS = [version1.migrate]
+_MIGRATIONS = [version1.migrate, version2.migrate]
 VERSION = len(_MIGRATIONS) + 1
 
 

@@ -1,13 +1,13 @@
-"""Five ways to learn from answers. Each also predicts every answer without having seen it."""
+"""Ways to learn from answers. Each also predicts every answer without having seen it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.adaptation.calibration import tempered
 from fieldwise.adaptation.embedding import Interpolator, interpolate
-from fieldwise.core.arrays import Array, one_hot, widened
+from fieldwise.core.arrays import Array, normalise, one_hot, widened
+from fieldwise.core.geometry import squared_distances
 from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.core.labels import class_codes
 from fieldwise.core.odds import softmax
@@ -17,10 +17,11 @@ from fieldwise.teaching.kernel import KernelRows
 from fieldwise.teaching.process import Centres, ResidualProcess
 from fieldwise.teaching.sample import FieldSample
 
+FLOOR = 1e-4
 _FOLDS, _TREES_A_FOLD = 4, 10
-_REFITTED_ROWS = 1500
-_BROAD_NOISE = 1.5
-_LEAST_ODDS, _EVIDENCE_POWER = -6.0, 0.5  # no candidate is ruled out beforehand, and answers are not independent
+_REFITTED_ROWS, _POOLED_ROWS = 1500, 300
+_BROAD_NOISE, _POOLED_NOISE = 1.5, 0.7
+_LEAST_WEIGHT, _EVIDENCE_POWER = 0.005, 0.5  # no candidate is ruled out beforehand, and answers are not independent
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Learned:
     proba: Array
     """At the anchors."""
     forests: tuple[Forest, ...] = ()
+
+    def floored(self) -> "Learned":
+        """A Gaussian process may go below zero."""
+        held_out, proba = (normalise(np.maximum(each, FLOOR)) for each in (self.held_out, self.proba))
+        return Learned(held_out, proba, self.forests)
 
 
 def votes(forests: Sequence[Forest], points: Array) -> Array:
@@ -54,20 +60,23 @@ class Learners:
         """Where the sampled rows are among the anchors."""
         self._rows = sample.kernels.describe(self.anchors, self.at_anchors)
 
+    def untaught(self) -> Learned:
+        return Learned(self.proba, self.at_anchors)
+
     def settled(self) -> tuple[Learned, Array]:
         """Weigh the adaptation's candidates again, by Bayes' rule. Also returns their new weights."""
         sample, (candidates, before) = self._sample, self._sample.candidates
         embedding = sample.adaptation.embedding
         interpolator = Interpolator.between(embedding, sample.adaptation.field)
         around = interpolator.around(self._placed)
-        each = np.array([self._widened(interpolate(around, proba)) for proba in candidates.proba])
+        calibrated = sample.adaptation.rule.calibration(candidates.proba)
+        each = np.array([self._widened(interpolate(around, proba)) for proba in calibrated])
         evidence = _EVIDENCE_POWER * np.log(0.9 * (each * self.truth).sum(axis=2) + 0.1 / self._n_classes)
-        odds = np.maximum(before - before.max(), _LEAST_ODDS) + evidence.sum(axis=1)
+        odds = np.log(np.maximum(before / before.max(), _LEAST_WEIGHT)) + evidence.sum(axis=1)
         held_out = np.einsum("ca,cak->ak", softmax(odds[:, None] - evidence, axis=0), each)
         weights, around = softmax(odds), interpolator.around(embedding.place(self.anchors))
-        proba = self._widened(interpolate(around, np.tensordot(weights, candidates.proba, 1)))
-        power = sample.adaptation.rule.power
-        return Learned(tempered(held_out, power), tempered(proba, power)), weights
+        proba = self._widened(interpolate(around, np.tensordot(weights, calibrated, 1)))
+        return Learned(held_out, proba), weights
 
     def local(self) -> Learned:
         return self._process(self._sample.kernels.local, self._sample.noise)
@@ -75,11 +84,33 @@ class Learners:
     def broad(self) -> Learned:
         return self._process(self._sample.kernels.broad, _BROAD_NOISE)
 
+    def pooled(self) -> Learned:
+        """A Gaussian process on the classes of the labelled rows and the realigned answers, free of the rule.
+
+        Its kernel is linear plus Gaussian. Rows from the same side share more of it than others do (Daumé, 2007).
+        """
+        frozen, centres = self._sample.frozen, self._centres
+        rows, n_centres = frozen.training.rows.take(slice(_POOLED_ROWS)), len(centres.rows)
+        anchors, known = self._sample.points(self.anchors), frozen.encoding.points(rows.values)
+        points = (np.vstack([known, anchors]) - anchors.mean(axis=0)).astype(np.float32)
+        points /= np.sqrt(np.vecdot(points, points).mean()) + 1e-6
+        given, in_field = points[: len(rows) + n_centres], np.arange(len(points)) >= len(rows)
+        same_side = in_field[:, None] == in_field[: len(given)]
+        covariance = (points @ given.T + np.exp(-squared_distances(points, given))) * (0.4 + 0.1 * same_side)
+        covariance += 0.1 * same_side
+        own = np.arange(len(rows))
+        joined = Centres(np.r_[own, centres.rows + len(rows)], np.r_[own, centres.of_answer + len(rows)])
+        shares = self.at_anchors[self.sampled].mean(axis=0)
+        targets = np.vstack([self._widened(one_hot(rows.codes, rows.n_classes) - rows.shares), self.truth - shares])
+        coefficients, held_out = ResidualProcess(joined, covariance[: len(given)], _POOLED_NOISE).fit(targets)
+        return Learned(shares + held_out[len(rows) :], shares + covariance[len(rows) :] @ coefficients)
+
     def refitted(self) -> Learned:
         """Trees on the labelled rows, in the shares that the rule expects, and on the realigned answers."""
-        frozen, correction = self._sample.frozen, self._sample.adaptation.rule.corrections[0]
+        frozen = self._sample.frozen
         rows = frozen.training.rows.take(slice(_REFITTED_ROWS))
-        members = self._widened(rows.members * correction.class_weights / (correction.class_weights @ rows.shares))
+        weights = self._sample.proba.mean(axis=0) / np.maximum(rows.shares, 1e-12)
+        members = self._widened(rows.members * weights / (weights @ rows.shares))
         counted = members.any(axis=1)
         return self._trees(self._sample.points, frozen.encoding.points(rows.values[counted]), members[counted])
 
@@ -87,13 +118,13 @@ class Learners:
         """Trees on the answers alone."""
         encode = self._sample.adaptation.embedding.encoding.points
         if len(self.truth) < _FOLDS:
-            return Learned(self.proba, self.at_anchors)
+            return self.untaught()
         return self._trees(encode, encode(self._values[:0]), self.truth[:0])
 
     def unanswered(self, on_field: Array, held_out: Array) -> Array:
-        """The sampled rows' probabilities, as they would be if each had no answer of its own."""
+        """Each learner's probabilities for the sampled rows, as they would be if a row had no answer of its own."""
         answered, rows = self.sampled < len(self._centres.rows), self._centres.rows
-        return np.where(answered[:, None], held_out[rows[np.minimum(self.sampled, len(rows) - 1)]], on_field)
+        return np.where(answered[:, None], held_out[:, rows[np.minimum(self.sampled, len(rows) - 1)]], on_field)
 
     def _process(self, kernel: Callable[[KernelRows, KernelRows], Array], noise: float) -> Learned:
         n_centres = len(self._centres.rows)

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldwise.adaptation.calibration import tempered
 from fieldwise.core.arrays import Array, one_hot, widened
 from fieldwise.core.keys import positions_among
 from fieldwise.core.labels import class_codes
+from fieldwise.meta.calibration import temperature_scaled
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.kernel import KernelRows
 from fieldwise.teaching.process import Centres, ResidualProcess
@@ -80,6 +80,6 @@ class Posterior:
         residuals = truth - widened(answered.rows.proba[answered.of_answer], labelled, len(classes))
         with_centres, prior = np.split(sample.kernels.local(centres.followed_by(rows), rows), [len(centres.proba)])
         changes = with_centres.T @ process.coefficients(residuals).astype(np.float32)
-        proba = tempered(np.maximum(widened(rows.proba, labelled, len(classes)) + changes, 0), _SHARPER)
+        proba = temperature_scaled(np.maximum(widened(rows.proba, labelled, len(classes)) + changes, 0), _SHARPER)
         errors, told = 1 - proba.max(axis=1), process.explains(with_centres.T)
         return cls(errors, prior - told @ told.T, rows.directions, centres.directions)

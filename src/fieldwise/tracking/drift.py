@@ -83,6 +83,14 @@ class Drift:
         odds = self.prior_odds + self.indicator_weights @ [np.tanh(excess.clip(0) / 1.5), confidence, overruling]
         return normalise(np.exp(odds - odds.max()))
 
+    def features(self, weights: Array) -> dict[str, float]:
+        """For the meta-model: the indicators of each reading, and of their mixture with these weights."""
+        by_reading = self.indicators.means.reshape(len(READINGS), -1)
+        by_reading = np.c_[np.arcsinh(4 * by_reading[:, 0]), by_reading[:, 1:], weights]
+        rows = zip((*READINGS, "mixed"), (*by_reading, weights @ by_reading), strict=True)
+        names = "excess distance", "confidence", "overruling", "weight"
+        return {f"stream: {reading}, {name}": x for reading, row in rows for name, x in zip(names, row, strict=True)}
+
     def soft_labels(self, proba: Array, beliefs: Array) -> Array:
         """The soft labels from which the classes' means will learn, given each reading's probabilities.
 

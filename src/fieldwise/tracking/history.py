@@ -1,14 +1,13 @@
 """Keep watch over a stream: its running forecast, the record of that, and the alarms."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.odds import expit, logit
-from fieldwise.forecasting.forecast import LEVEL, Uncertainty
+from fieldwise.forecasting.forecast import LEVEL
+from fieldwise.forecasting.uncertainty import Uncertainty
 
 HISTORY = ("row", "accuracy", "low", "high", "distance", "adapted", "rejected", "alarm")
 FAR = "even realigned, the rows lie three times as far from the labelled rows as is usual"
@@ -17,7 +16,6 @@ UNSURE = "confidence has fallen over halfway to guessing, however the rows are r
 OVERRULED = "the answers show that the frozen model does better"
 
 _MOST_POINTS, _MOST_ALARMS = 1000, 100
-_STEADY_SPREAD, _DRIFT_SPREAD = 0.3, 0.55
 
 
 @dataclass(frozen=True)
@@ -40,21 +38,16 @@ class Alarm:
         return f"{done} from row {self.first_row:,}{until}: {self.reason}."
 
 
-def uncertainty_at(excess: float, n_labels: int, share_change: float) -> Uncertainty:
-    """`share_change` is the total variation between the estimated shares and the labelled ones."""
-    drift = _STEADY_SPREAD + _DRIFT_SPREAD * np.sqrt(np.clip(excess, 0, 2))
-    spread = math.hypot(drift, 2 / np.sqrt(n_labels), share_change)
-    return Uncertainty(
-        spread, spread, "It assumes that a row's class still follows from its columns, once their drift is undone."
-    )
-
-
 def running_forecast(confidence: Array, uncertainty: Uncertainty) -> tuple[float, float, float]:
-    """The accuracy and its interval in closed form, which is quick enough for every step."""
-    accuracy = float(np.clip(confidence.mean(), 1e-4, 1 - 1e-4))
-    spread = np.sqrt(uncertainty.accuracy**2 + 1 / (len(confidence) * accuracy * (1 - accuracy) + 1))
-    low, high = expit(logit(accuracy) + scipy.special.ndtri((1 + LEVEL) / 2) * spread * np.array([-1, 1]))
-    return accuracy, float(low), float(high)
+    """The accuracy and its interval in closed form, which is quick enough for every step.
+
+    The luck of the rows is added on the arcsine scale, where it is the same at any accuracy.
+    """
+    scores = scipy.special.ndtri((1 + LEVEL) / 2) * np.array([0, -1, 1])
+    angles = np.arcsin(np.sqrt(uncertainty.accuracy_at(float(confidence.mean()), scores)))
+    angles = angles[0] + np.sign(scores) * np.hypot(angles - angles[0], scores / np.sqrt(4 * len(confidence)))
+    accuracy, low, high = np.sin(angles.clip(0, np.pi / 2)) ** 2
+    return float(accuracy), float(low), float(high)
 
 
 @dataclass

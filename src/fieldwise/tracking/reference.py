@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldwise.adaptation.shift import ShiftTest
+from fieldwise.adaptation.comparison import ShiftTest
 from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
 from fieldwise.core.geometry import principal_axes, whitening, within_classes

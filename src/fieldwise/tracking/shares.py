@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fieldwise.adaptation.comparison import ENOUGH_ROWS, ShiftTest
 from fieldwise.adaptation.shares import evidence_of_change
-from fieldwise.adaptation.shift import ENOUGH_ROWS, ShiftTest
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.odds import expit
 from fieldwise.core.shares import likeliest_shares

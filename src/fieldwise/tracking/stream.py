@@ -9,18 +9,20 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldwise.adaptation.shift import usable_columns
+from fieldwise.adaptation.lost_columns import usable_columns
 from fieldwise.core.arrays import Array, normalise, one_hot, widened
 from fieldwise.core.compiled import map_blocks
 from fieldwise.core.labels import class_codes
-from fieldwise.forecasting.forecast import Uncertainty
 from fieldwise.forecasting.novelty import MOST_GROWTH
 from fieldwise.forecasting.policy import Policy
+from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.frozen.pool import Frozen
 from fieldwise.guard import judge
+from fieldwise.meta.evidence import Evidence
+from fieldwise.meta.model import Weighing, uncertainty_of
 from fieldwise.tracking.chain import Chain, under_priors
 from fieldwise.tracking.drift import AS_IT_IS, READINGS, STEP, Drift, Readings, indicators_of
-from fieldwise.tracking.history import FAR, LOST, OVERRULED, UNSURE, History, running_forecast, uncertainty_at
+from fieldwise.tracking.history import FAR, LOST, OVERRULED, UNSURE, History, running_forecast
 from fieldwise.tracking.memory import WINDOW, Memory
 from fieldwise.tracking.new_classes import NewClasses
 from fieldwise.tracking.reference import Reference
@@ -32,9 +34,11 @@ Decisions = dict[str, Array]
 _FAR, _LOST = np.log(3), np.log(7)  # times the usual distance from a labelled row
 _RECOVERED = 0.8  # an alarm ends below this much of what started it, so that it does not flicker
 _STEPS_A_COLUMN_CHECK = _STEPS_A_SHARE_ESTIMATE = 4
+_STEPS_A_FORECAST, _SETTLED_ROWS = 8, 1500
 _LEAST_DISPUTES, _MOST_DISPUTES = 10, 40
 _ORDER_KEPT = 0.97
 _BLOCK = 128
+_ASSUMES = "It assumes that a row's class still follows from its columns, once their drift is undone."
 
 
 @dataclass
@@ -64,6 +68,8 @@ class Stream:
     new_shares: Shares | None = None
     """None if `priors` or the chain already say what to expect."""
     new_classes: NewClasses | None = None
+    recorded_uncertainty: Uncertainty | None = None
+    """For the history. It is renewed once a window, and at every step while the readings' weights are changing."""
 
     def __post_init__(self) -> None:
         """The memory's compiled loop checks no bounds, so sizes from a file are checked here."""
@@ -105,7 +111,7 @@ class Stream:
 
     def decide(self, values: Array, policy: Policy) -> Decisions:
         proba, novelty = self.look(values)
-        return policy.decide(proba, self._threshold(policy), novelty > 1)
+        return policy.decide(proba, self._threshold(policy), novelty > 1, self._unreadable(values))
 
     def teach(self, values: Array, labels: Array, policy: Policy) -> None:
         """Take in answers, which may name new classes. The `policy` is that for the labelled classes alone."""
@@ -152,10 +158,21 @@ class Stream:
         held = self.memory.values[self.memory.answers]
         return held if self.new_classes is None else np.vstack([held, self.new_classes.values])
 
-    @property
     def uncertainty(self) -> Uncertainty:
-        change = 0.0 if self.new_shares is None else self.shares @ np.abs(self.new_shares.ratios - 1) / 2
-        return uncertainty_at(self._excess, len(self.frozen.checked), float(change))
+        """That of the latest rows' probabilities, by the meta-model."""
+        frozen, ratios = self.frozen, 1.0 if self.new_shares is None else self.new_shares.ratios
+        features = self.drift.features(self.weights) | {
+            "stream: rows": np.log(min(self.rows, _SETTLED_ROWS) + STEP),
+            "stream: fell back": self._falls_back,
+            "stream: answers": np.log1p(len(self.taught)),
+            "stream: share change": self.shares @ np.abs(ratios - np.ones(len(self.shares))) / 2,
+            "stream: runs": _runs(self.recent),
+            "stream: on vectors": bool(frozen.encoding.vectors),
+            "columns": np.log(frozen.encoding.width),
+        }
+        held_out, members = self._widened(frozen.held_out), self._widened(frozen.checked.members)
+        evidence = Evidence.of(self.recent[None], held_out, members, features)
+        return uncertainty_of(evidence, Weighing.only(0, evidence), _ASSUMES)
 
     def _learn(self, values: Array, points: Array, truth: Array, policy: Policy) -> None:
         """Fall back if the answers show that tracking causes most of the errors."""
@@ -202,7 +219,7 @@ class Stream:
         shown = self._in_context(self._shown(beliefs), priors)
         shown, novelty, labelled = self._claimed(shown, self._novelty(distance), placed, gaps)
         self.threshold, self.max_error = self._threshold(policy), policy.max_error
-        decisions = policy.decide(shown, self.threshold, novelty > 1)
+        decisions = policy.decide(shown, self.threshold, novelty > 1, self._unreadable(values))
         self.memory.values[slots], self.shown[slots], self.rejected[slots] = values, shown, decisions["rejected"]
         self.indicators[in_step] = indicators_of(proba, excess)
         self.soft_labels[in_step] = self.drift.soft_labels(self._weighed(proba), beliefs) * labelled
@@ -229,7 +246,10 @@ class Stream:
 
         confidence = policy.confidence(self.recent)
         self.threshold = policy.threshold(confidence)
-        seen = *running_forecast(confidence, self.uncertainty), np.exp(self.drift.excess[0])
+        due = self.rows // len(self.soft_labels) % _STEPS_A_FORECAST == 0 or abs(before - self.weights).max() > 0.2
+        if due or self.recorded_uncertainty is None:
+            self.recorded_uncertainty = self.uncertainty()
+        seen = *running_forecast(confidence, self.recorded_uncertainty), np.exp(self.drift.excess[0])
         done = 1 - before[0], self.rejected[: self.rows].mean(), self.history.alarm is not None
         self.history.record(np.array([self.rows, *seen, *done]))
         self.history.sound(self._trouble(), self.rows)
@@ -286,6 +306,9 @@ class Stream:
     def _readings(self) -> Readings:
         return Readings(self.reference, self.drift, self.shares)
 
+    def _unreadable(self, values: Array) -> Array:
+        return self.whole.readability.unreadable(values, self.frozen.usable)
+
     def _refresh(self) -> None:
         vars(self).pop("_readings", None)
 
@@ -333,3 +356,9 @@ class Stream:
     def _novelty(self, distance: Array) -> Array:
         """A stream that lies further out as a whole has moved, which is no reason to reject every row."""
         return self.weights @ distance / (min(np.exp(max(self._excess, 0)), MOST_GROWTH) * self.reference.reach)
+
+
+def _runs(proba: Array) -> float:
+    """How much more often than by chance a row has the class of the one before."""
+    decided = proba.argmax(axis=1)
+    return float(np.mean(decided == np.roll(decided, 1)) - np.sum((np.bincount(decided) / len(decided)) ** 2))

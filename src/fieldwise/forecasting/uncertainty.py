@@ -1,0 +1,63 @@
+"""How far the truth may be from what a model's probabilities say."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fieldwise.core.arrays import Array
+from fieldwise.core.odds import expit, logit
+
+NORMAL_SCORES = np.array([-2.6, -2.1, -1.645, -1.2, -0.8, -0.4, 0, 0.4, 0.8, 1.2, 1.645, 2.1, 2.6])
+"""A distribution is kept as its quantiles at the levels of these standard normal values."""
+
+odds_of = partial(logit, least=1e-5)
+_HIGHEST_MEDIAN = 0.999
+# With these two, the intervals of single classes hold near their level.
+_LEAST_SPREAD = 0.3
+_SHARES_SPREAD = 1.8  # times that of the accuracy
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    accuracy: float
+    shares: float
+    """Standard deviations in log odds: of each pair of classes' confusions, and of each class's share."""
+    assumes: str
+    quantiles: Array | None = None
+    """Of the accuracy less the mean confidence, on the arcsine scale, so that they suit any part of the field."""
+    below: float = 1.0
+    above: float = 1.0
+    """Without quantiles, the accuracy's log odds are normal, with these multiples of `accuracy` on each side."""
+    may_swap: bool = False
+    """Whether the classes have moved, so that one may be taken for another as a whole."""
+
+    @classmethod
+    def around(cls, confidence: float, angles: Array, assumes: str) -> "Uncertainty":
+        """For decisions of this mean confidence, whose accuracy has these quantiles on the arcsine scale."""
+        found = cls(0.0, 0.0, assumes, angles - _angle(confidence))
+        below, above = np.diff(odds_of(found.accuracy_at(confidence, np.array([-1.645, 0, 1.645])))) / 1.645
+        # An interval that reaches 100% is endless in log odds, which says nothing about single classes.
+        usual = float(np.hypot((below + min(above, 2 * below)) / 2, _LEAST_SPREAD))
+        return replace(found, accuracy=usual, shares=_SHARES_SPREAD * usual)
+
+    def accuracy_at(self, confidence: float, scores: Array | float) -> Array:
+        """The accuracy's quantiles at these standard normal values, for decisions of this mean confidence."""
+        if self.quantiles is None:
+            return expit(
+                odds_of(confidence) + self.accuracy * np.where(np.less(scores, 0), self.below, self.above) * scores
+            )
+        angles = _angle(confidence) + np.interp(scores, NORMAL_SCORES, self.quantiles)
+        accuracies = np.sin(np.clip(angles, 0, np.pi / 2)) ** 2
+        return np.where(np.less_equal(scores, 0), np.minimum(accuracies, _HIGHEST_MEDIAN), accuracies)
+
+    def for_other_decisions(self) -> "Uncertainty":
+        """The median's offset and a wide upper end suit only the likeliest classes: not guesses, costs or caps."""
+        if self.quantiles is None:
+            return replace(self, above=min(self.above, 1.0))
+        centred = self.quantiles - self.quantiles[len(self.quantiles) // 2]
+        return replace(self, quantiles=np.minimum(centred, np.abs(centred[::-1])))
+
+
+def _angle(accuracy: float) -> float:
+    return float(np.arcsin(np.sqrt(np.clip(accuracy, 0, 1))))

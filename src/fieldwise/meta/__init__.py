@@ -1,0 +1,1 @@
+"""The meta-model: it weighs candidate probabilities, calibrates their mixture, and forecasts its accuracy."""
