@@ -47,3 +47,12 @@ def test_a_correction_of_the_shares_is_reported_if_and_only_if_it_shows(share):
     moved = abs(model.adapt(X).predict_proba(X)[:, 1].mean() - before)
     (step,) = (step for step in model.diagnosis_.steps if "shares" in step.name)
     assert step.kept == (moved >= 0.03) == (share != 0.5)
+
+
+def test_a_model_of_no_proven_skill_is_corrected_less_than_a_good_one():
+    def reliability(apart):
+        rng = np.random.default_rng(0)
+        model = FieldClassifier().fit(*weak_classes(rng, 100, 0.25, apart)).adapt(weak_classes(rng, 900, 0.4, apart)[0])
+        return model._model.adaptation.weighed.reliability
+
+    assert reliability(0.0) < 0.5 < 0.95 < reliability(1.0)

@@ -46,11 +46,13 @@ class Adaptation:
     @classmethod
     def learn(cls, candidates: Candidates, embedding: Embedding) -> "Adaptation":
         shift, evidence = candidates.shift, candidates.evidence
-        weighing = Weighing.only(0, evidence) if shift.plainly_unmoved else weigh(evidence)
+        weighing = (
+            Weighing.only(0, evidence) if shift.plainly_unmoved else weigh(evidence).in_part(candidates.reliability)
+        )
         rule = Rule.distil(candidates, weighing, embedding)
         accounts = explanations(candidates, weighing.weights)
         uncertainty = uncertainty_of(
-            evidence, weighing, ASSUMES[likeliest(accounts)], hidden=candidates.overshoot @ weighing.weights
+            evidence, weighing, ASSUMES[likeliest(accounts)], hidden=float(candidates.overshoot @ weighing.weights)
         )
         uncertainty, steps = replace(uncertainty, may_swap=shift.moved), _steps(candidates, weighing)
         weights = dict(zip(candidates.names, weighing.weights.tolist(), strict=True))

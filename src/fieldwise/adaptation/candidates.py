@@ -15,6 +15,7 @@ from fieldwise.meta.evidence import Evidence, Features, kinds
 Refinement = Callable[[Array], Array]
 """From a stack of probabilities for the sampled rows to another."""
 
+_CHANCE_SLOPE = 2.0  # standard errors, at which a correction is halved
 _RARE = 0.5  # of an even share
 _ERASED = 0.5  # of a class's decisions
 
@@ -70,6 +71,18 @@ class Candidates:
     @property
     def refined(self) -> Array:
         return self.refinement > 0
+
+    @property
+    def reliability(self) -> float:
+        """How far a correction can be trusted in a field that is like a random sample of labelled rows.
+
+        There it rests on the model telling the classes apart, and a slope that chance could give inflates it.
+        """
+        shift, slopes = self.shift, np.sinh(self.evidence.table(["held-out slope in errors"])[0, :, 0])
+        if shift.moved or not shift.shares or np.ptp(shift.frozen.checked.counts) <= 1:
+            return 1.0
+        strength = max(float(slopes.max()), 0.0) ** 4
+        return strength / (strength + _CHANCE_SLOPE**4)
 
     @property
     def overshoot(self) -> Array:

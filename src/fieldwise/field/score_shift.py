@@ -21,6 +21,7 @@ FEWEST_ROWS = 5  # held-out rows that a class needs before decisions for it are 
 _FITTED_ROWS, _COMPARED_ROWS = 20_000, 2000
 _NAMES = ("unchanged", "label shift", "moved in the same shares")
 _PLENTY = 30  # held-out rows a class
+_SHRINKAGE = 0.7  # decisions take this much of a correction for shares, as moved scores can pass for new shares
 _CLEAR_DROP = 2  # standard errors of lost confidence
 _LEAST_ERROR = 0.005  # however many rows there are, so that a trifling drop does not count
 
@@ -90,7 +91,8 @@ class ScoreShift:
         trusted = self.shares_known or not (self.moved == "classes" or self.confidence_fell)
         if not (trusted or has_costs):
             return own
-        proba = self.proba if trusted else self.unchanged
+        part = 1.0 if self.shares_known else _SHRINKAGE * (trusted and self.moved == "shares")
+        proba = self.unchanged + part * (self.proba - self.unchanged)
         chosen, risks, rows = policy.choose(proba), proba @ policy.costs, np.arange(len(own))
         clear = risks[rows, own] - risks[rows, chosen] > np.abs(risks).mean(axis=1) / np.sqrt(labels)
         return np.where(clear & supported[own] & (supported[chosen] | has_costs | self.shares_known), chosen, own)

@@ -32,6 +32,11 @@ class Weighing:
         """The candidate at this position, unchanged."""
         return cls(np.eye(len(evidence.proba))[candidate], Calibration())
 
+    def in_part(self, part: float) -> "Weighing":
+        """So much of the way from the first candidate to this."""
+        first = np.eye(len(self.weights))[0]
+        return Weighing(first + part * (self.weights - first), self.calibration.in_part(part))
+
     def __call__(self, proba: Array) -> Array:
         """The calibrated mixture of a stack of the candidates' probabilities."""
         return self.calibration(np.tensordot(self.weights, proba, 1))

@@ -66,10 +66,9 @@ class Lessons:
         One or two answers may be slips, so they have little say. Many answers fix the temperature more exactly.
         """
         evidence, held_out, truth = self._evidence(counted), self.held_out[:, counted], self.truth[counted]
-        found, say = weigh(evidence), len(truth) ** 2 / (len(truth) ** 2 + _FEW**2)
-        weights = say * found.weights + (1 - say) * Weighing.only(0, evidence).weights
-        calibration = found.calibration.in_part(say)
-        return evidence, Weighing(weights, calibration.refined(np.tensordot(weights, held_out, 1), truth))
+        found = weigh(evidence).in_part(len(truth) ** 2 / (len(truth) ** 2 + _FEW**2))
+        mixed = np.tensordot(found.weights, held_out, 1)
+        return evidence, Weighing(found.weights, found.calibration.refined(mixed, truth))
 
     def out_of_fold(self) -> Array:
         """Each answer's probabilities, under weights that it had no part in."""
