@@ -80,7 +80,8 @@ def test_an_audit_finds_what_the_scores_hide_and_changes_no_decision(skewed):
     truth = np.where(np.arange(1000) % 2, "yak", TRUTH)
     audited = check(HELD, LABELS, SKEWED, audit=[*truth[:100], *[None] * 900])
     assert holds(audited.forecast, accuracy(audited.decisions["decision"], truth))
-    assert audited.forecast.interval[1] < 0.6 and audited.as_given.audited == 100
+    assert audited.forecast.interval[1] < skewed.forecast.interval[0] - 0.1
+    assert audited.forecast.audit_interval[1] < 0.6 and audited.as_given.audited == 100
     assert list(audited.decisions["decision"]) == list(skewed.decisions["decision"])
 
 

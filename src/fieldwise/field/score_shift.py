@@ -20,7 +20,8 @@ from fieldwise.meta.model import Weighing, uncertainty_of, weigh
 FEWEST_ROWS = 5  # held-out rows that a class needs before decisions for it are corrected
 _FITTED_ROWS, _COMPARED_ROWS = 20_000, 2000
 _NAMES = ("unchanged", "label shift", "moved in the same shares")
-_PLENTY = 30  # held-out rows a class
+_PLAIN: dict[Moved, tuple[str, float]] = {"nothing": ("unchanged", 100), "shares": ("label shift", 30)}
+"""The hypothesis that each finding stands for, from so many held-out rows a class."""
 _SHRINKAGE = 0.7  # decisions take this much of a correction for shares, as moved scores can pass for new shares
 _CLEAR_DROP = 2  # standard errors of lost confidence
 _LEAST_ERROR = 0.005  # however many rows there are, so that a trifling drop does not count
@@ -74,9 +75,10 @@ class ScoreShift:
         features |= kinds("scores", _NAMES)
         features["scores: decided for unseen classes"] = np.mean(~seen[scores.own[weighed]])
         evidence = Evidence.of(stack[:, weighed], wide(held_out), wide(members), features)
-        # The meta-model allows for scores that move as new shares would, and so corrects a plain change only in part.
-        is_plain = moved == "shares" and not fell and len(held_out) >= _PLENTY * seen.sum()
-        weighing = Weighing.only(_NAMES.index("label shift"), evidence) if is_plain else weigh(evidence)
+        # The meta-model allows for scores that move unseen, and so hedges even where the tests leave no doubt.
+        name, plenty = _PLAIN.get(moved, ("", np.inf))
+        is_plain = not fell and len(held_out) >= plenty * seen.sum()
+        weighing = Weighing.only(_NAMES.index(name), evidence) if is_plain else weigh(evidence)
         found = moved, fell, stack[0], priors is not None, counts, scores.own
         return cls(weighing(stack), evidence, weighing, weighed, *found)
 
