@@ -329,7 +329,9 @@ class Model(Caching):
 
     def _unreadable(self, values: Array) -> Array:
         """Answers may have taught other columns than the labelled rows did, and then only the confidence can tell."""
-        return self.whole.readability.unreadable(values, self.frozen.usable) & (not (self.batches or len(self.answers)))
+        if self.batches or len(self.answers):
+            return np.zeros(len(values), bool)
+        return self.whole.readability.unreadable(values, self.frozen.usable)
 
     @property
     def _sample(self) -> FieldSample:

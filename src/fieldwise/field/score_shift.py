@@ -89,7 +89,7 @@ class ScoreShift:
         not from those rows, so they apply in any case.
         """
         own, supported, labels = self.own, self.counts >= FEWEST_ROWS, min(self.counts.sum(), _FITTED_ROWS)
-        has_costs = not np.array_equal(policy.costs, 1 - np.eye(len(supported)))
+        has_costs = not policy.errors_cost_one
         trusted = self.shares_known or not (self.moved == "classes" or self.confidence_fell)
         if not (trusted or has_costs):
             return own
