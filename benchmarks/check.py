@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from tasks import BATCH_KINDS, Task, add_task_lists, read_tasks
 
-from fieldwise.field.scores import check
+from fieldwise.checking.check import check
 
 MODELS = {"extra trees": ExtraTreesClassifier(random_state=0), "logistic": LogisticRegression(max_iter=300)}
 

@@ -17,6 +17,7 @@ LAYERS = [
     {"tables"},
     {"planning", "signals", "spatial"},
     {"field"},
+    {"checking"},
     {"sources"},
     {"teaching", "tracking"},
     {"adaptation"},

@@ -13,10 +13,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from fieldwise.core.labels import class_codes
-from fieldwise.core.partitions import sample_positions
+from fieldwise.checking.check import check
+from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.field.classifier import FieldClassifier
-from fieldwise.field.scores import check
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.tracking.stream import Stream

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import ndimage, spatial
 
 from fieldwise.core.boxes import Box
-from fieldwise.core.partitions import sample_positions
+from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.spatial.evidence import LabelledPixels
 from fieldwise.spatial.features import Features

@@ -106,7 +106,7 @@ def gaussians(bench: Bench, shape: Shape) -> Iterator[Race]:
         return estimation.Mixture(shape.classes, max_iter=1, tol=0).fit(X), field
 
     def our_passes(start, field: np.ndarray) -> np.ndarray:
-        from fieldwise.core.rows import Rows
+        from fieldwise.core.inputs.rows import Rows
         from fieldwise.estimation.em import climb
         from fieldwise.estimation.families import Normal
 

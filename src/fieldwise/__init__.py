@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fieldwise.adaptation.diagnosis import Diagnosis as Diagnosis
+    from fieldwise.checking.check import Checked as Checked
+    from fieldwise.checking.check import check as check
     from fieldwise.errors import InputError as InputError
     from fieldwise.field.estimators import FieldClassifier as FieldClassifier
     from fieldwise.field.estimators import Tracker as Tracker
     from fieldwise.field.estimators import load as load
-    from fieldwise.field.scores import Checked as Checked
-    from fieldwise.field.scores import check as check
     from fieldwise.field.splitting import LabelledKFold as LabelledKFold
     from fieldwise.forecasting.forecast import Forecast as Forecast
     from fieldwise.jobs.map import map_scene as map_scene
@@ -22,7 +22,7 @@ __version__ = "0.2.0"
 
 # Loaded on first use, so that the command line starts without NumPy or scikit-learn.
 _HOMES = {
-    "Checked": "field.scores",
+    "Checked": "checking.check",
     "Diagnosis": "adaptation.diagnosis",
     "FieldClassifier": "field.estimators",
     "Forecast": "forecasting.forecast",
@@ -30,7 +30,7 @@ _HOMES = {
     "LabelledKFold": "field.splitting",
     "Plan": "planning",
     "Tracker": "field.estimators",
-    "check": "field.scores",
+    "check": "checking.check",
     "load": "field.estimators",
     "map_scene": "jobs.map",
     "plan": "planning",

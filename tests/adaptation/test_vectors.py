@@ -9,8 +9,8 @@ from sklearn.preprocessing import normalize
 
 from fieldwise import FieldClassifier, Tracker, load
 from fieldwise.core.arrays import one_hot
-from fieldwise.frozen.class_names import aptness
-from fieldwise.frozen.vector_experts import VectorExpert
+from fieldwise.frozen.experts.class_names import aptness
+from fieldwise.frozen.experts.vectors import VectorExpert
 
 WIDTH = 128
 TOPICS, TONE, SITE = np.split(normalize(np.random.default_rng(0).standard_normal((6, WIDTH))), [4, 5])

@@ -10,8 +10,8 @@ import pytest
 from scipy.special import softmax
 from typer.testing import CliRunner
 
+from fieldwise.checking.check import check
 from fieldwise.cli import app
-from fieldwise.field.scores import check
 from fieldwise.tables import write_csv
 
 CLASSES = np.array(["01", "=1+1", "Owl"])

@@ -326,7 +326,7 @@ def large_field(monkeypatch):
     """A field that is many samples and many chunks long, as CSV and as a folder of Parquet."""
     monkeypatch.setattr("fieldwise.jobs.field.SAMPLE_ROWS", 60)
     monkeypatch.setattr("fieldwise.tables.text.BLOCK_BYTES", 1000)
-    monkeypatch.setattr("fieldwise.tables.parquet.BATCH_CELLS", 100)
+    monkeypatch.setattr("fieldwise.tables.formats.parquet.BATCH_CELLS", 100)
     table = pa.table(FIELD)
     Path("parts").mkdir()
     for number, (start, stop) in enumerate([(0, 90), (90, 90), (90, 200)]):

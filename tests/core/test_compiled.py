@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 from threadpoolctl import threadpool_limits
 
-from fieldwise.core.compiled import map_blocks, thread_count
+from fieldwise.core.kernels.compiled import map_blocks, thread_count
 
 MODULE = """
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 
 @kernel
 def double(x):
@@ -48,7 +48,7 @@ def test_blocks_respect_the_thread_limit_and_keep_their_order():
     ("limits", "threads"), [({}, 8), ({"OMP_NUM_THREADS": "3,1"}, 3), ({"VECLIB_MAXIMUM_THREADS": "2"}, 2)]
 )
 def test_a_blas_that_cannot_be_seen_gets_every_core_unless_limited(limits, threads, monkeypatch):
-    monkeypatch.setattr("fieldwise.core.compiled._blas", lambda: SimpleNamespace(lib_controllers=[]))
+    monkeypatch.setattr("fieldwise.core.kernels.compiled._blas", lambda: SimpleNamespace(lib_controllers=[]))
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.setattr(os, "environ", limits)
     assert thread_count() == threads

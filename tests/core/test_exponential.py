@@ -1,6 +1,6 @@
 import numpy as np
 
-from fieldwise.core.exponential import exp
+from fieldwise.core.kernels.exponential import exp
 
 
 def test_it_equals_the_c_librarys_to_rounding():

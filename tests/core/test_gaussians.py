@@ -6,8 +6,8 @@ from scipy.stats import multivariate_normal
 
 from fieldwise.core.arrays import one_hot
 from fieldwise.core.gaussians import Gaussians
+from fieldwise.core.inputs.rows import Rows
 from fieldwise.core.moments import Moments
-from fieldwise.core.rows import Rows
 
 
 def problem(n_rows, n_columns, n_components=3, spread=1.0):

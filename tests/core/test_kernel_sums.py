@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from fieldwise.core.kernel_sums import KernelSums, Product
+from fieldwise.core.kernels.sums import KernelSums, Product
 from fieldwise.features.encoding import Encoding
 
 # rows, anchors, columns and results, on both sides of each size that a kernel pads to

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from fieldwise import InputError
-from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.options import read_costs, read_priors, read_weights
+from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.options import read_costs, read_priors, read_weights
 
 PETS = np.array(["cat", "dog"])
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from fieldwise.core.partitions import (
+from fieldwise.core.inputs.partitions import (
     is_partitioned,
     map_partitions,
     map_rows,

@@ -8,14 +8,14 @@ from typing import Annotated
 import numpy as np
 import pytest
 
-from fieldwise.core import standalone
 from fieldwise.core.arrays import Array
-from fieldwise.core.standalone import Standalone, compiling_ahead
+from fieldwise.core.kernels import standalone
+from fieldwise.core.kernels.standalone import Standalone, compiling_ahead
 
 MODULE = """
 from typing import Annotated
 import numpy as np
-from fieldwise.core.standalone import Standalone
+from fieldwise.core.kernels.standalone import Standalone
 
 @Standalone
 def scale(table: Annotated[np.ndarray, np.float32, 2], by: int, out: Annotated[np.ndarray, np.float64, 1]):

@@ -14,7 +14,7 @@ from fieldwise.classifiers import (
     GaussianClassifier,
     SelfCorrectingClassifier,
 )
-from fieldwise.core.partitions import is_partitioned
+from fieldwise.core.inputs.partitions import is_partitioned
 from fieldwise.estimation import Mixture, NormalEstimator
 
 da = pytest.importorskip("dask.array")

@@ -12,11 +12,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fieldwise import FieldClassifier, InputError, load
-from fieldwise.core import cells
-from fieldwise.features import category as module
-from fieldwise.features.category import UNKNOWN, Category
+from fieldwise.core.inputs import cells
 from fieldwise.features.columns import Columns
-from fieldwise.features.kinds import KINDS
+from fieldwise.features.kinds import category as module
+from fieldwise.features.kinds.category import UNKNOWN, Category
+from fieldwise.features.kinds.choice import KINDS
 
 NAN = np.nan
 DAY = datetime.datetime(2024, 5, 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fieldwise.field.frames import table_like
+from fieldwise.core.inputs.frames import table_like
 
 
 @pytest.mark.parametrize("labels", [["a", "b"], [3, 4], [True, False], [b"a", b"b"], np.array([1, "a"], object)])

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit, softmax
 
 from fieldwise import InputError
-from fieldwise.field.scores import check
+from fieldwise.checking.check import check
 
 CLASSES = np.array(["cat", "dog", "owl"])
 

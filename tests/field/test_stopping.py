@@ -6,7 +6,7 @@ from scipy.integrate import quad
 from scipy.stats import binomtest
 
 from fieldwise import FieldClassifier
-from fieldwise.field.stopping import Trials, anytime_certifications
+from fieldwise.jobs.label.stopping import Trials, anytime_certifications
 
 
 @pytest.mark.parametrize(("right", "wrong"), [(45, 5), (30, 0), (0, 12), (1, 1), (900, 300)])

@@ -5,9 +5,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from fieldwise import FieldClassifier, load
-from fieldwise.frozen import boosting, pool
-from fieldwise.frozen.boosting import Boosted
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen import pool
+from fieldwise.frozen.experts import boosting
+from fieldwise.frozen.experts.boosting import Boosted
+from fieldwise.frozen.experts.forest import Forest
 
 
 def stripes(n_rows, seed=0):

@@ -14,8 +14,8 @@ from fieldwise.errors import InputError
 from fieldwise.features.encoding import Encoding
 from fieldwise.field.model import Model
 from fieldwise.field.saving import load_model, save_model
-from fieldwise.frozen import forest
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen.experts import forest
+from fieldwise.frozen.experts.forest import Forest
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.training import Training
 from fieldwise.teaching.answers import Answers

@@ -16,7 +16,7 @@ from fieldwise.features.columns import Columns
 from fieldwise.features.encoders import cache, sentences
 from fieldwise.features.encoders.sentences import MINILM, SentenceEncoder
 from fieldwise.features.encoders.vision import DINO, ImageEncoder
-from fieldwise.features.image import Image
+from fieldwise.features.kinds.image import Image
 from fieldwise.features.listening import listening
 
 PARAPHRASES = {
@@ -86,7 +86,7 @@ def test_the_default_follows_the_script_and_the_extra(monkeypatch):
     texts = np.array([["my parcel is late", "моя посылка не пришла"], ["où est mon colis", "где мой заказ"]])
     columns = Columns.learn(texts, kinds={"x0": "text", "x1": "text"})
     assert columns.encoders == {"x0": "Xenova/all-MiniLM-L6-v2@751bff3", "x1": "word and character n-grams"}
-    monkeypatch.setattr("fieldwise.features.text.find_spec", lambda module: None)
+    monkeypatch.setattr("fieldwise.features.kinds.text.find_spec", lambda module: None)
     assert "n-grams" in Columns.learn(texts[:, :1]).encoders["x0"]
 
 

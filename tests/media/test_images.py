@@ -105,11 +105,11 @@ def test_a_broken_image_is_named_and_rejected_in_python(pictures, seen):
 
 def test_images_beside_other_columns_need_their_files_and_the_extra(pictures, monkeypatch):
     X = pd.DataFrame({"size": np.sqrt(range(12)), "photo": pictures(12)[0], "old": [f"{n}.jpg" for n in range(12)]})
-    monkeypatch.setattr("fieldwise.features.image.find_spec", lambda module: None)
+    monkeypatch.setattr("fieldwise.features.kinds.image.find_spec", lambda module: None)
     left_out = Columns.learn(X, np.arange(12) % 3).left_out
     assert "fieldwise[images]" in left_out["photo"]
     assert "images that are not there" in left_out["old"]
-    monkeypatch.setattr("fieldwise.features.image.find_spec", lambda module: True)
+    monkeypatch.setattr("fieldwise.features.kinds.image.find_spec", lambda module: True)
     assert Columns.learn(X, np.arange(12) % 3).names == ("size", "photo")
 
 

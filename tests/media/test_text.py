@@ -15,12 +15,12 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import fieldwise
 from fieldwise import FieldClassifier, InputError, Tracker
-from fieldwise.features import raw_text
 from fieldwise.features.columns import Columns
 from fieldwise.features.encoders import cache
 from fieldwise.features.encoders.ngrams import Ngrams
+from fieldwise.features.kinds import raw_text
+from fieldwise.features.kinds.text import Text
 from fieldwise.features.left_out import UNHELPFUL
-from fieldwise.features.text import Text
 
 CODES = np.arange(60) % 3
 NOISE = np.random.default_rng(0).normal(size=60)

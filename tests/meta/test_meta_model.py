@@ -6,8 +6,8 @@ import pytest
 from scipy.special import softmax
 
 from fieldwise import FieldClassifier, Tracker
+from fieldwise.checking.check import check
 from fieldwise.core.arrays import one_hot
-from fieldwise.field.scores import check
 from fieldwise.forecasting.forecast import forecast_decisions
 from fieldwise.forecasting.uncertainty import NORMAL_SCORES, Uncertainty
 from fieldwise.meta import model, network

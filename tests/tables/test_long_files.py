@@ -6,9 +6,10 @@ import io
 import numpy as np
 import pytest
 
-from fieldwise.core.compiled import map_in_order
+from fieldwise.core.kernels.compiled import map_in_order
 from fieldwise.errors import InputError
-from fieldwise.tables import csv_text, delimited, read_chunks, read_table, spool, text
+from fieldwise.tables import csv_text, read_chunks, read_table, spool, text
+from fieldwise.tables.formats import delimited
 from fieldwise.tables.spool import Spool
 
 NUMBERS = np.random.default_rng(0).normal(0, 300, (120, 2))

@@ -12,10 +12,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fieldwise import InputError
-from fieldwise.core.partitions import take_rows
+from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.features.columns import Columns, as_table
 from fieldwise.tables import read_features, read_labelled, read_table
-from fieldwise.tables.parquet import parquet_chunks, parquet_parts
+from fieldwise.tables.formats.parquet import parquet_chunks, parquet_parts
 
 WORDS, COUNTS = ["v", None, "u"], [90, None, 5]
 AS_CODES, AS_NUMBERS = [1, np.nan, 0], [90, np.nan, 5]

@@ -303,7 +303,7 @@ def test_a_cell_in_a_sheet_s_far_corner_is_refused_before_the_grid_is_made(tmp_p
 
 
 def test_a_workbook_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("fieldwise.tables.workbook.MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr("fieldwise.tables.formats.workbook.MAX_WORKBOOK_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 2000)
     with pytest.raises(InputError, match="unpacks to more than the limit"):

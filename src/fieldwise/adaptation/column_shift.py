@@ -14,7 +14,7 @@ from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import class_means
 from fieldwise.core.odds import expit, logit
 from fieldwise.features.encoding import Encoding
-from fieldwise.frozen.experts import redundancy
+from fieldwise.frozen.experts.tabular import redundancy
 from fieldwise.frozen.labelled import Labelled
 
 _ROBUST_ROUNDS, _ROUNDS = 5, 6

@@ -8,11 +8,11 @@ import numpy as np
 
 from fieldwise.adaptation.correction import KEPT
 from fieldwise.core.arrays import Array
-from fieldwise.features.category import UNKNOWN
 from fieldwise.features.columns import Columns
+from fieldwise.features.kinds.category import UNKNOWN
 from fieldwise.forecasting.forecast import LEVEL
+from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.pool import Frozen
-from fieldwise.frozen.trained import is_trained
 
 Moved = Literal["nothing", "shares", "population", "classes"]
 

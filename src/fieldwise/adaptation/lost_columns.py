@@ -4,8 +4,8 @@ import numpy as np
 
 from fieldwise.adaptation.comparison import ENOUGH_ROWS
 from fieldwise.core.arrays import Array
-from fieldwise.features.category import UNKNOWN
 from fieldwise.features.encoding import expected_unknown
+from fieldwise.features.kinds.category import UNKNOWN
 
 _EMPTIER, _RARE_VALUE = 0.4, 0.04
 

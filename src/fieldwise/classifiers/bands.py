@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import Evidence
-from fieldwise.core.partitions import is_partitioned
-from fieldwise.core.rows import Rows, match_columns, read_values
-from fieldwise.core.settings import require_count
+from fieldwise.core.inputs.partitions import is_partitioned
+from fieldwise.core.inputs.rows import Rows, match_columns, read_values
+from fieldwise.core.inputs.settings import require_count
 from fieldwise.estimation.families import Normal, check_normal
 from fieldwise.estimation.starts import class_moments, column_means
 

@@ -17,10 +17,10 @@ from fieldwise.classifiers.neighbourhood import (
 )
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.evidence import Evidence, labelled_accuracy
-from fieldwise.core.options import read_priors
-from fieldwise.core.partitions import map_rows
-from fieldwise.core.rows import Rows, read_values
-from fieldwise.core.settings import read_seed, require_choice, require_count, require_number
+from fieldwise.core.inputs.options import read_priors
+from fieldwise.core.inputs.partitions import map_rows
+from fieldwise.core.inputs.rows import Rows, read_values
+from fieldwise.core.inputs.settings import read_seed, require_choice, require_count, require_number
 from fieldwise.estimation.em import Climb, Density, climb
 from fieldwise.estimation.families import Normal, check_normal
 from fieldwise.estimation.starts import START_ROWS, class_moments, divide_classes, filled

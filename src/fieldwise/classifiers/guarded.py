@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import labelled_accuracy
-from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
-from fieldwise.core.rows import match_columns, read_values
-from fieldwise.core.settings import read_seed
+from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
+from fieldwise.core.inputs.rows import match_columns, read_values
+from fieldwise.core.inputs.settings import read_seed
 from fieldwise.errors import InputError
 from fieldwise.guard import Verdict
 

@@ -9,9 +9,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
-from fieldwise.core.labels import read_labels
-from fieldwise.core.rows import read_values
+from fieldwise.core.inputs.labels import read_labels
+from fieldwise.core.inputs.rows import read_values
+from fieldwise.core.kernels.compiled import kernel
 
 
 class Linext(ClassifierMixin, BaseEstimator):

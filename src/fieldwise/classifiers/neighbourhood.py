@@ -14,9 +14,9 @@ from scipy import stats
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.gaussians import Gaussians
 from fieldwise.core.graphs import link, random_walk, spread
+from fieldwise.core.inputs.rows import Rows
 from fieldwise.core.moments import Moments
 from fieldwise.core.neighbours import nearest
-from fieldwise.core.rows import Rows
 from fieldwise.core.shares import likeliest_shares
 from fieldwise.estimation.em import Density
 from fieldwise.estimation.families import Normal

@@ -10,8 +10,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from fieldwise.classifiers.guarded import GuardedClassifier, deal_folds
 from fieldwise.core.arrays import Array
-from fieldwise.core.partitions import map_rows
-from fieldwise.core.settings import require_count, require_number
+from fieldwise.core.inputs.partitions import map_rows
+from fieldwise.core.inputs.settings import require_count, require_number
 from fieldwise.guard import Guard
 
 _FOLDS = 6  # one of them validates

@@ -12,10 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y, validate_data
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.compiled import kernel, map_blocks
-from fieldwise.core.exponential import exp
-from fieldwise.core.labels import read_labels
-from fieldwise.core.rows import match_columns, read_values
+from fieldwise.core.inputs.labels import read_labels
+from fieldwise.core.inputs.rows import match_columns, read_values
+from fieldwise.core.kernels.compiled import kernel, map_blocks
+from fieldwise.core.kernels.exponential import exp
 from fieldwise.errors import InputError
 
 _TRAININGS = ("all", "exact", "without_overlap")

@@ -14,8 +14,8 @@ from fieldwise.classifiers.gaussian import GaussianClassifier
 from fieldwise.classifiers.guarded import GuardedClassifier, deal_folds, stacked
 from fieldwise.classifiers.net import BackPropagationNet
 from fieldwise.core.arrays import Array
-from fieldwise.core.partitions import map_rows, take_rows
-from fieldwise.core.settings import require_choice, require_count, require_number
+from fieldwise.core.inputs.partitions import map_rows, take_rows
+from fieldwise.core.inputs.settings import require_choice, require_count, require_number
 from fieldwise.errors import InputError
 from fieldwise.guard import Guard
 

@@ -12,7 +12,7 @@ from fieldwise.cli.imports import SparingFinder
 _NEW_OBJECTS = 50_000  # between garbage collections; at Python's own rate, they take a tenth of the imports' time
 _BLAS_SPIN = "18"  # log2 of the cycles that idle BLAS threads spin; NumPy's and SciPy's would take each other's cores
 _SWITCH_SECONDS = 5e-4  # a thread that reads ahead or takes an answer may wait so long for the GIL after each call
-_KERNELS = ("fieldwise.frozen.forest", "fieldwise.core.kernel_sums", "fieldwise.core.neighbours")
+_KERNELS = ("fieldwise.frozen.experts.forest", "fieldwise.core.kernels.sums", "fieldwise.core.neighbours")
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def own_process() -> Iterator[None]:
 @contextmanager
 def learning() -> Iterator[None]:
     """For a command that fits a model. The first time, its kernels compile while it reads and imports."""
-    from fieldwise.core.standalone import compiling_ahead
+    from fieldwise.core.kernels.standalone import compiling_ahead
 
     with compiling_ahead(*_KERNELS):
         yield

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from fieldwise.core.arrays import Array, one_hot
+from fieldwise.core.inputs.rows import Rows
 from fieldwise.core.moments import Moments
-from fieldwise.core.rows import Rows
 
 _CACHED_CELLS = 2**17
 

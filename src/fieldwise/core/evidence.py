@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise
-from fieldwise.core.cells import as_cells
-from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.options import read_weights
-from fieldwise.core.partitions import in_memory
+from fieldwise.core.inputs.cells import as_cells
+from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.options import read_weights
+from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.errors import InputError
 
 

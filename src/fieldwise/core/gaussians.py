@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from fieldwise.core import gaussian_kernels
 from fieldwise.core.arrays import Array
 from fieldwise.core.components import Components, Expectation
-from fieldwise.core.gaussian_kernels import FARTHEST
-from fieldwise.core.lanes import WIDTH
+from fieldwise.core.inputs.rows import Rows
+from fieldwise.core.kernels import gaussians as gaussian_kernels
+from fieldwise.core.kernels.gaussians import FARTHEST
+from fieldwise.core.kernels.lanes import WIDTH
 from fieldwise.core.moments import Moments
-from fieldwise.core.rows import Rows
 
 _LOG_2PI = math.log(2 * math.pi)
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from fieldwise.core.arrays import Array, as_rows
-from fieldwise.core.compiled import inlined
-from fieldwise.core.standalone import Standalone
+from fieldwise.core.kernels.compiled import inlined
+from fieldwise.core.kernels.standalone import Standalone
 
 _BLOCK = 256
 _GROUPS = 64

@@ -13,9 +13,9 @@ from typing import Annotated
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import one_thread
-from fieldwise.core.kernel_sums import TERMS, WIDTH, add_product, aligned
-from fieldwise.core.standalone import Standalone
+from fieldwise.core.kernels.compiled import one_thread
+from fieldwise.core.kernels.standalone import Standalone
+from fieldwise.core.kernels.sums import TERMS, WIDTH, add_product, aligned
 
 WORTH_IMITATING = 400_000
 """From so many rows, training a network takes less time than it saves."""

@@ -16,9 +16,9 @@ from sklearn.utils import check_array
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.evidence import Evidence
-from fieldwise.core.partitions import in_memory, map_rows
-from fieldwise.core.rows import read_values
-from fieldwise.core.settings import read_seed, require_count, require_number
+from fieldwise.core.inputs.partitions import in_memory, map_rows
+from fieldwise.core.inputs.rows import read_values
+from fieldwise.core.inputs.settings import read_seed, require_count, require_number
 from fieldwise.errors import InputError
 from fieldwise.estimation.starts import divide
 

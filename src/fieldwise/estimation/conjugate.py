@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.inputs.rows import Rows
+from fieldwise.core.inputs.settings import require_choice, require_count, require_number
 from fieldwise.core.moments import Moments
-from fieldwise.core.rows import Rows
-from fieldwise.core.settings import require_choice, require_count, require_number
 from fieldwise.errors import InputError
 
 

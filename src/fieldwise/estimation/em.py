@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise
-from fieldwise.core.compiled import map_blocks
 from fieldwise.core.components import Components, Expectation, from_logs
+from fieldwise.core.inputs.partitions import map_rows
+from fieldwise.core.inputs.rows import Rows, block_rows
+from fieldwise.core.kernels.compiled import map_blocks
 from fieldwise.core.moments import Moments
-from fieldwise.core.partitions import map_rows
-from fieldwise.core.rows import Rows, block_rows
 from fieldwise.estimation.families import Family
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.core.components import Bernoullis, Components, Poissons
 from fieldwise.core.gaussians import Gaussians
+from fieldwise.core.inputs.settings import require_choice, require_number
 from fieldwise.core.moments import Moments
-from fieldwise.core.settings import require_choice, require_number
 from fieldwise.errors import InputError
 
 COVARIANCES = ("full", "tied", "diag", "spherical")

@@ -15,10 +15,10 @@ from sklearn.utils import check_array
 from fieldwise.core.arrays import Array
 from fieldwise.core.components import Bernoullis, Components
 from fieldwise.core.gaussians import Gaussians
+from fieldwise.core.inputs.options import read_weights
+from fieldwise.core.inputs.rows import Rows
+from fieldwise.core.inputs.settings import require_count
 from fieldwise.core.moments import Moments
-from fieldwise.core.options import read_weights
-from fieldwise.core.rows import Rows
-from fieldwise.core.settings import require_count
 from fieldwise.errors import InputError
 from fieldwise.estimation.em import Density
 

@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import Evidence
 from fieldwise.core.gaussians import Gaussians
+from fieldwise.core.inputs.options import read_priors, read_weights
+from fieldwise.core.inputs.partitions import in_memory, map_rows
+from fieldwise.core.inputs.rows import Rows, read_values
+from fieldwise.core.inputs.settings import read_seed, require_choice, require_count, require_number
 from fieldwise.core.moments import Moments
-from fieldwise.core.options import read_priors, read_weights
-from fieldwise.core.partitions import in_memory, map_rows
-from fieldwise.core.rows import Rows, read_values
-from fieldwise.core.settings import read_seed, require_choice, require_count, require_number
 from fieldwise.errors import InputError
 from fieldwise.estimation.em import Density, climb
 from fieldwise.estimation.families import Counts, Family, KnownVariance, Normal, check_normal

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.gaussians import Gaussians
-from fieldwise.core.options import read_weights
+from fieldwise.core.inputs.options import read_weights
 from fieldwise.errors import InputError
 from fieldwise.estimation.em import Density
 

@@ -7,9 +7,9 @@ from scipy.cluster.vq import vq
 from sklearn.cluster import KMeans
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.inputs.rows import Rows
 from fieldwise.core.keys import row_keys
 from fieldwise.core.moments import Moments
-from fieldwise.core.rows import Rows
 
 START_ROWS = 20_000
 

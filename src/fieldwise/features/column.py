@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import GAPS_AMONG_WORDS, as_number, category_key, distinct_cells, is_gap, typed_numbers
+from fieldwise.core.inputs.cells import GAPS_AMONG_WORDS, as_number, category_key, distinct_cells, is_gap, typed_numbers
 from fieldwise.errors import InputError
 from fieldwise.features.notation import EITHER_WAY, TEXT_TYPES, Notation, has, marks_shown, parse_numbers
 

@@ -16,20 +16,20 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_cells, column_cells, is_gap, plain_table, stored_index
-from fieldwise.core.partitions import is_sparse
+from fieldwise.core.inputs.cells import as_cells, column_cells, is_gap, plain_table, stored_index
+from fieldwise.core.inputs.partitions import is_sparse
 from fieldwise.errors import InputError
-from fieldwise.features.category import UNKNOWN, Category
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import with_copies, with_encoders
 from fieldwise.features.few_rows import cells_by_column, is_short
-from fieldwise.features.items import Items
-from fieldwise.features.kinds import Kind, learn_kinds
-from fieldwise.features.number import Number
+from fieldwise.features.kinds.category import UNKNOWN, Category
+from fieldwise.features.kinds.choice import Kind, learn_kinds
+from fieldwise.features.kinds.items import Items
+from fieldwise.features.kinds.number import Number
+from fieldwise.features.kinds.raw_text import RawText
+from fieldwise.features.kinds.sparse_rows import SparseRows
+from fieldwise.features.kinds.text import Text
 from fieldwise.features.pixels import Picture
-from fieldwise.features.raw_text import RawText
-from fieldwise.features.sparse_rows import SparseRows
-from fieldwise.features.text import Text
 from fieldwise.limits import MAX_COLUMNS
 
 _ITEM = str | bytes | os.PathLike | dict

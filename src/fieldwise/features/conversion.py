@@ -4,10 +4,10 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
-from fieldwise.features.category import UNKNOWN, Category
 from fieldwise.features.column import Column
 from fieldwise.features.columns import Columns
-from fieldwise.features.items import Items
+from fieldwise.features.kinds.category import UNKNOWN, Category
+from fieldwise.features.kinds.items import Items
 
 
 def convert_values(values: Array, old: Columns, new: Columns) -> Array:

@@ -8,9 +8,9 @@ from typing import Any
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
 from fieldwise.features.encoders.pretrained import Pretrained
-from fieldwise.features.image import Image
-from fieldwise.features.kinds import Kind
-from fieldwise.features.text import NGRAMS, Text
+from fieldwise.features.kinds.choice import Kind
+from fieldwise.features.kinds.image import Image
+from fieldwise.features.kinds.text import NGRAMS, Text
 
 
 def with_encoders(kinds: dict[str, Kind], encoder: Any, columns: list[Column]) -> dict[str, Kind]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fieldwise.core.partitions import is_frame_of
+from fieldwise.core.inputs.partitions import is_frame_of
 
 
 def is_short(X: Any, most_rows: int) -> bool:

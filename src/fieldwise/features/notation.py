@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_number
+from fieldwise.core.inputs.cells import as_number
 
 EITHER_WAY = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"  # 1,234 or 1.234: the mark may be decimal or for thousands
 TEXT_TYPES = (pa.string(), pa.large_string())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.features.category import UNKNOWN
+from fieldwise.features.kinds.category import UNKNOWN
 
 
 def typical_values(values: Array, is_category: Array) -> Array:

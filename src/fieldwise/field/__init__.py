@@ -1,1 +1,1 @@
-"""What users call: the classifier, the tracker, the check of scores, context, audits and advice."""
+"""What users call: the classifier, the tracker, context, audits and advice."""

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import class_codes
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.audit import audit_effort
 from fieldwise.forecasting.audit import TAIL

@@ -1,4 +1,4 @@
-"""Draw the rows of an audit by lot, and read its labels and chances back."""
+"""Draw the random sample of an audit, and pool the inclusion probabilities of several."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import class_codes
-from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.parts import joined
-from fieldwise.teaching.answers import read_answers
 
 _EVENLY = 1 / 3  # of an audit goes to every decision alike, so no row's chance falls below 2/3 of a plain draw's
 _UNLUCKY, _NEARLY = 1e-3, 0.9
@@ -126,33 +123,3 @@ def with_unaudited(audited: Forecast, rest: Forecast) -> Forecast:
         swaps=rest.swaps,
         assumes=f"An audit speaks for {audited.rows:,} rows, and the others are forecast without it. {rest.assumes}",
     )
-
-
-def read_audit(labels: Any, chances: Any, n_rows: int, classes: Array, unlabelled: Any) -> tuple[Array, Array | None]:
-    """Each row's true class position and its chance, as `audited_forecast` takes them."""
-    truth = np.full(n_rows, -1)
-    if labels is not None:
-        answers, known = read_answers(labels, n_rows, classes, unlabelled)
-        truth[known] = class_codes(answers, classes) % (len(classes) + 1)
-    return truth, _read_chances(chances, n_rows) if (truth >= 0).any() else None
-
-
-def read_drawn(audit: Any, n_rows: int) -> Array:
-    """Each taught row's chance of having been drawn by lot. True stands for equal ones, and zero for a chosen row."""
-    chances = np.nan_to_num(np.asarray(audit, dtype=np.float64))
-    if chances.shape not in ((), (n_rows,)) or ((chances < 0) | (chances > 1)).any():
-        raise InputError(f"audit must be True, or give each of the {n_rows} rows its chance of being drawn, up to 1.")
-    return np.broadcast_to(chances, n_rows)
-
-
-def _read_chances(chances: Any, n_rows: int) -> Array | None:
-    """An audit's chances, one a row. A draw is in random order, so its chances cannot be placed without its rows."""
-    if chances is None:
-        return None
-    if isinstance(chances, tuple) and len(chances) == 2 and np.ndim(chances[0]) == 1:
-        by_row = np.zeros(n_rows)
-        by_row[chances[0]] = chances[1]
-        return by_row
-    if np.shape(chances) != (n_rows,):
-        raise InputError(f"audit_chances must be the pair that draw_audit returned, or {n_rows} chances, one a row.")
-    return np.asarray(chances)

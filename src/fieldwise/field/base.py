@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import is_gap
 from fieldwise.core.evidence import labelled_accuracy
-from fieldwise.core.labels import class_codes
-from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import in_memory
+from fieldwise.core.inputs.cells import is_gap
+from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.inputs.options import read_costs
+from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.features.encoder_choice import encoder_setting
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.policy import Policy
-from fieldwise.frozen.own_estimator import check_estimator
+from fieldwise.frozen.experts.own_estimator import check_estimator
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.training import Training
 

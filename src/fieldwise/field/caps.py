@@ -10,7 +10,7 @@ import scipy
 from fieldwise.adaptation.adapt import padded
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import design_effect
-from fieldwise.core.labels import class_codes
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.model import Model
 from fieldwise.forecasting.caps import Basis, Cap, Kind, bound, independent_rows

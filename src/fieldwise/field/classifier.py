@@ -9,16 +9,17 @@ import numpy as np
 
 from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.core.arrays import Array, widened
-from fieldwise.core.labels import class_codes
+from fieldwise.core.inputs.audits import read_audit, read_drawn
+from fieldwise.core.inputs.frames import index_of, table_of
+from fieldwise.core.inputs.labels import class_codes, read_answers
+from fieldwise.core.inputs.options import read_costs
+from fieldwise.core.inputs.partitions import in_memory, row_count, sample_positions
+from fieldwise.core.inputs.settings import require_count
 from fieldwise.core.network import WORTH_IMITATING
-from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import in_memory, row_count, sample_positions
-from fieldwise.core.settings import require_count
-from fieldwise.field.audit import draw_audit, read_audit, read_drawn
+from fieldwise.field.audit import draw_audit
 from fieldwise.field.by_source import SourceModels, audited_sources
 from fieldwise.field.caps import cap_options, read_caps, with_caps, with_class_audit
 from fieldwise.field.explanation import Explainer
-from fieldwise.field.frames import index_of, table_of
 from fieldwise.field.groups import Groups, column_of, without_column
 from fieldwise.field.model import Model
 from fieldwise.field.routing import Routing
@@ -28,7 +29,7 @@ from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.frozen.training import FIELD_SAMPLE
-from fieldwise.teaching.answers import Answers, as_classes, hash_ids, read_answers
+from fieldwise.teaching.answers import Answers, as_classes, hash_ids
 from fieldwise.teaching.questions import sample_size
 from fieldwise.teaching.screen import shortlist
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import principal_axes, squared_distances, whitening, within_classes
-from fieldwise.core.labels import class_codes, group_codes
+from fieldwise.core.inputs.labels import class_codes, group_codes
+from fieldwise.core.inputs.options import read_priors
 from fieldwise.core.odds import softmax
-from fieldwise.core.options import read_priors
 from fieldwise.errors import InputError
 from fieldwise.tracking.chain import LEAST, smoothed, transitions_from, under_priors
 

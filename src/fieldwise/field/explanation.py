@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_rows_in_blocks
+from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.neighbours import nearest
 from fieldwise.features.typical import typical_values
 from fieldwise.field.model import Model

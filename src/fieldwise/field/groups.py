@@ -8,8 +8,8 @@ import narwhals as nw
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_cells, category_key, column_cells, distinct_cells, is_gap, plain_table
-from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, row_count, take_rows
+from fieldwise.core.inputs.cells import as_cells, category_key, column_cells, distinct_cells, is_gap, plain_table
+from fieldwise.core.inputs.partitions import in_memory, is_partitioned, partition_sizes, row_count, take_rows
 from fieldwise.errors import InputError
 
 

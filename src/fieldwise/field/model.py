@@ -13,10 +13,10 @@ from fieldwise.adaptation.lost_columns import usable_columns
 from fieldwise.adaptation.mixture import ClassMixture
 from fieldwise.adaptation.rule import Rule
 from fieldwise.core.arrays import Array, normalise, widened
-from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.derived import Caching, Deferred
+from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.keys import occurrences, row_keys
-from fieldwise.core.labels import class_codes
 from fieldwise.core.network import AT_ONCE, TESTED
 from fieldwise.features.conversion import convert_values
 from fieldwise.field.own_field import has_lost_columns
@@ -25,9 +25,9 @@ from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap, within_caps
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
-from fieldwise.frozen.experts import ANCHORS
+from fieldwise.frozen.experts.tabular import ANCHORS
+from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.pool import Frozen
-from fieldwise.frozen.trained import is_trained
 from fieldwise.frozen.training import Training
 from fieldwise.sources.guided import Sources
 from fieldwise.sources.history import Batch, bounded

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_rows_in_blocks
+from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.keys import canonical, occurrences, row_keys
 from fieldwise.features.columns import Columns
 from fieldwise.field.classifier import FieldClassifier

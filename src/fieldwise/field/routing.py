@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.partitions import is_partitioned, map_rows, partition_sizes, sample_positions, take_rows
+from fieldwise.core.inputs.frames import table_like
+from fieldwise.core.inputs.partitions import is_partitioned, map_rows, partition_sizes, sample_positions, take_rows
 from fieldwise.features.columns import as_table
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.by_source import SourceModels
-from fieldwise.field.frames import table_like
 from fieldwise.field.groups import Groups, by_partition, has_column
 from fieldwise.field.model import Model
 

@@ -21,21 +21,21 @@ from fieldwise.core.network import Layer, Network
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
 from fieldwise.features.encoding import Encoding
-from fieldwise.features.records import KIND_RECORDS
+from fieldwise.features.kinds.records import KIND_RECORDS
 from fieldwise.features.vectors import Vector
 from fieldwise.field.model import Model
 from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import Audited, Cap
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.uncertainty import Uncertainty
-from fieldwise.frozen.boosting import Boosted
 from fieldwise.frozen.effects import Effects
-from fieldwise.frozen.experts import Kernel, Linear
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen.experts.boosting import Boosted
+from fieldwise.frozen.experts.forest import Forest
+from fieldwise.frozen.experts.tabular import Kernel, Linear
+from fieldwise.frozen.experts.vectors import Affine, VectorExpert
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen, train
 from fieldwise.frozen.training import Training
-from fieldwise.frozen.vector_experts import Affine, VectorExpert
 from fieldwise.meta.calibration import Calibration
 from fieldwise.sources.history import Batch
 from fieldwise.storage import Binding, Record, load, save

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold, StratifiedKFold
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import class_codes, group_codes, read_classes, read_labels
+from fieldwise.core.inputs.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.errors import InputError
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array, widened
-from fieldwise.core.compiled import map_rows_in_blocks
+from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.inputs.partitions import in_memory
+from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.keys import row_keys
-from fieldwise.core.labels import class_codes
-from fieldwise.core.partitions import in_memory
 from fieldwise.field.model import Model
 from fieldwise.frozen.pool import Frozen, train
 

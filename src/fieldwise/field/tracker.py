@@ -8,18 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.options import read_costs
-from fieldwise.core.partitions import row_count, sample_positions
+from fieldwise.core.inputs.frames import table_like
+from fieldwise.core.inputs.labels import read_answers
+from fieldwise.core.inputs.options import read_costs
+from fieldwise.core.inputs.partitions import row_count, sample_positions
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.context import read_row_priors, read_transitions
-from fieldwise.field.frames import table_like
 from fieldwise.field.own_field import is_own_field
 from fieldwise.field.saving import load_stream, save_stream
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.training import FIELD_SAMPLE
-from fieldwise.teaching.answers import as_classes, read_answers
+from fieldwise.teaching.answers import as_classes
 from fieldwise.tracking.chain import Chain
 from fieldwise.tracking.drift import READINGS
 from fieldwise.tracking.history import HISTORY, Alarm

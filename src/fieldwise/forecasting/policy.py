@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.settings import require_number
+from fieldwise.core.inputs.settings import require_number
 from fieldwise.forecasting.caps import Cap
 
 DISPUTED = "the caps disagree on it"

@@ -12,19 +12,19 @@ from fieldwise.core.derived import Caching
 from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.vectors import find_vectors
-from fieldwise.frozen.boosting import Boosted, Fold, affordable
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects
-from fieldwise.frozen.experts import DEFAULT_WEIGHTS, Kernel, Linear, fit_experts
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen.experts.boosting import Boosted, Fold, affordable
+from fieldwise.frozen.experts.forest import Forest
+from fieldwise.frozen.experts.memorised import equally_hard, is_too_good
+from fieldwise.frozen.experts.own_estimator import OwnEstimator
+from fieldwise.frozen.experts.tabular import DEFAULT_WEIGHTS, Kernel, Linear, fit_experts
+from fieldwise.frozen.experts.trained import TrainedModel, is_trained
+from fieldwise.frozen.experts.vectors import VectorExpert, fit_vector_experts
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.lone_classes import with_stand_ins
-from fieldwise.frozen.memorised import equally_hard, is_too_good
-from fieldwise.frozen.own_estimator import OwnEstimator
 from fieldwise.frozen.readability import Readability
 from fieldwise.frozen.side_by_side import side_by_side
-from fieldwise.frozen.trained import TrainedModel, is_trained
 from fieldwise.frozen.training import Training
-from fieldwise.frozen.vector_experts import VectorExpert, fit_vector_experts
 from fieldwise.frozen.weights import PoolWeights, log_prior
 
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights

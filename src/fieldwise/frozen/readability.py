@@ -7,8 +7,8 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import class_means
-from fieldwise.features.category import UNKNOWN
 from fieldwise.features.encoding import Encoding, expected_unknown
+from fieldwise.features.kinds.category import UNKNOWN
 from fieldwise.frozen.labelled import Labelled
 
 _NEARLY_ALL = 0.9

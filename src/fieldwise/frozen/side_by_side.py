@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fieldwise.core.compiled import map_blocks
-from fieldwise.frozen.forest import growing
+from fieldwise.core.kernels.compiled import map_blocks
+from fieldwise.frozen.experts.forest import growing
 from fieldwise.frozen.training import Training
 
 Result = TypeVar("Result")

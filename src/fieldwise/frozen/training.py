@@ -8,16 +8,16 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.labels import class_codes, group_codes, read_classes, read_labels
+from fieldwise.core.inputs.options import read_priors, read_weights
+from fieldwise.core.inputs.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
+from fieldwise.core.inputs.settings import read_seed
 from fieldwise.core.keys import positions_among, row_keys
-from fieldwise.core.labels import class_codes, group_codes, read_classes, read_labels
-from fieldwise.core.options import read_priors, read_weights
-from fieldwise.core.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
-from fieldwise.core.settings import read_seed
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns, as_table
+from fieldwise.frozen.experts.pipeline_columns import is_piped, raw_texts
+from fieldwise.frozen.experts.trained import columns_for, is_trained, unwrapped
 from fieldwise.frozen.labelled import Labelled
-from fieldwise.frozen.pipeline_columns import is_piped, raw_texts
-from fieldwise.frozen.trained import columns_for, is_trained, unwrapped
 from fieldwise.limits import MAX_COLUMNS
 
 FIELD_SAMPLE = 2000

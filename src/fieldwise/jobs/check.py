@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fieldwise.checking.check import Checked, check_scores
+from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import read_classes
+from fieldwise.core.inputs.labels import read_classes
 from fieldwise.errors import InputError
-from fieldwise.field.score_columns import Scores
-from fieldwise.field.scores import Checked, check_scores
 from fieldwise.jobs import Listener
 from fieldwise.jobs.check_columns import decision_candidates, found_columns, given_columns, spread_lists
 from fieldwise.jobs.decisions import Tally, decision_columns, decisions_file, mark

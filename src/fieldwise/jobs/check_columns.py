@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fieldwise.checking.names import class_key, named_columns, names_class, names_decisions, names_score
+from fieldwise.checking.own_decisions import DecisionColumn, could_be_decisions
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import read_classes
+from fieldwise.core.inputs.labels import read_classes
 from fieldwise.errors import InputError
-from fieldwise.field.own_decisions import DecisionColumn, could_be_decisions
-from fieldwise.field.score_names import class_key, named_columns, names_class, names_decisions, names_score
 from fieldwise.tables import Table
 from fieldwise.tables.labelled import respell, typed_labels
 from fieldwise.tables.names import listed

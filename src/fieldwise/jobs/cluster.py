@@ -15,7 +15,7 @@ from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.tracker import Tracker
 from fieldwise.jobs.decisions import Decided, decide_rows
 from fieldwise.jobs.field import FieldFile
-from fieldwise.tables.parquet import Part, parquet_chunks, parquet_parts
+from fieldwise.tables.formats.parquet import Part, parquet_chunks, parquet_parts
 from fieldwise.tables.reading import is_parquet, tidy
 from fieldwise.tables.text import Source, source_name
 

@@ -13,7 +13,7 @@ from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.sheet import Entry
 from fieldwise.jobs.training import column_roles
 from fieldwise.tables import LabelledTable, Table
-from fieldwise.tables.image_folders import is_image_folder
+from fieldwise.tables.formats.image_folders import is_image_folder
 from fieldwise.tables.labelled import typed_labels
 from fieldwise.tables.reading import read_chunks
 from fieldwise.tables.table import join

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.partitions import sample_positions
+from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.tracker import Tracker

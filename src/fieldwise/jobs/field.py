@@ -11,17 +11,17 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_in_order
+from fieldwise.core.kernels.compiled import map_in_order
 from fieldwise.errors import InputError
-from fieldwise.features.category import UNKNOWN
 from fieldwise.features.columns import Columns
-from fieldwise.features.number import Number
+from fieldwise.features.kinds.category import UNKNOWN
+from fieldwise.features.kinds.number import Number
 from fieldwise.field.repeats import Repeats
 from fieldwise.jobs.details import NO_DETAILS, Details
 from fieldwise.jobs.fingerprints import Span, column_tag, row_hashes
 from fieldwise.jobs.options import Options
 from fieldwise.tables.features import read_features
-from fieldwise.tables.image_folders import is_image_folder
+from fieldwise.tables.formats.image_folders import is_image_folder
 from fieldwise.tables.labelled import LabelledTable, sorted_by_class, typed_labels
 from fieldwise.tables.names import listed, name_key
 from fieldwise.tables.reading import is_long_text, read_chunks

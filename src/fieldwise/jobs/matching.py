@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import category_key
+from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
 from fieldwise.jobs.field import FieldRows
 from fieldwise.jobs.fingerprints import read_fingerprint, row_check, row_hashes

@@ -26,7 +26,7 @@ from fieldwise.jobs.summary import Summary
 from fieldwise.storage.archive import OtherKind
 from fieldwise.tables import csv_text, csv_writer
 from fieldwise.tables.features import gap_notes
-from fieldwise.tables.image_folders import FILE, is_image_folder
+from fieldwise.tables.formats.image_folders import FILE, is_image_folder
 
 
 def predict(options: PredictOptions, listener: Listener) -> Summary:

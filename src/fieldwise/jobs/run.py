@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.core.background import in_background
-from fieldwise.core.compiled import one_thread
+from fieldwise.core.kernels.compiled import one_thread
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.errors import InputError
 from fieldwise.field.advice import BATCH, certifications, rows_for_caps, split_labels

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import category_key
+from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
 from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.fingerprints import Span, fingerprint, row_hashes

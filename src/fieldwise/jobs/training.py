@@ -8,7 +8,7 @@ from fieldwise.errors import InputError
 from fieldwise.jobs.options import Options
 from fieldwise.tables import LabelledTable, read_labelled
 from fieldwise.tables.costs import read_cost_table
-from fieldwise.tables.image_folders import FILE, LABEL, is_image_folder
+from fieldwise.tables.formats.image_folders import FILE, LABEL, is_image_folder
 from fieldwise.tables.names import name_key
 
 Given = TypeVar("Given", bound=Options)

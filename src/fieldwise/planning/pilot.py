@@ -8,11 +8,11 @@ from scipy import linalg
 from scipy.special import expit, ndtr, ndtri, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.cells import as_cells
 from fieldwise.core.evidence import design_effect
 from fieldwise.core.geometry import squared_distances
-from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.partitions import take_rows
+from fieldwise.core.inputs.cells import as_cells
+from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.errors import InputError
 from fieldwise.features.columns import as_table
 from fieldwise.field.estimators import FieldClassifier

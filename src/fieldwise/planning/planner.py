@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import class_codes
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.estimators import FieldClassifier
 from fieldwise.forecasting.threshold import check_fractions, rows_for_threshold

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import typed_key
+from fieldwise.core.inputs.cells import typed_key
 from fieldwise.errors import InputError
 from fieldwise.tables.names import counting_order
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.adaptation.diagnosis import ColumnChange
-from fieldwise.core.partitions import sample_positions, take_rows
+from fieldwise.core.inputs.partitions import sample_positions, take_rows
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.report.findings import Findings
 from fieldwise.report.wording import listed, percent

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_cells
-from fieldwise.core.labels import class_codes
-from fieldwise.core.partitions import take_rows
+from fieldwise.core.inputs.cells import as_cells
+from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.features.pixels import Picture, thumbnail
 from fieldwise.report.findings import Findings
 from fieldwise.report.pictures import shown_classes

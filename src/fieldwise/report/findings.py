@@ -10,8 +10,8 @@ import numpy as np
 
 from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.core.arrays import Array
-from fieldwise.core.labels import class_codes, read_labels
-from fieldwise.core.partitions import take_rows
+from fieldwise.core.inputs.labels import class_codes, read_labels
+from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.field.advice import BATCH
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast

@@ -8,8 +8,8 @@ import narwhals as nw
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.cells import as_cells
-from fieldwise.core.labels import class_codes
+from fieldwise.core.inputs.cells import as_cells
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.features.columns import as_table
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.report.findings import Findings

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 from fieldwise.signals.language import ORDER, Language
 
 _NEGLIGIBLE = 1e-9

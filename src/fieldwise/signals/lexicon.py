@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 from fieldwise.signals.language import Language
 
 _LONGEST_NEW_WORD = 14

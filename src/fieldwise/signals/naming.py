@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel, map_blocks
+from fieldwise.core.kernels.compiled import kernel, map_blocks
 from fieldwise.errors import InputError
 from fieldwise.signals.language import MAX_LETTERS, Language, english
 from fieldwise.signals.lexicon import Lexicon, lexicon, score_words

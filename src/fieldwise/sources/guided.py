@@ -13,10 +13,10 @@ from fieldwise.adaptation.embedding import Embedding
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.derived import Caching
+from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.side_by_side import side_by_side
-from fieldwise.frozen.trained import is_trained
 from fieldwise.meta.evidence import Evidence, Features, log_odds
 from fieldwise.meta.model import weigh
 from fieldwise.sources.rehearsal import rehearse

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise, widened
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.keys import row_keys
-from fieldwise.core.labels import class_codes
 from fieldwise.features.encoding import Encoding
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.training import Training

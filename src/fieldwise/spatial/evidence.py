@@ -11,7 +11,7 @@ import numpy as np
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.boxes import Box, Pixels, near_each_other
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen.experts.forest import Forest
 from fieldwise.frozen.labelled import FOLDS
 from fieldwise.guard import judge
 from fieldwise.meta.calibration import temperature_scaled

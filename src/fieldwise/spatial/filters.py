@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 
 _LEAST_LOG_WEIGHT = -30.0  # smaller weights would underflow, which is slow
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 
-from fieldwise.core.compiled import thread_count
+from fieldwise.core.kernels.compiled import thread_count
 
 Result = TypeVar("Result")
 

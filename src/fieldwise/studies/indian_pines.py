@@ -8,7 +8,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.settings import require_count
+from fieldwise.core.inputs.settings import require_count
 from fieldwise.studies import Comparison, Study
 from fieldwise.studies._indian_pines import FORMS, METHODS, MOST_BANDS, SAMPLINGS, SUBSETS, TRAININGS, Scene
 from fieldwise.studies._trials import run_trials

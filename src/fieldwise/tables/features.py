@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.errors import InputError
-from fieldwise.features.category import UNKNOWN, Category
 from fieldwise.features.columns import Columns
-from fieldwise.features.image import picture_digest, picture_of, unreadable_note
-from fieldwise.features.number import Number
+from fieldwise.features.kinds.category import UNKNOWN, Category
+from fieldwise.features.kinds.image import picture_digest, picture_of, unreadable_note
+from fieldwise.features.kinds.number import Number
 from fieldwise.tables.names import listed
 from fieldwise.tables.table import Table
 

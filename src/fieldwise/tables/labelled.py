@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import GAP_WORDS, category_key, typed_key
+from fieldwise.core.inputs.cells import GAP_WORDS, category_key, typed_key
 from fieldwise.errors import InputError
 from fieldwise.features.notation import parse_number
 from fieldwise.limits import MAX_CLASSES
 from fieldwise.tables.features import count_gaps, gap_notes
-from fieldwise.tables.image_folders import FILE, LABEL, image_files, is_image_folder
+from fieldwise.tables.formats.image_folders import FILE, LABEL, image_files, is_image_folder
 from fieldwise.tables.names import listed
 from fieldwise.tables.reading import gather, read_chunks
 from fieldwise.tables.table import Table

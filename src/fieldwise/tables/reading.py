@@ -13,17 +13,17 @@ import pyarrow.compute as pc
 from fieldwise.atomic import file_digest
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
-from fieldwise.features.image import picture_digest
+from fieldwise.features.kinds.image import picture_digest
 from fieldwise.features.notation import Notation
 from fieldwise.limits import MAX_CELL_CHARACTERS
-from fieldwise.tables.delimited import delimited_chunks
+from fieldwise.tables.formats.delimited import delimited_chunks
+from fieldwise.tables.formats.image_folders import image_chunks, image_files, is_image_folder
+from fieldwise.tables.formats.json_lines import is_json_lines, json_chunks
+from fieldwise.tables.formats.parquet import Part, parquet_chunks, parquet_files, parquet_keys
+from fieldwise.tables.formats.workbook import workbook_table
 from fieldwise.tables.headers import below_headers, without_repeated_headers
-from fieldwise.tables.image_folders import image_chunks, image_files, is_image_folder
-from fieldwise.tables.json_lines import is_json_lines, json_chunks
-from fieldwise.tables.parquet import Part, parquet_chunks, parquet_files, parquet_keys
 from fieldwise.tables.table import Table, join
 from fieldwise.tables.text import BLOCK_BYTES, Source, is_standard_input, read_text, signature, source_name, utf8_blocks
-from fieldwise.tables.workbook import workbook_table
 
 MAX_HELD_ROWS = 5_000_000
 MAX_HELD_BYTES = 2**31

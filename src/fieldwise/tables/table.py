@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_number, distinct_cells, typed_numbers
+from fieldwise.core.inputs.cells import as_number, distinct_cells, typed_numbers
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
 from fieldwise.features.notation import Notation, parse_numbers

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TypeAlias
 import chardetng_py
 
 from fieldwise.errors import InputError
-from fieldwise.tables.formats import refuse_binary
+from fieldwise.tables.formats.unsupported import refuse_binary
 
 Source: TypeAlias = str | os.PathLike[str]
 

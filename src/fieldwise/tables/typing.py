@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
-from fieldwise.features.category import Category
-from fieldwise.features.kinds import Kind, learn_kinds
+from fieldwise.features.kinds.category import Category
+from fieldwise.features.kinds.choice import Kind, learn_kinds
+from fieldwise.features.kinds.text import Text
 from fieldwise.features.left_out import EMPTY, UNHELPFUL
-from fieldwise.features.text import Text
 from fieldwise.tables.names import UNNAMED
 from fieldwise.tables.table import Table
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import as_number, category_key
+from fieldwise.core.inputs.cells import as_number, category_key
+from fieldwise.core.inputs.labels import class_codes, read_classes
+from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.core.keys import occurrences, row_keys
-from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.partitions import in_memory
 from fieldwise.errors import InputError
 
 ANSWER_WEIGHT = 3.0  # in labelled rows
@@ -81,19 +81,6 @@ def hash_ids(ids: Any, n_rows: int) -> Array:
     if len(cells := list(in_memory(ids))) != n_rows:
         raise InputError(f"There are {n_rows} rows but {len(cells)} ids. Give one id a row.")
     return np.array([zlib.crc32(str(cell).encode()) or 1 for cell in cells], np.uint32)
-
-
-def read_answers(y: Any, n_rows: int, classes: Array, unlabelled: Any) -> tuple[Array, Array]:
-    """Like `read_labels`. A doubtful label such as -1 is a class if it was one before, or else gets a question."""
-    auto = isinstance(unlabelled, str) and unlabelled == "auto"
-    labels, known = read_labels(in_memory(y), None if auto else unlabelled, n_rows)
-    for mark in np.array([-1]), np.array(["nan"]), np.array(["<NA>"]):
-        if auto and class_codes(mark, classes)[0] < 0 and (class_codes(labels, mark) == 0).any():
-            raise InputError(
-                f"Is the label {mark.item()!r} a new class, or does it mean no label? "
-                f"Set unlabelled={mark.item()!r} for no label, or unlabelled=None for a class."
-            )
-    return labels, known
 
 
 def as_classes(labels: Array, classes: Array) -> Array:

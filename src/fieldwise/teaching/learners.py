@@ -8,10 +8,10 @@ import numpy as np
 from fieldwise.adaptation.embedding import Interpolator, interpolate
 from fieldwise.core.arrays import Array, normalise, one_hot, widened
 from fieldwise.core.geometry import squared_distances
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.keys import positions_among, row_keys
-from fieldwise.core.labels import class_codes
 from fieldwise.core.odds import softmax
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen.experts.forest import Forest
 from fieldwise.teaching.answers import ANSWER_WEIGHT, Answers
 from fieldwise.teaching.kernel import KernelRows
 from fieldwise.teaching.process import Centres, ResidualProcess

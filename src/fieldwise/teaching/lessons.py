@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise, one_hot, widened
-from fieldwise.core.labels import class_codes
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.shares import least_on_simplex
 from fieldwise.meta.evidence import Evidence, Features, kinds, log_ratio
 from fieldwise.meta.model import Weighing, weigh

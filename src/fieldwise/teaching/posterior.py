@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fieldwise.core.arrays import Array, one_hot, widened
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.keys import positions_among
-from fieldwise.core.labels import class_codes
 from fieldwise.meta.calibration import temperature_scaled
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.kernel import KernelRows

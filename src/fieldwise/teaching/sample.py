@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from fieldwise.adaptation.adapt import Adaptation, padded
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_rows_in_blocks
 from fieldwise.core.derived import Caching
+from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.frozen.pool import Frozen
 from fieldwise.teaching.kernel import ErrorKernels, KernelRows
 from fieldwise.teaching.screen import Screen

@@ -9,11 +9,11 @@ from fieldwise.adaptation.diagnosis import Moved
 from fieldwise.adaptation.embedding import Interpolator, interpolate
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.derived import Deferred
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.keys import occurrences, positions_among, row_keys
-from fieldwise.core.labels import class_codes
 from fieldwise.core.shares import tilt
 from fieldwise.forecasting.uncertainty import Uncertainty
-from fieldwise.frozen.forest import Forest
+from fieldwise.frozen.experts.forest import Forest
 from fieldwise.meta.calibration import Calibration
 from fieldwise.meta.model import uncertainty_of
 from fieldwise.teaching.answers import Answers

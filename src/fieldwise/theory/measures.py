@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.labels import class_codes, read_labels
+from fieldwise.core.inputs.labels import class_codes, read_labels
 from fieldwise.errors import InputError
 from fieldwise.theory.problem import Problem
 from fieldwise.theory.results import Overlap, Performance, jackknife_error

@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.labels import class_codes, read_classes, read_labels
-from fieldwise.core.options import read_priors
-from fieldwise.core.partitions import take_rows
+from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.options import read_priors
+from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.errors import InputError
 from fieldwise.theory.sources import Densities, Density, Table
 

@@ -16,7 +16,7 @@ from scipy.integrate import trapezoid
 from scipy.special import expit, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.partitions import take_rows
+from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.errors import InputError
 
 Rule: TypeAlias = Callable[[Array], Array]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 
 _IMAGINED_STEPS = 10.0  # from each class, as the sequence goes on the whole; they steady the rarer classes
 _BALANCING_ROUNDS = 20

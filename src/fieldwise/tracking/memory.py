@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.kernels.standalone import Standalone
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.neighbours import keep_nearest, nearest
-from fieldwise.core.standalone import Standalone
 
 WINDOW, MOST_TAUGHT = 400, 200
 NEIGHBOURS = 5

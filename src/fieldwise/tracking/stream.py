@@ -11,8 +11,8 @@ import numpy as np
 
 from fieldwise.adaptation.lost_columns import usable_columns
 from fieldwise.core.arrays import Array, normalise, one_hot, widened
-from fieldwise.core.compiled import map_blocks
-from fieldwise.core.labels import class_codes
+from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.kernels.compiled import map_blocks
 from fieldwise.forecasting.novelty import MOST_GROWTH
 from fieldwise.forecasting.policy import Policy
 from fieldwise.forecasting.uncertainty import Uncertainty

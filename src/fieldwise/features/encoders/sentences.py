@@ -44,7 +44,7 @@ class SentenceEncoder(Pretrained):
         return super().identity + " in eight bits" * self.in_eight_bits
 
     def encode(self, items: Sequence[str]) -> Array:
-        from fieldwise.core.compiled import map_blocks  # reading a file should not cost Numba's import
+        from fieldwise.core.kernels.compiled import map_blocks  # reading a file should not cost Numba's import
 
         tokenizer, network = _opened(self)
         tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(items))]

@@ -31,7 +31,7 @@ class ImageEncoder(Pretrained):
     setting_files: ClassVar = (_PREPARATION, "config.json")
 
     def encode(self, items: Sequence[Picture]) -> Array:
-        from fieldwise.core.compiled import map_blocks  # reading a file should not cost Numba's import
+        from fieldwise.core.kernels.compiled import map_blocks  # reading a file should not cost Numba's import
 
         side, network = _opened(self)
 

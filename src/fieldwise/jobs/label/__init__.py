@@ -15,7 +15,7 @@ from fieldwise.jobs.map import MapOptions
 from fieldwise.jobs.options import LabelOptions, RunOptions
 from fieldwise.jobs.recorded import restored
 from fieldwise.jobs.training import completed
-from fieldwise.tables.image_folders import LABEL
+from fieldwise.tables.formats.image_folders import LABEL
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from string import ascii_lowercase
 
-from fieldwise.core.cells import category_key
+from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
 from fieldwise.limits import MAX_CLASSES
 from fieldwise.tables.labelled import may_be_class, respell

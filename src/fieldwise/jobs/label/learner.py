@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from fieldwise.core.compiled import thread_count
+from fieldwise.core.kernels.compiled import thread_count
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.label.job import Job, Lesson
 from fieldwise.jobs.label.progress import Progress

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from fieldwise.field.advice import SHEET, Certification, rows_for_caps, split_labels
-from fieldwise.field.stopping import anytime_certifications
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.jobs.label.stopping import anytime_certifications
 from fieldwise.jobs.sheet import Entry
 from fieldwise.report.wording import counted, percent
 

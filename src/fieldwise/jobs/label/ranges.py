@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array, rank_shares
-from fieldwise.core.cells import category_key
+from fieldwise.core.inputs.cells import category_key
 from fieldwise.report.wording import number
 
 _MOST_COLUMNS = 12

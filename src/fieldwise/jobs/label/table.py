@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fieldwise.core.partitions import sample_positions
+from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.frozen.training import FIELD_SAMPLE

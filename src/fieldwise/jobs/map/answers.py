@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.cells import category_key
+from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
 from fieldwise.jobs.folder import KEPT, Folder
 from fieldwise.jobs.map import POINTS

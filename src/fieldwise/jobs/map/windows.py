@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from fieldwise.core.boxes import Box, tiles
-from fieldwise.core.compiled import map_blocks, thread_count
+from fieldwise.core.kernels.compiled import map_blocks, thread_count
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import on_workers
 from fieldwise.rasters.maps import Decided

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 from fieldwise.signals.equalizer.levels import LOCKED_MISS
 
 RULES = ("lucky", "lms", "rls", "fixed")

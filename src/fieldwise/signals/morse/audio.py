@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import map_in_order
+from fieldwise.core.kernels.compiled import map_in_order
 from fieldwise.errors import InputError
 from fieldwise.signals.morse.receiver import find_marks
 from fieldwise.signals.morse.tone import LOWEST_TONE, baseband, highest_tone

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 from fieldwise.signals.language import Language
 from fieldwise.signals.morse.code import (
     CODES,

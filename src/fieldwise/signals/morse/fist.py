@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 
 FIST = np.dtype(
     [

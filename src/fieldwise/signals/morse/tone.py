@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 
 LOWEST_TONE = 90.0
 TONE_TOLERANCE = 50.0

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.compiled import kernel
+from fieldwise.core.kernels.compiled import kernel
 
 NEVER = -1e9
 LOG_WAKE = -13.0  # the log probability that a transmission begins at a given frame

@@ -1,0 +1,160 @@
+"""Forecast and correct the decisions of any model, from nothing but its scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fieldwise.adaptation.diagnosis import SUMMARIES, Moved
+from fieldwise.checking.frames import part_decisions
+from fieldwise.checking.scores import Scores
+from fieldwise.checking.shift import FEWEST_ROWS, ScoreShift
+from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.audits import read_audit
+from fieldwise.core.inputs.frames import table_like
+from fieldwise.core.inputs.options import read_costs, read_priors
+from fieldwise.forecasting.audit import audited_forecast
+from fieldwise.forecasting.forecast import Forecast, forecast_decisions
+from fieldwise.forecasting.policy import Policy
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a model's scores say of its field."""
+
+    as_given: Forecast
+    """For the model's own decisions: those that were exported, or else the class with the highest score."""
+    forecast: Forecast
+    """For the corrected decisions."""
+    decisions: Any
+    """The corrected decision, confidence, rejected and reason of each field row, in the field's kind of table."""
+    own_decisions: Array
+    proba: Array
+    """Each field row's calibrated and corrected probabilities."""
+    changed: float
+    """The share of rows whose decision was corrected."""
+    moved: Moved
+    reading: str
+    """How the scores were understood."""
+    decision_column: str | None
+    """Where the model's own decisions were read from, if not from its scores."""
+    unsupported: Array
+    """The classes with too few held-out rows for their decisions to be corrected."""
+    notes: tuple[str, ...]
+    held_out_accuracy: float
+    """Of the model's own decisions on the held-out rows."""
+
+    @property
+    def classes(self) -> Array:
+        return self.forecast.classes
+
+    @property
+    def shares(self) -> Array:
+        """Each class's true share of the field."""
+        return self.forecast.shares
+
+    def __str__(self) -> str:
+        low, high = self.as_given.interval
+        correction = f"With {round(self.changed * self.forecast.rows):,} of them corrected:"
+        return "\n".join(
+            [
+                f"{self.reading} {SUMMARIES[self.moved]}",
+                *self.notes,
+                f"The model's own decisions: held-out accuracy {self.held_out_accuracy:.1%}; forecast in the field "
+                f"{self.as_given.accuracy:.1%} ({low:.1%} to {high:.1%}).",
+                correction if self.changed else "No decision was corrected.",
+                str(self.forecast),
+            ]
+        )
+
+
+def check(
+    held_out: Any,
+    labels: Any,
+    field: Any,
+    *,
+    classes: Any = None,
+    decisions: Any = None,
+    threshold: float | None = None,
+    priors: Any = None,
+    costs: Any = None,
+    max_error: float | None = None,
+    audit: Any = None,
+    audit_chances: Any = None,
+    random_state: int = 0,
+) -> Checked:
+    """Forecast a model's accuracy and the class shares in the field, and correct its decisions.
+
+    `held_out` has the model's scores on rows that it was not trained on, `labels` their true classes, and `field` its
+    scores in the field. Scores are probabilities or logits with one column a class, or one column for two classes.
+    `classes` names the columns' classes, if neither their names nor sorted order do. `threshold` is where the model
+    cuts a single score. `decisions` are the model's own: the name of a column in both frames, the pair of held-out and
+    field decisions, or "" for none. By default such a column is looked for. Beside decisions, a single score may be
+    their confidence. The other options are those of `FieldClassifier` and its `forecast`.
+
+    >>> rng = np.random.default_rng(0)
+    >>> def logits(is_ill):
+    ...     return 2 * rng.normal(np.where(is_ill, 1, -1))
+    >>> held_out, field = np.arange(1000) < 500, np.arange(2000) < 200
+    >>> checked = check(logits(held_out), np.where(held_out, "ill", "well"), logits(field))
+    >>> checked.moved, checked.shares.round(1), checked.forecast.accuracy > checked.as_given.accuracy
+    ('shares', array([0.1, 0.9]), True)
+    """
+    held_scores, field_scores, others = part_decisions(held_out, labels, field, decisions)
+    scores = Scores.read(held_scores, labels, field_scores, classes, threshold, others)
+    checked = check_scores(scores, priors, costs, max_error, audit, audit_chances, random_state)
+    return replace(checked, decisions=table_like(field, checked.decisions))
+
+
+def check_scores(
+    scores: Scores,
+    priors: Any,
+    costs: Any,
+    max_error: float | None,
+    audit: Any,
+    audit_chances: Any = None,
+    random_state: int = 0,
+) -> Checked:
+    """`check`, once the scores are read. The decisions come as a dictionary of columns."""
+    classes, n_rows = scores.classes, len(scores.field)
+    policy = Policy(classes, read_costs(costs, classes), max_error=max_error)
+    shift = ScoreShift.estimate(scores, read_priors(priors, classes), np.random.default_rng(random_state))
+    proba, corrected = shift.proba, shift.correct(policy)
+    truth, chances = read_audit(audit, audit_chances, n_rows, classes, None)
+    own_held_out = scores.held_out.argmax(axis=1) if scores.own_held_out is None else scores.own_held_out
+
+    def forecast(decided: Array) -> Forecast:
+        uncertainty = shift.uncertainty(decided)
+        unaudited = forecast_decisions(proba, decided, uncertainty, classes, policy.costs, n_rows, random_state)
+        return audited_forecast(unaudited, proba, decided, truth, chances, policy.costs, random_state)
+
+    as_given = forecast(scores.own)
+    return Checked(
+        as_given=as_given,
+        forecast=as_given if np.array_equal(corrected, scores.own) else forecast(corrected),
+        decisions=policy.decide(proba, policy.threshold(policy.confidence(proba, corrected)), chosen=corrected),
+        own_decisions=classes[scores.own],
+        proba=proba,
+        changed=float(np.mean(corrected != scores.own)),
+        moved=shift.moved,
+        reading=scores.reading,
+        decision_column=scores.decision_column,
+        unsupported=classes[shift.counts < FEWEST_ROWS],
+        notes=tuple(_notes(scores, shift, corrected, costs is not None)),
+        held_out_accuracy=float(np.mean(own_held_out == scores.codes)),
+    )
+
+
+def _notes(scores: Scores, shift: ScoreShift, corrected: Array, has_costs: bool) -> Iterator[str]:
+    few = shift.counts < FEWEST_ROWS
+    if few.any():
+        counts = zip(scores.classes[few].tolist(), shift.counts[few], strict=True)
+        yield (
+            f"Too few held-out rows have the class {', '.join(f'{name!r} ({count})' for name, count in counts)}, so "
+            f"the model's decisions for {'it' if few.sum() == 1 else 'them'} stand. A class needs {FEWEST_ROWS}."
+        )
+    if shift.moved == "shares" and shift.confidence_fell:
+        yield "The scores are less sure than new shares would explain, so decisions were not corrected for shares."
+    if not has_costs and np.mean((corrected != scores.own) & (scores.own != scores.field.argmax(axis=1))) > 0.01:
+        yield "The model does not always decide for the likeliest class. If some errors cost more, give the costs."

@@ -1,0 +1,1 @@
+"""The classifiers whose scores are pooled."""
