@@ -17,7 +17,7 @@ from fieldwise.cli import main
 main()
 """
 NEVER = {"pandas", "matplotlib", "numba", "sklearn.cluster", "sklearn.ensemble"}
-TO_LEARN = {"sklearn", "joblib", "jinja2", "rich", *(f"scipy.{part}" for part in ("linalg", "special", "sparse"))}
+TO_LEARN = {"sklearn", "joblib", "jinja2", "rich", *(f"scipy.{part}" for part in ("linalg", "sparse"))}
 
 
 def loaded(*arguments):

@@ -8,11 +8,11 @@ the shares are. Columns count as independent, discounted by how much they repeat
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from fieldwise.adaptation.comparison import COMPARED_ROWS
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import class_means
-from fieldwise.core.odds import expit, logit
 from fieldwise.features.encoding import Encoding
 from fieldwise.frozen.experts.tabular import redundancy
 from fieldwise.frozen.labelled import Labelled

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import within_classes
-from fieldwise.core.odds import expit
 from fieldwise.core.shares import likeliest_shares, tilt
 from fieldwise.meta.evidence import log_ratio
 

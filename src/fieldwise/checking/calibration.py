@@ -2,11 +2,11 @@
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.kernels.compiled import map_blocks
-from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.core.shares import likeliest_shares
 
 _FLOORS = (1e-2, 1e-5)  # a forest's zero means "rare", while a net's small scores still differ

@@ -4,9 +4,9 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.odds import expit
 
 _FITTED_ROWS = 2000
 _LARGEST_LOGIT = 20

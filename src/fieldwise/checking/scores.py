@@ -7,6 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.special import expit, logit, softmax
 
 from fieldwise.checking.names import named_columns
 from fieldwise.checking.own_decisions import DecisionColumn, OwnDecisions, find_decisions
@@ -14,7 +15,6 @@ from fieldwise.checking.rules import Cut, are_percentages, as_probability, rank_
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.inputs.cells import category_key
 from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
-from fieldwise.core.odds import expit, logit, softmax
 from fieldwise.errors import InputError
 
 _ROUNDING = 0.02

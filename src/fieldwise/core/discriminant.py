@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from scipy.special import softmax
+
 from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import LowRankWhitening
-from fieldwise.core.odds import softmax
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ model and rows, and return probabilities in the order of its `classes_`.
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import principal_axes, squared_distances, whitening, within_classes
 from fieldwise.core.inputs.labels import class_codes, group_codes
 from fieldwise.core.inputs.options import read_priors
-from fieldwise.core.odds import softmax
 from fieldwise.errors import InputError
 from fieldwise.tracking.chain import LEAST, smoothed, transitions_from, under_priors
 

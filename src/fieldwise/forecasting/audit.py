@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import scipy
+from scipy.special import expit, logit
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.odds import expit, logit
 from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import LEVEL, Forecast, summarise
 
@@ -157,7 +157,7 @@ class _Means:
 
     def interval_near(self, expected: float, interval: Any) -> Array:
         """The interval of the first mean that is about the shortest if the mean is as `expected`, within `interval`."""
-        centre, low, high = logit([expected, *interval], 1e-3)
+        centre, low, high = logit(np.clip([expected, *interval], 1e-3, 1 - 1e-3))
         noise = np.sqrt(self.variance[0] / max(self.mean[0] * (1 - self.mean[0]), 1e-12) ** 2)
         slope = 2 * noise / max((high - low) / (2 * scipy.special.ndtri(1 - TAIL)), 0.1) ** 2
         splits = np.linspace(_LEAST_SPLIT, 1 - _LEAST_SPLIT, 81)
@@ -165,7 +165,7 @@ class _Means:
         first, second = (scipy.special.betaincinv(*shapes, tails) for shapes in (self.shapes, self.shapes[:, ::-1]))
         ends = _CONTRARY * first + (1 - _CONTRARY) * second
         # Each value is tested with its own split, which leans toward the end that the forecast would push it past.
-        due = scipy.special.ndtr([[-slope], [slope]] * (logit(ends, 1e-9) - centre))
+        due = scipy.special.ndtr([[-slope], [slope]] * (logit(np.clip(ends, 1e-9, 1 - 1e-9)) - centre))
         chosen = ends[[0, 1], np.maximum((splits <= due).sum(axis=1) - 1, 0)].round(9)
         return np.where(self.interval()[0] == [0, 1], [0, 1], chosen)
 
@@ -233,7 +233,7 @@ def _confusion(expected: Array, counts: Array, said: Array, true: Array, others:
 
 def _moved(probabilities: Array, mean: float, weights: Array | None = None) -> Array:
     """These probabilities, all moved by the same log odds so that they have this mean."""
-    odds, mean = logit(probabilities, 1e-6), np.clip(mean, 1e-9, 1 - 1e-9)
+    odds, mean = logit(np.clip(probabilities, 1e-6, 1 - 1e-6)), np.clip(mean, 1e-9, 1 - 1e-9)
     step = scipy.optimize.brentq(lambda step: np.average(expit(odds + step), weights=weights) - mean, -40, 40)
     return expit(odds + step)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import scipy
+from scipy.special import expit
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.odds import expit
-from fieldwise.forecasting.uncertainty import Uncertainty, odds_of
+from fieldwise.forecasting.uncertainty import Uncertainty, log_odds
 
 LEVEL = 0.9
 _TAIL = (1 - LEVEL) / 2
@@ -180,7 +180,7 @@ def _plausible(
 def _averaging(chances: Array, weights: Array, mean: Array) -> Array:
     """A column of chances, or a stack of them, moved alike in log odds until its weighted mean is this."""
     for _ in range(8):
-        chances = expit(odds_of(chances) + odds_of(mean) - odds_of(weights @ chances)[..., None])
+        chances = expit(log_odds(chances) + log_odds(mean) - log_odds(weights @ chances)[..., None])
     return chances
 
 
@@ -191,7 +191,7 @@ def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
     """
     astray, names = normalise(forecast.confusion), forecast.classes.tolist()
     found = (astray.argmax(axis=1) == np.arange(len(names))) & (forecast.shares * forecast.rows >= 1)
-    odds = _SWAP_WEIGHTS[0] * odds_of(astray) + _SWAP_WEIGHTS[1] * np.log(spread + 1e-12)
+    odds = _SWAP_WEIGHTS[0] * log_odds(astray) + _SWAP_WEIGHTS[1] * np.log(spread + 1e-12)
     chances = expit(odds) * found[:, None] * (1 - np.eye(len(names)))
     pairs = sorted(np.argwhere(chances > _TAIL).tolist(), key=lambda pair: -chances[tuple(pair)])
     recall, precision = forecast.recall_intervals.copy(), forecast.precision_intervals.copy()

@@ -1,17 +1,16 @@
 """How far the truth may be from what a model's probabilities say."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.odds import expit, logit
 
 NORMAL_SCORES = np.array([-2.6, -2.1, -1.645, -1.2, -0.8, -0.4, 0, 0.4, 0.8, 1.2, 1.645, 2.1, 2.6])
 """A distribution is kept as its quantiles at the levels of these standard normal values."""
 
-odds_of = partial(logit, least=1e-5)
 _HIGHEST_MEDIAN = 0.999
 # With these two, the intervals of single classes hold near their level.
 _LEAST_SPREAD = 0.3
@@ -36,7 +35,7 @@ class Uncertainty:
     def around(cls, confidence: float, angles: Array, assumes: str) -> "Uncertainty":
         """For decisions of this mean confidence, whose accuracy has these quantiles on the arcsine scale."""
         found = cls(0.0, 0.0, assumes, angles - _angle(confidence))
-        below, above = np.diff(odds_of(found.accuracy_at(confidence, np.array([-1.645, 0, 1.645])))) / 1.645
+        below, above = np.diff(log_odds(found.accuracy_at(confidence, np.array([-1.645, 0, 1.645])))) / 1.645
         # An interval that reaches 100% is endless in log odds, which says nothing about single classes.
         usual = float(np.hypot((below + min(above, 2 * below)) / 2, _LEAST_SPREAD))
         return replace(found, accuracy=usual, shares=_SHARES_SPREAD * usual)
@@ -45,7 +44,7 @@ class Uncertainty:
         """The accuracy's quantiles at these standard normal values, for decisions of this mean confidence."""
         if self.quantiles is None:
             return expit(
-                odds_of(confidence) + self.accuracy * np.where(np.less(scores, 0), self.below, self.above) * scores
+                log_odds(confidence) + self.accuracy * np.where(np.less(scores, 0), self.below, self.above) * scores
             )
         angles = _angle(confidence) + np.interp(scores, NORMAL_SCORES, self.quantiles)
         accuracies = np.sin(np.clip(angles, 0, np.pi / 2)) ** 2
@@ -57,6 +56,11 @@ class Uncertainty:
             return replace(self, above=min(self.above, 1.0))
         centred = self.quantiles - self.quantiles[len(self.quantiles) // 2]
         return replace(self, quantiles=np.minimum(centred, np.abs(centred[::-1])))
+
+
+def log_odds(probability: Any) -> Array:
+    """The logit, kept finite."""
+    return logit(np.clip(probability, 1e-5, 1 - 1e-5))
 
 
 def _angle(accuracy: float) -> float:

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
-from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.vectors import find_vectors
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects

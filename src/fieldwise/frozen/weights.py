@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy
+from scipy.special import log_softmax, softmax
 
 from fieldwise.core.arrays import Array, one_hot
-from fieldwise.core.odds import log_softmax, softmax
 from fieldwise.frozen.labelled import Labelled
 
 _PULL = 4.0

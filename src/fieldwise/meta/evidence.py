@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.odds import logit
 
 Features = Mapping[str, Any]
 
@@ -109,7 +109,7 @@ def log_ratio(shares: Any, usual: Any) -> Array:
 
 
 def log_odds(share: Any) -> Array:
-    return logit(share, _LEAST_ERROR)
+    return logit(np.clip(share, _LEAST_ERROR, 1 - _LEAST_ERROR))
 
 
 @dataclass(frozen=True)

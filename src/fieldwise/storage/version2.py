@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fieldwise.core.odds import softmax
+from scipy.special import softmax
+
 from fieldwise.storage.archive import Record
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from fieldwise.adaptation.embedding import Interpolator, interpolate
 from fieldwise.core.arrays import Array, normalise, one_hot, widened
 from fieldwise.core.geometry import squared_distances
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.keys import positions_among, row_keys
-from fieldwise.core.odds import softmax
 from fieldwise.frozen.experts.forest import Forest
 from fieldwise.teaching.answers import ANSWER_WEIGHT, Answers
 from fieldwise.teaching.kernel import KernelRows

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from fieldwise.adaptation.comparison import ENOUGH_ROWS, ShiftTest
 from fieldwise.adaptation.shares import evidence_of_change
 from fieldwise.core.arrays import Array, normalise
-from fieldwise.core.odds import expit
 from fieldwise.core.shares import likeliest_shares
 
 _PRIOR_ODDS = -2.5

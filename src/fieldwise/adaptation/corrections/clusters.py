@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.correction import KEPT
@@ -13,7 +14,6 @@ from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.core.geometry import shrunk, whitening
 from fieldwise.core.graphs import spread
-from fieldwise.core.odds import softmax
 from fieldwise.core.shares import tilt
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.meta.model import Weighing

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.kernels.compiled import map_blocks
-from fieldwise.core.odds import softmax
 from fieldwise.frozen.experts.forest import Forest, Tree
 from fieldwise.frozen.labelled import Labelled
 

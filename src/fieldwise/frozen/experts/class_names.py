@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 import scipy
+from scipy.special import expit, logit, softmax
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import directions
-from fieldwise.core.odds import expit, logit, softmax
 from fieldwise.features.kinds.text import Text
 from fieldwise.features.vectors import Vector
 from fieldwise.frozen.training import Training

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.odds import log_softmax
 from fieldwise.errors import InputError
 
 FLOOR = 1e-3
