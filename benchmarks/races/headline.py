@@ -14,9 +14,9 @@ SCRIPT, ANSWERS, CALLS = "pandas and extra trees", 1000, 20
 
 def races(bench: Bench) -> Iterator[Race]:
     small, large = (Shape(1000, n_rows, 24, 7, seed=bench.seed) for n_rows in (500, bench.scaled(2_000_000)))
-    yield from on_file(bench, small, goals=(1 / 1.5, 2), warm=True)
+    yield from on_file(bench, small, goals=(1 / 1.8, 1), warm=True)
     first, script = bench.command(lambda: run(bench, small), first_time=True), peer(bench, small)
-    yield Race("`run`, the first time", f"{small}, CSV", first, SCRIPT, script, 1 / 2.5, warm=False)
+    yield Race("`run`, the first time", f"{small}, CSV", first, SCRIPT, script, 1 / 3, warm=False)
     yield from on_file(bench, large, goals=(2.5, 3), warm=False)
 
     mixed, pool = Shape(1000, 2000, 29, 7, 8, bench.seed), Shape(1000, 5000, 24, 7, seed=bench.seed)

@@ -16,7 +16,7 @@ from fieldwise.core.kernels.compiled import kernel
 def double(x):
     return 2 * x
 
-print(double(21), sum(double.dispatcher.stats.cache_hits.values()))
+print(double(21), sum(double.stats.cache_hits.values()))
 """
 
 
@@ -35,6 +35,19 @@ def test_compiled_code_is_cached_where_the_install_is_read_only(tmp_path):
 
     assert [run(tmp_path / "cache"), run(tmp_path / "cache")] == ["42 0\n", "42 1\n"]
     assert run(tmp_path / "__pycache__" / "nowhere") == "42 0\n"
+
+
+def test_a_model_learns_and_decides_with_the_compiler_switched_off():
+    script = """
+import numpy as np, fieldwise
+from fieldwise.estimation import Mixture
+y = np.arange(8) % 2
+X = np.random.default_rng(0).normal(size=(8, 2)) + 9 * y[:, None]
+print(fieldwise.FieldClassifier().fit(X, y).score(X, y), Mixture(2).fit(X).shares_.round(1))
+"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert done.stdout == "1.0 [0.5 0.5]\n", done.stderr
 
 
 def test_blocks_respect_the_thread_limit_and_keep_their_order():

@@ -22,7 +22,7 @@ def plain_log_densities(gaussians, values):
     return np.column_stack([multivariate_normal(mean, covariance).logpdf(values) for mean, covariance in pairs])
 
 
-SHAPES = [(1, 1), (7, 3), (128, 4), (129, 5), (300, 8), (300, 9), (257, 17), (200, 64)]
+SHAPES = [(1, 1), (7, 3), (256, 4), (257, 5), (300, 8), (300, 9), (257, 17), (200, 64)]
 
 
 @pytest.mark.parametrize(("n_rows", "n_columns"), SHAPES)

@@ -13,7 +13,6 @@ from fieldwise.core.components import Components, Expectation
 from fieldwise.core.inputs.rows import Rows
 from fieldwise.core.kernels import gaussians as gaussian_kernels
 from fieldwise.core.kernels.gaussians import FARTHEST
-from fieldwise.core.kernels.lanes import WIDTH
 from fieldwise.core.moments import Moments
 
 _LOG_2PI = math.log(2 * math.pi)
@@ -64,15 +63,15 @@ class Gaussians(Components):
         return -np.log(scales).sum(axis=1) - self.used.sum() * _LOG_2PI / 2
 
     def whiten(self, values: Array, k: int) -> Array:
-        """Rows in the units of component k, about its mean. A gap is put at the mean."""
+        """Rows in the units of component k, about its mean. A missing value is put at the mean."""
         deviations = np.where(np.isnan(values), 0.0, values - self.means[k])
         return deviations * self.whiteners[k] if self.diagonal else deviations @ self.whiteners[k].T
 
     def completed(self, values: Array, k: int) -> Array:
-        """The rows with each gap set to what component k expects, given the rest of its row."""
+        """The rows with each missing value set to what component k expects, given the rest of its row."""
         completed = np.where(np.isnan(values), self.means[k], values)
-        for rows, columns, guesses, _ in self._guesses(values, np.isnan(values) & self.used, k):
-            completed[rows[:, None], columns] = guesses
+        for rows, columns, imputed, _ in self._conditionals(values, np.isnan(values) & self.used, k):
+            completed[rows[:, None], columns] = imputed
         return completed
 
     def distances(self, values: Array) -> Array:
@@ -93,30 +92,27 @@ class Gaussians(Components):
         height = gaussian_kernels.posteriors(
             _fixed(values), *self._packed, log_priors + self.log_peaks, _fixed(owners, np.intp), out
         )
-        if (gapped := _gapped(values, height)) is not None:
-            mended = out[gapped]
-            super().posteriors(values[gapped], log_priors, owners, mended)
-            out[gapped] = mended
+        if (incomplete := _incomplete(values, height)) is not None:
+            mended = out[incomplete]
+            super().posteriors(values[incomplete], log_priors, owners, mended)
+            out[incomplete] = mended
 
     def expect(self, rows: Rows, log_priors: Array) -> Expectation:
-        n = rows.n_columns
-        padded = np.zeros((len(self.means), n + -n % WIDTH))
-        padded[:, :n] = self.means
         weights, codes = (() if column is None else column for column in (rows.weights, rows.codes))
-        counts, sums, squares, log_likelihood = gaussian_kernels.expectations(
+        products, log_likelihood = gaussian_kernels.expectations(
             _fixed(rows.values),
             _fixed(weights),
             _fixed(codes, np.intp),
             *self._packed,
             log_priors + self.log_peaks,
-            padded,
+            _fixed(self.means),
         )
-        if (gapped := _gapped(rows.values, log_likelihood)) is not None:
-            found = super().expect(rows[gapped], log_priors)
-            return found if gapped.all() else found + self.expect(rows[~gapped], log_priors)
-        lower = squares[:, :n, :n]
-        squares = lower[:, 0] if self.diagonal else np.where(np.tri(n, dtype=bool), lower, lower.swapaxes(1, 2))
-        return Expectation(Moments.about(self.means, counts, sums[:, :n], squares), log_likelihood)
+        if (incomplete := _incomplete(rows.values, log_likelihood)) is not None:
+            found = super().expect(rows[incomplete], log_priors)
+            return found if incomplete.all() else found + self.expect(rows[~incomplete], log_priors)
+        counts, sums, lower = products[:, 0, 0], products[:, 1:, 0], products[:, 1:, 1 : rows.n_columns + 1]
+        squares = lower[:, :, 0] if self.diagonal else np.tril(lower) + np.tril(lower, -1).swapaxes(1, 2)
+        return Expectation(Moments.about(self.means, counts, sums, squares), log_likelihood)
 
     @cached_property
     def _packed(self) -> tuple[Array, Array]:
@@ -131,49 +127,51 @@ class Gaussians(Components):
         """The distances, and the log of the peak of each density's margin over each row's cells."""
         distances = gaussian_kernels.distances(_fixed(values), *self._packed)
         log_peaks = np.tile(self.log_peaks, (len(values), 1))
-        if len(gapped := np.flatnonzero(np.isnan(distances[:, 0]))):
-            distances[gapped], log_peaks[gapped] = self._measure_margins(values[gapped])
+        if len(incomplete := np.flatnonzero(np.isnan(distances[:, 0]))):
+            distances[incomplete], log_peaks[incomplete] = self._measure_margins(values[incomplete])
         return np.fmin(distances, FARTHEST), log_peaks
 
     def _measure_margins(self, values: Array) -> tuple[Array, Array]:
-        """The same for rows with gaps."""
-        gaps = np.isnan(values) & self.used
+        """The same for rows with missing values."""
+        missing = np.isnan(values) & self.used
         distances, log_peaks = np.empty((len(values), len(self.means))), np.tile(self.log_peaks, (len(values), 1))
         if self.diagonal:
-            log_peaks += gaps @ (np.log(self.factors) + _LOG_2PI / 2).T
+            log_peaks += missing @ (np.log(self.factors) + _LOG_2PI / 2).T
         with np.errstate(over="ignore", invalid="ignore"):
             for k in range(len(self.means)):
                 completed = values.copy()
-                for rows, columns, guesses, spreads in self._guesses(values, gaps, k):
-                    completed[rows[:, None], columns] = guesses
+                for rows, columns, imputed, spreads in self._conditionals(values, missing, k):
+                    completed[rows[:, None], columns] = imputed
                     log_peaks[rows, k] += (np.linalg.slogdet(spreads)[1] + columns.shape[1] * _LOG_2PI) / 2
                 whitened = self.whiten(completed, k)
                 distances[:, k] = np.einsum("ij,ij->i", whitened, whitened)
         return distances, log_peaks
 
-    def _guesses(self, values: Array, gaps: Array, k: int) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """For rows with equally many gaps: the rows, their gaps' columns, and the gaps' mean and covariance given
-        the rest of the row. Working from the precision costs the cube of the gaps, not of the columns."""
-        n_gaps = gaps.sum(axis=1)
-        for count in () if self.diagonal else np.unique(n_gaps[n_gaps > 0]):
-            alike = np.flatnonzero(n_gaps == count)
+    def _conditionals(self, values: Array, missing: Array, k: int) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """For rows that lack equally many values: the rows, those columns, and their conditional mean and covariance.
+
+        Working from the precision costs the cube of the missing columns, not of all.
+        """
+        n_missing = missing.sum(axis=1)
+        for count in () if self.diagonal else np.unique(n_missing[n_missing > 0]):
+            alike = np.flatnonzero(n_missing == count)
             for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * count**2 // 2**20)):
-                columns = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
+                columns = np.nonzero(missing[rows])[1].reshape(len(rows), count)
                 spreads = np.linalg.inv(self._precisions[k][columns[:, :, None], columns[:, None, :]])
                 pulls = np.take_along_axis(self.whiten(values[rows], k) @ self.whiteners[k], columns, axis=1)
                 yield rows, columns, self.means[k][columns] - (spreads @ pulls[:, :, None])[:, :, 0], spreads
 
     def _moments(self, values: Array, members: Array) -> Moments:
-        """A gap counts as its expected value, and adds its remaining uncertainty to the scatter."""
-        gaps = np.isnan(values) & self.used
+        """A missing value counts as its expected value, and adds its remaining uncertainty to the scatter."""
+        missing = np.isnan(values) & self.used
         if self.diagonal:
             found = super()._moments(values, members)
-            return Moments(found.counts, found.means, found.scatter + members.T @ gaps * self.covariances)
+            return Moments(found.counts, found.means, found.scatter + members.T @ missing * self.covariances)
         sums, squares = np.empty_like(self.means), np.zeros_like(self.covariances)
         for k, mean in enumerate(self.means):
             deviations = np.nan_to_num(values - mean)
-            for rows, columns, guesses, spreads in self._guesses(values, gaps, k):
-                deviations[rows[:, None], columns] = guesses - mean[columns]
+            for rows, columns, imputed, spreads in self._conditionals(values, missing, k):
+                deviations[rows[:, None], columns] = imputed - mean[columns]
                 np.add.at(
                     squares[k], (columns[:, :, None], columns[:, None, :]), spreads * members[rows, k, None, None]
                 )
@@ -182,11 +180,11 @@ class Gaussians(Components):
         return Moments.about(self.means, members.sum(axis=0), sums, squares)
 
 
-def _gapped(values: Array, log_likelihood: float) -> Array | None:
-    """The mask of the rows with a gap, or None. A kernel finds such a row absurdly unlikely, which saves a search."""
-    if log_likelihood > -1e100 or not (gaps := np.isnan(values)).any():
+def _incomplete(values: Array, log_likelihood: float) -> Array | None:
+    """The mask of the rows with a missing value, or None. Kernels find them absurdly unlikely, saving a search."""
+    if log_likelihood > -1e100 or not (missing := np.isnan(values)).any():
         return None
-    return np.any(gaps, axis=1)
+    return np.any(missing, axis=1)
 
 
 def _fixed(values: Array | tuple[()], dtype: type = np.float64) -> Array:

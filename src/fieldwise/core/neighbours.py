@@ -3,13 +3,12 @@
 scikit-learn's search sets the threads of the whole process on every call, so it cannot run on our pool.
 """
 
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
 from fieldwise.core.arrays import Array, as_rows
-from fieldwise.core.kernels.compiled import inlined
-from fieldwise.core.kernels.standalone import Standalone
+from fieldwise.core.kernels.compiled import inlined, kernel
 
 _BLOCK = 256
 _GROUPS = 64
@@ -62,18 +61,18 @@ def keep_nearest(found: Array, distances: Array, candidate: int, distance: Any) 
         found[place], distances[place] = candidate, distance
 
 
-@Standalone
+@kernel
 def _measure(
-    points: Annotated[Array, np.float64, 2],
-    anchors: Annotated[Array, np.float64, 2],
+    points: Array,
+    anchors: Array,
     same: int,
     start: int,
-    products: Annotated[Array, np.float32, 2],
-    lengths: Annotated[Array, np.float32, 1],
-    rounding: Annotated[Array, np.float64, 1],
-    least: Annotated[Array, np.float32, 1],
-    found: Annotated[Array, np.intp, 2],
-    distances: Annotated[Array, np.float64, 2],
+    products: Array,
+    lengths: Array,
+    rounding: Array,
+    least: Array,
+    found: Array,
+    distances: Array,
 ) -> None:
     """For the rows from `start` that have `products`, the exact distances to the anchors that are left."""
     for at in range(len(products)):

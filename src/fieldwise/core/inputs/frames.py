@@ -1,8 +1,6 @@
 """Hand results back in the kind of table that the user gave."""
 
 import sys
-from contextlib import suppress
-from functools import cache, partial
 from typing import Any
 
 import narwhals as nw
@@ -22,7 +20,7 @@ def table_like(X: Any, columns: dict[str, Array]) -> Any:
     if is_frame_of("polars", X):
         return sys.modules["polars"].DataFrame(_plain(columns))
     if is_frame_of("pandas", X):
-        return _pandas_frame(columns, X.index)
+        return sys.modules["pandas"].DataFrame(_plain(columns), X.index.view())
     given = _frame(X)
     if not isinstance(given, nw.DataFrame | nw.LazyFrame):
         return table_of(None, columns)
@@ -42,35 +40,6 @@ def index_of(X: Any) -> Any:
     """A pandas or Dask frame's index, or None."""
     frame = _frame(in_memory(X))
     return nw.maybe_get_index(frame) if isinstance(frame, nw.DataFrame) else None
-
-
-def _pandas_frame(columns: dict[str, Array], index: Any) -> Any:
-    """From blocks where pandas offers that, as its constructor takes half as long as deciding a row does."""
-    pd = sys.modules["pandas"]
-    with suppress(pa.ArrowException):  # objects that are no text
-        if (parts := _pandas_parts(tuple(columns))) and all(cells.dtype.kind in "biufOU" for cells in columns.values()):
-            assemble, header, as_text = parts
-            blocks = [as_text(cells) if cells.dtype.kind in "OU" else cells[None] for cells in columns.values()]
-            placed = list(zip(blocks, np.arange(len(blocks))[:, None], strict=True))
-            return assemble(placed, index.view(), header.view())
-    return pd.DataFrame(_plain(columns), index.view())
-
-
-@cache
-def _pandas_parts(names: tuple[str, ...]) -> tuple[Any, Any, Any] | None:
-    """What assembles a frame, its header, and what makes a column of text. None before pandas 3."""
-    import pandas as pd
-
-    try:
-        from pandas.api.internals import create_dataframe_from_blocks
-    except ImportError:
-        return None
-    text = partial(pd.arrays.ArrowStringArray, dtype=pd.StringDtype("pyarrow", np.nan))
-    return (
-        create_dataframe_from_blocks,
-        pd.Index(names),
-        lambda cells: text(pa.array(cells.tolist(), pa.large_string())),
-    )
 
 
 def _plain(columns: dict[str, Array]) -> dict[str, Any]:

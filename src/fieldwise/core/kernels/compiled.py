@@ -9,7 +9,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, cached_property, update_wrapper
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -21,44 +21,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 # Sums may be reordered and fused so that loops vectorise, but NaN and infinity keep their meaning.
-OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. The code is cached beside the source or in the user's cache folder."""
-    return cast(Function, _Kernel(function, nogil=True, cache=True))
+    from numba import njit
+
+    try:
+        compiled = njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # no cache can be written, as in a locked-down container
+        compiled = njit(function, nogil=True, **_OPTIONS)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
-    """A part of a kernel, which is compiled where it is called."""
-    return cast(Function, _Kernel(function, inline="always"))
+    """A part of a kernel, which is compiled into each kernel that calls it."""
+    from numba.extending import register_jitable
 
-
-class _Kernel:
-    """Stands for Numba's dispatcher, to Python and to other kernels, so that Numba is imported only on first use."""
-
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        update_wrapper(self, function)
-        self.py_func, self.targetoptions = function, OPTIONS | options
-
-    @cached_property
-    def dispatcher(self) -> Any:
-        import numba
-
-        try:
-            return numba.njit(self.py_func, **self.targetoptions)
-        except RuntimeError:  # no cache can be written, as in a locked-down container
-            return numba.njit(self.py_func, **dict[str, Any](self.targetoptions, cache=False))
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self.dispatcher._numba_type_
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self.dispatcher(*arguments, **named)
-
-    def __reduce__(self) -> str:
-        return self.py_func.__qualname__
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def _blas() -> ThreadpoolController:

@@ -1,18 +1,16 @@
-"""The exponential function for kernels. The C library's does not vectorise, and takes several times as long.
-
-Numba's cache watches only a kernel's own file: after editing this one, delete the package's `__pycache__` folders.
-"""
+"""The exponential function for kernels. The C library's does not vectorise, and takes several times as long."""
 
 import math
 
 import numpy as np
-from numba.extending import register_jitable
+
+from fieldwise.core.kernels.compiled import inlined
 
 _LOG2_E = 1 / math.log(2)
 _SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
 
 
-@register_jitable(forceinline=True)
+@inlined
 def exp(x: float) -> float:
     """Taylor's series about the nearest power of two, for x under 700. It is zero below about -693."""
     power = x * _LOG2_E

@@ -1,51 +1,43 @@
 """The compiled loops of Gaussians.
 
 Rows go through in blocks that stay in the cache. A block is whitened by each component's triangular factor,
-turned into posteriors and, for EM, added to each component's scatter before the next block is read. Both
-matrix products skip the half that is zero or symmetric, and share one tile of 4 by 8 results in registers.
-A diagonal covariance needs neither product.
+turned into posteriors and, for EM, added to each component's moments before the next block is read. It is held
+transposed, under a line of ones, so that every inner loop runs along the rows and vectorises.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.kernels.compiled import kernel
+from fieldwise.core.kernels.compiled import inlined, kernel
 from fieldwise.core.kernels.exponential import exp
-from fieldwise.core.kernels.lanes import WIDTH, fill, load, multiply_add, spread, store
 
 FARTHEST = 1e300
-"""Squared distances stop here, so that an absurd row still gets finite probabilities. A gap lands here too."""
-TILE = 4
-_BLOCK = 128
-_NEGLIGIBLE = 1e-18  # a row with less than this share in a component is below rounding there, and is skipped
+"""Squared distances stop here, so that an absurd row still gets finite probabilities. So does a missing value."""
+_TERMS = 4  # products that are summed at once
+_BLOCK = 256
+_NEGLIGIBLE = 1e-18  # a row with a lower responsibility is below rounding in that component, and is skipped
 
 
 def pack(whiteners: Array, centres: Array) -> Array:
-    """Lay out z = W (x - centre) for the tile: by component, tile of outputs, input and output. Input 0 is a one.
+    """Lay out z = W (x - centre) by component, output and input. Input 0 is a one.
 
-    With a diagonal W, a tile is one output, and its only other input is its own column.
+    With a diagonal W, an output's only other input is its own column. Otherwise zeros fill up the last group of terms.
     """
     if whiteners.ndim == 2:
-        return np.stack([-whiteners * centres, whiteners], axis=2)[..., None]
-    n_components, n_columns = centres.shape
-    maps = np.zeros((n_components, -(-n_columns // TILE) * TILE, n_columns + 1))
-    maps[:, :n_columns, 0] = -(whiteners @ centres[:, :, None])[:, :, 0]
-    maps[:, :n_columns, 1:] = whiteners
-    return np.ascontiguousarray(maps.reshape(n_components, -1, TILE, n_columns + 1).swapaxes(2, 3))
+        return np.stack([-whiteners * centres, whiteners], axis=2)
+    maps = np.concatenate([-whiteners @ centres[:, :, None], whiteners], axis=2)
+    return np.pad(maps, [(0, 0), (0, 0), (0, -maps.shape[2] % _TERMS)])
 
 
 @kernel
 def distances(values: Array, origin: Array, maps: Array) -> Array:
     """Squared Mahalanobis distances, rows by components."""
-    columns, found, _, _ = _workspace(values.shape[1], len(maps))
+    columns, found, whitened, _ = _workspace(values.shape[1], len(maps))
     out = np.empty((len(values), len(maps)))
     for start in range(0, len(values), _BLOCK):
-        size = min(_BLOCK, len(values) - start)
-        _distances(values, start, size, origin, maps, columns, found)
+        size = _distances(values[start : start + _BLOCK], origin, maps, columns, whitened, found)
         for row in range(size):
             for k in range(len(maps)):
                 out[np.uintp(start + row), k] = found[k, row]
@@ -61,8 +53,7 @@ def posteriors(values: Array, origin: Array, maps: Array, log_priors: Array, own
     columns, odds, peaks, totals = _workspace(values.shape[1], len(maps))
     owned, height = np.empty((out.shape[1], _BLOCK)), 0.0
     for start in range(0, len(values), _BLOCK):
-        size = min(_BLOCK, len(values) - start)
-        _distances(values, start, size, origin, maps, columns, odds)
+        size = _distances(values[start : start + _BLOCK], origin, maps, columns, totals, odds)
         for k in range(len(maps)):
             _to_logs(odds[k], log_priors[k])
         _exponentiate(odds, peaks, totals)
@@ -81,24 +72,19 @@ def posteriors(values: Array, origin: Array, maps: Array, log_priors: Array, own
 @kernel
 def expectations(
     values: Array, weights: Array, codes: Array, origin: Array, maps: Array, log_priors: Array, means: Array
-) -> tuple[Array, Array, Array, float]:
-    """Each component's weight, sum of deviations from `means` and lower triangle of their products; the likelihood.
+) -> tuple[Array, float]:
+    """Each component's weighted sums of products of (1, x - mean), and the log-likelihood.
 
     A row's code picks its line of `log_priors`. Empty `weights` mean ones, and empty `codes` the last line.
-    `means` and the results are padded to whole lanes. For diagonal `maps`, the products are one line of squares.
+    The sums are a lower triangle or, for diagonal `maps`, two columns: the products with the one, and the squares.
     """
-    n_components, padded = means.shape
-    n_columns = values.shape[1]
+    n_components, n_columns, n_inputs = maps.shape
     columns, odds, peaks, totals = _workspace(n_columns, n_components)
-    counts, sums = np.zeros(n_components), np.zeros((n_components, padded))
-    lines = padded if maps.shape[3] == TILE else 1
-    squares = _aligned(n_components * lines * padded).reshape(n_components, lines, padded)
-    panels, scaled = _aligned(_BLOCK * padded).reshape(-1, _BLOCK, WIDTH), _aligned(_BLOCK * padded)
-    scales, roots, members = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK, np.intp)
-    log_likelihood = 0.0
+    products, scaled = np.zeros((n_components, n_columns + 1, n_inputs)), np.zeros(columns.shape)
+    scales, members, log_likelihood = np.empty(_BLOCK), np.empty(_BLOCK, np.uintp), 0.0
     for start in range(0, len(values), _BLOCK):
-        size = min(_BLOCK, len(values) - start)
-        _distances(values, start, size, origin, maps, columns, odds)
+        block = values[start : start + _BLOCK]
+        size = _distances(block, origin, maps, columns, totals, odds)
         for k in range(n_components):
             _to_logs(odds[k], 0.0 if len(codes) else log_priors[-1, k])
         for row in range(size if len(codes) else 0):
@@ -108,74 +94,54 @@ def expectations(
         log_likelihood += _log_likelihood(peaks[:size], totals, weights[start : start + size])
         for row in range(size):
             scales[row] = (weights[start + row] if len(weights) else 1.0) / totals[row]
-        _copy_rows(values, start, size, panels)
         for k in range(n_components):
-            count, weight = _members(odds, k, scales, size, members, roots)
-            counts[k] += weight
-            _deviations(panels, members, roots, count, means, k, scaled, sums)
-            if lines == 1:
-                _add_squares(scaled, count, squares, k)
+            count = _deviations(columns, size, odds[k], scales, origin, means[k], members, scaled)
+            if n_inputs == 2:
+                _add_squares(scaled, count, products[k])
             else:
-                _add_products(scaled, count, n_columns, squares, k)
-    return counts, sums, squares, log_likelihood
+                _add_products(scaled, count, products[k])
+    return products, log_likelihood
 
 
-@kernel
-def _aligned(size: int) -> Array:
-    """Zeros that start on a cache line."""
-    room = np.zeros(size + WIDTH)
-    skip = -np.intp(room.ctypes.data) // 8 % WIDTH
-    return room[skip : skip + size]
-
-
-@kernel
+@inlined
 def _workspace(n_columns: int, n_components: int) -> tuple[Array, Array, Array, Array]:
-    columns = _aligned(_BLOCK * (n_columns + 1)).reshape(_BLOCK // WIDTH, n_columns + 1, WIDTH)
-    columns[:, 0] = 1.0
-    return columns, _aligned(n_components * _BLOCK).reshape(n_components, _BLOCK), _aligned(_BLOCK), _aligned(_BLOCK)
-
-
-@register_jitable(forceinline=True)
-def _tile(left: Array, at: int, step: int, right: Array, other: int, depth: int) -> Any:
-    """Four lanes of a matrix product: the sums over t of left[at + t * step + i] * right[other + t * WIDTH :]."""
-    a = b = c = d = fill(0.0)
-    for _ in range(depth):
-        lanes = load(right, other)
-        a = multiply_add(spread(left, at), lanes, a)
-        b = multiply_add(spread(left, at + 1), lanes, b)
-        c = multiply_add(spread(left, at + 2), lanes, c)
-        d = multiply_add(spread(left, at + 3), lanes, d)
-        at += step
-        other += WIDTH
-    return a, b, c, d
+    columns = np.zeros((n_columns + _TERMS, _BLOCK))
+    columns[0] = 1.0
+    return columns, np.zeros((n_components, _BLOCK)), np.zeros(_BLOCK), np.zeros(_BLOCK)
 
 
 @kernel
-def _distances(values: Array, start: int, size: int, origin: Array, maps: Array, columns: Array, out: Array) -> None:
-    """The block's squared Mahalanobis distances, by component and row."""
-    n_components, n_tiles, _, outputs = maps.shape
-    n_groups, depth = -(-size // WIDTH), values.shape[1] + 1
-    for group in range(size // WIDTH):
-        first = np.uintp(start + group * WIDTH)
-        for j in range(depth - 1):
-            centre = origin[j]
-            for lane in range(WIDTH):
-                columns[group, j + 1, lane] = values[first + np.uintp(lane), j] - centre
-    for row in range(size // WIDTH * WIDTH, size):
-        for j in range(depth - 1):
-            columns[row // WIDTH, j + 1, row % WIDTH] = values[start + row, j] - origin[j]
-    for k in range(n_components):
-        for group in range(n_groups):
-            total = fill(0.0)
-            for j in range(n_tiles if outputs == 1 else 0):
-                at, column = 2 * (k * n_tiles + j), load(columns, (group * depth + j + 1) * WIDTH)
-                a = multiply_add(spread(maps, at + 1), column, spread(maps, at))
-                total = multiply_add(a, a, total)
-            for tile in range(n_tiles if outputs == TILE else 0):
-                at, needed = (k * n_tiles + tile) * depth * TILE, min(depth, (tile + 1) * TILE + 1)
-                a, b, c, d = _tile(maps, at, TILE, columns, group * depth * WIDTH, needed)
-                total = multiply_add(a, a, multiply_add(b, b, total)) + multiply_add(c, c, d * d)
-            store(out, k * _BLOCK + group * WIDTH, total)
+def _distances(block: Array, origin: Array, maps: Array, columns: Array, whitened: Array, out: Array) -> int:
+    """Transpose the block into `columns`, and write its squared distances by component. Returns its size."""
+    size, n_columns = block.shape
+    for j in range(n_columns):
+        centre = origin[j]
+        for row in range(size):
+            columns[j + 1, row] = block[row, j] - centre
+    out[:] = 0.0
+    for k in range(len(maps)):
+        for j in range(n_columns):
+            if maps.shape[2] == 2:
+                offset, scale = maps[k, j, 0], maps[k, j, 1]
+                for row in range(size):
+                    out[k, row] += (offset + scale * columns[j + 1, row]) ** 2
+                continue
+            for first in range(0, j + 2, _TERMS):
+                a, b, c, d = maps[k, j, first], maps[k, j, first + 1], maps[k, j, first + 2], maps[k, j, first + 3]
+                is_first, is_last = first == 0, first + _TERMS >= j + 2
+                for row in range(size):
+                    z = (
+                        a * columns[first, row]
+                        + b * columns[first + 1, row]
+                        + c * columns[first + 2, row]
+                        + d * columns[first + 3, row]
+                    )
+                    z = z if is_first else z + whitened[row]
+                    if is_last:
+                        out[k, row] += z * z
+                    else:
+                        whitened[row] = z
+    return size
 
 
 @kernel
@@ -215,74 +181,47 @@ def _log_likelihood(peaks: Array, totals: Array, weights: Array) -> float:
 
 
 @kernel
-def _copy_rows(values: Array, start: int, size: int, panels: Array) -> None:
-    """Copy the block into panels one lane wide. A row's padding gets the next row's start, which nothing keeps."""
-    n_columns = values.shape[1]
-    whole = min(size, max(0, len(values) - start - WIDTH))
-    for j in range(0, n_columns, WIDTH):
-        for row in range(whole):
-            store(panels, j * _BLOCK + row * WIDTH, load(values, (start + row) * n_columns + j))
-    for row in range(whole, size):
-        for j in range(n_columns):
-            panels[j // WIDTH, row, j % WIDTH] = values[start + row, j]
-
-
-@kernel
-def _members(odds: Array, k: int, scales: Array, size: int, members: Array, roots: Array) -> tuple[int, float]:
-    """List the rows that matter to component k, and the roots of their weights. Returns their count and weight."""
-    count, weight = 0, 0.0
-    for row in range(size):
-        share = odds[k, row] * scales[row] if odds[k, row] > _NEGLIGIBLE else 0.0
-        roots[row] = np.sqrt(share)
-        weight += share
-        count += share > 0
-    if count == size:
-        for row in range(size):
-            members[row] = row
-    else:
-        place = np.uintp(0)
-        for row in range(size):
-            members[place] = row
-            place += np.uintp(roots[row] > 0)
-    return count, weight
-
-
-@kernel
 def _deviations(
-    panels: Array, members: Array, roots: Array, count: int, means: Array, k: int, scaled: Array, sums: Array
-) -> None:
-    """The members' deviations from mean k, times the roots of their weights."""
-    padded = means.shape[1]
-    for j in range(0, padded, WIDTH):
-        centre, total = load(means, k * padded + j), load(sums, k * padded + j)
-        for member in range(count):
-            row = members[member]
-            root = spread(roots, row)
-            deviation = (load(panels, j * _BLOCK + row * WIDTH) - centre) * root
-            store(scaled, j * _BLOCK + member * WIDTH, deviation)
-            total = total + deviation * root
-        store(sums, k * padded + j, total)
+    columns: Array, size: int, odds: Array, scales: Array, origin: Array, mean: Array, members: Array, scaled: Array
+) -> int:
+    """For the rows that matter to a component, (1, x - mean) times the root of their weight. Returns their number."""
+    count = np.uintp(0)
+    for row in range(size):
+        members[count], scaled[0, count] = row, odds[row] * scales[row]
+        count += np.uintp(odds[row] > _NEGLIGIBLE)
+    for member in range(count):
+        scaled[0, member] = np.sqrt(scaled[0, member])
+    for j in range(len(mean)):
+        centre = mean[j] - origin[j]
+        if count == size:
+            for row in range(size):
+                scaled[j + 1, row] = (columns[j + 1, row] - centre) * scaled[0, row]
+        else:
+            for member in range(count):
+                scaled[j + 1, member] = (columns[j + 1, members[member]] - centre) * scaled[0, member]
+    return int(count)
 
 
 @kernel
-def _add_squares(scaled: Array, count: int, squares: Array, k: int) -> None:
-    padded = squares.shape[2]
-    for j in range(0, padded, WIDTH):
-        total = load(squares, k * padded + j)
+def _add_squares(scaled: Array, count: int, products: Array) -> None:
+    for j in range(len(products)):
+        total = squares = 0.0
         for member in range(count):
-            deviation = load(scaled, j * _BLOCK + member * WIDTH)
-            total = multiply_add(deviation, deviation, total)
-        store(squares, k * padded + j, total)
+            total += scaled[j, member] * scaled[0, member]
+            squares += scaled[j, member] ** 2
+        products[j, 0] += total
+        products[j, 1] += squares
 
 
 @kernel
-def _add_products(scaled: Array, count: int, n_columns: int, squares: Array, k: int) -> None:
-    padded = squares.shape[1]
-    for j in range(0, n_columns if count else 0, WIDTH):
-        for i in range(j, n_columns, TILE):
-            a, b, c, d = _tile(scaled, i // WIDTH * WIDTH * _BLOCK + i % WIDTH, WIDTH, scaled, j * _BLOCK, count)
-            at = (k * padded + i) * padded + j
-            store(squares, at, load(squares, at) + a)
-            store(squares, at + padded, load(squares, at + padded) + b)
-            store(squares, at + 2 * padded, load(squares, at + 2 * padded) + c)
-            store(squares, at + 3 * padded, load(squares, at + 3 * padded) + d)
+def _add_products(scaled: Array, count: int, products: Array) -> None:
+    for i in range(len(products)):
+        for j in range(0, i + 1, _TERMS):
+            a = b = c = d = 0.0
+            for member in range(count):
+                a += scaled[i, member] * scaled[j, member]
+                b += scaled[i, member] * scaled[j + 1, member]
+                c += scaled[i, member] * scaled[j + 2, member]
+                d += scaled[i, member] * scaled[j + 3, member]
+            for place, total in enumerate((a, b, c, d)):
+                products[i, j + place] += total

@@ -5,14 +5,11 @@ last digits could tip a decision. So the matrix products here are plain loops, w
 """
 
 import math
-import threading
-from typing import Annotated
 
 import numpy as np
 
 from fieldwise.core.arrays import Array, as_rows
-from fieldwise.core.kernels.compiled import inlined
-from fieldwise.core.kernels.standalone import Standalone
+from fieldwise.core.kernels.compiled import inlined, kernel
 
 # The compiler unrolls and vectorises the loops because it knows these sizes.
 WIDTH = 256  # columns in a strip of a matrix
@@ -37,12 +34,12 @@ class KernelSums:
         self._centre, self._n_sums = anchors.mean(axis=0, dtype=np.float64), coefficients.shape[1]
         centred = anchors - self._centre
         lines = 2 * centred.T, np.square(centred).sum(axis=1)[None], coefficients.T
-        self._strips = [_strips(as_rows(part, len(anchors))) for part in lines]
+        self._anchors, self._lengths, self._coefficients = (_strips(as_rows(part, len(anchors))) for part in lines)
 
     def __call__(self, points: Array) -> Array:
         rows = _narrowed(as_rows(points, len(self._centre)) - self._centre)
-        sums = np.zeros((len(rows), self._strips[-1].shape[1]))
-        _sums(rows, *self._strips, _scratch.block, sums)
+        sums = np.zeros((len(rows), self._coefficients.shape[1]))
+        _sums(rows, self._anchors, self._lengths, self._coefficients, aligned(_BLOCK, WIDTH), sums)
         return sums[:, : self._n_sums]
 
 
@@ -55,7 +52,7 @@ class Product:
 
     def __call__(self, points: Array) -> Array:
         rows, out = _narrowed(as_rows(points, self._n_columns)), np.empty((len(points), self._n_results))
-        _product(rows, self._strips, _scratch.block, out)
+        _product(rows, self._strips, aligned(_BLOCK, WIDTH), out)
         return out
 
 
@@ -65,16 +62,6 @@ def aligned(*shape: int) -> Array:
     room = np.zeros(size + _LINE // 4, np.float32)
     start = -room.ctypes.data % _LINE // 4
     return room[start : start + size].reshape(shape)
-
-
-class _Scratch(threading.local):
-    """Room for a block's products, which each thread sets up once."""
-
-    def __init__(self) -> None:
-        self.block = aligned(_BLOCK, WIDTH)
-
-
-_scratch = _Scratch()
 
 
 def _strips(matrix: Array) -> Array:
@@ -125,13 +112,8 @@ def _add_dots(rows: Array, strip: Array, out: Array) -> None:
                 out[row, k + place] += total
 
 
-@Standalone
-def _product(
-    rows: Annotated[Array, np.float32, 2],
-    matrix: Annotated[Array, np.float32, 3],
-    part: Annotated[Array, np.float32, 2],
-    out: Annotated[Array, np.float64, 2],
-) -> None:
+@kernel
+def _product(rows: Array, matrix: Array, part: Array, out: Array) -> None:
     n_results = out.shape[1]
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
@@ -146,15 +128,8 @@ def _product(
                     out[start + row, first + column] = part[row, column]
 
 
-@Standalone
-def _sums(
-    rows: Annotated[Array, np.float32, 2],
-    anchors: Annotated[Array, np.float32, 3],
-    lengths: Annotated[Array, np.float32, 3],
-    coefficients: Annotated[Array, np.float32, 3],
-    weights: Annotated[Array, np.float32, 2],
-    sums: Annotated[Array, np.float64, 2],
-) -> None:
+@kernel
+def _sums(rows: Array, anchors: Array, lengths: Array, coefficients: Array, weights: Array, sums: Array) -> None:
     """Minus the squared distance is twice the product of the row and the anchor, less their squared lengths."""
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
