@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldwise import FieldClassifier, load
 from fieldwise.frozen import pool
-from fieldwise.frozen.experts import boosting
+from fieldwise.frozen.experts import boosting, forest
 from fieldwise.frozen.experts.boosting import Boosted
 from fieldwise.frozen.experts.forest import Forest
 
@@ -68,6 +68,36 @@ def test_threads_and_the_order_of_rows_leave_no_trace(sooner):
         second = FieldClassifier().fit(X[::-1], y[::-1])
     np.testing.assert_array_equal(boosted(first)[0].scores(X), boosted(second)[0].scores(X))
     np.testing.assert_allclose(first.predict_proba(X), second.predict_proba(X), atol=1e-5)
+
+
+def shifted(export):
+    """As if scikit-learn had changed what its thresholds mean."""
+
+    def read(*arguments):
+        columns, thresholds, *others = export(*arguments)
+        return columns, thresholds + 0.3, *others
+
+    return read
+
+
+@pytest.mark.parametrize("change", [shifted, lambda export: lambda nodes, *_: nodes.renamed])
+def test_boosted_trees_that_cannot_be_read_are_left_out(sooner, monkeypatch, change):
+    X, y = stripes(800)
+    monkeypatch.setattr(boosting, "_tree", change(boosting._tree))
+    with pytest.warns(UserWarning, match="cannot be read"):
+        model = FieldClassifier().fit(X, y)
+    monkeypatch.setattr(pool, "affordable", lambda *_: False)
+    np.testing.assert_array_equal(model.predict_proba(X), FieldClassifier().fit(X, y).predict_proba(X))
+
+
+def test_a_forest_that_cannot_be_read_abstains(monkeypatch):
+    y = np.arange(90) % 3
+    X = np.random.default_rng(0).normal(size=(90, 4)) + 3 * y[:, None]
+    monkeypatch.setattr(forest, "_exported", shifted(forest._exported))
+    with pytest.warns(UserWarning, match="cannot be read"):
+        trees, model = Forest.fit(X, np.eye(3)[y], 0), FieldClassifier().fit(X, y)
+    np.testing.assert_allclose(trees.shares(X), 1 / 3, rtol=1e-6)
+    assert model.score(X, y) > 0.95
 
 
 def test_a_class_of_one_row_and_weights_are_no_obstacle(sooner):

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.kernels.compiled import map_blocks
-from fieldwise.frozen.experts.forest import Forest, Tree
+from fieldwise.frozen.experts.forest import COMPARED_ROWS, Forest, Tree, abstaining, verified
 from fieldwise.frozen.labelled import Labelled
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 25, 200
@@ -97,7 +97,10 @@ def _budget(n_classes: int, n_folds: int) -> tuple[int, int]:
 
 
 def _grow(fold: Fold, rounds: int, n_rows: int, seed: int) -> tuple[list[Tree], Array]:
-    """Boost on the columns that the forest split most often, until the held-out rows gain no more."""
+    """Boost on the columns that the forest split most often, until the held-out rows gain no more.
+
+    Trees that cannot be read abstain. They then lower no loss, so the pool leaves them out.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     rows, held = fold.rows.take(slice(n_rows)), fold.held
@@ -117,11 +120,19 @@ def _grow(fold: Fold, rounds: int, n_rows: int, seed: int) -> tuple[list[Tree], 
     with threadpool_limits(1, "openmp"):  # for this thread. OpenMP's own threads stall on a busy machine
         inputs = bins(fold.inputs[:n_rows])
         model.fit(inputs, rows.codes, rows.weights, X_val=checked[0], y_val=checked[1], sample_weight_val=checked[2])
-    return _exported(model, bins, rows.n_classes)
+        expected = model.predict_proba(inputs[:COMPARED_ROWS])
+
+    def proba(exported: tuple[list[Tree], Array]) -> Array:
+        trees, intercepts = exported
+        odds = Forest.join(trees, rows.n_classes, 1).shares(fold.inputs[: len(expected)]) + intercepts
+        return softmax(odds[:, model.classes_], axis=1)
+
+    found = verified(lambda: _exported(model, bins, rows.n_classes), proba, expected)
+    return found or ([abstaining(rows.n_classes)], np.zeros(rows.n_classes))
 
 
 def _exported(model: Any, bins: Bins, n_classes: int) -> tuple[list[Tree], Array]:
-    """scikit-learn has no public view of these trees, so a test compares ours with its own predictions."""
+    """scikit-learn has no public view of these trees, so the result must be `verified`."""
     scored = model.classes_[-model.n_trees_per_iteration_ :]  # of two classes, the first has log odds of zero
     start = np.r_[np.zeros(len(model.classes_) - len(scored)), model._baseline_prediction.ravel()]
     intercepts = np.full(n_classes, start.min() - _ABSENT)

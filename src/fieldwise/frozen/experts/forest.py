@@ -1,18 +1,17 @@
 """Extremely randomised trees, grown by scikit-learn and kept as plain arrays."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
-from fieldwise.core.kernels.compiled import inlined, map_blocks
-from fieldwise.core.kernels.standalone import Standalone
+from fieldwise.core.kernels.compiled import inlined, kernel, map_blocks
 from fieldwise.limits import MAX_CLASSES
 
 _TREES = 40
@@ -20,8 +19,10 @@ _ROWS_A_TREE = 10_000
 _MOST_COLUMNS_A_SPLIT = 40
 _LARGEST_LEAF, _LARGEST_DEEP_LEAF = 8, 2
 _BLOCK = 256
+COMPARED_ROWS = 256
 _SURE_STEPS = 6  # few rows reach a leaf sooner, so it does not pay to look for them
 
+Export = TypeVar("Export")
 Tree = tuple[Array, ...]
 """Each node's column, threshold, children and number of votes, and each vote's class and size."""
 
@@ -76,11 +77,14 @@ class Forest(Caching):
 
         def grow(block: slice) -> list[Tree]:
             model = ExtraTreeClassifier(max_features=min(n_columns, int(3 * n_columns**0.5), _MOST_COLUMNS_A_SPLIT))
-            model.random_state, trees = np.random.RandomState(), []
+            model.random_state, trees = np.random.RandomState(), list[Tree]()
             with config_context(skip_parameter_validation=True, assume_finite=True):
                 for rows, seed in zip(samples[block], seeds[block], strict=True):
                     model.random_state.seed(seed)  # a new generator would cost as much as a small tree
-                    trees.append(_grow(model, narrow[rows], codes[rows], weights[rows], largest_leaf))
+                    _grow(model, narrow[rows], codes[rows], weights[rows], largest_leaf)
+                    if not trees and not _can_export(model, narrow[:COMPARED_ROWS], members.shape[1]):
+                        return [abstaining(members.shape[1])] * len(seeds[block])
+                    trees.append(_exported(model))
             return trees
 
         at_once = 4 if points.size > 20_000 else n_trees  # small trees spend their time holding the GIL
@@ -127,7 +131,7 @@ class Forest(Caching):
         return int(self.columns.max()) + 1
 
     @cached_property
-    def _packed(self) -> tuple[Array, ...]:
+    def _packed(self) -> tuple[Array, Array, Array, Array, Array]:
         """The roots, each node as four words that one read of memory fetches, and the runs of votes."""
         nodes = np.column_stack([4 * self.children, self.columns, self.thresholds.astype(np.float32).view(np.uint32)])
         return (
@@ -149,10 +153,35 @@ def growing() -> Iterator[None]:
         yield
 
 
-def _grow(model: Any, points: Array, codes: Array, weights: Array, largest_leaf: int) -> Tree:
+def verified(export: Callable[[], Export], proba: Callable[[Export], Array], expected: Array) -> Export | None:
+    """Trees as read from inside scikit-learn, if they give the probabilities `expected` from its `predict_proba`."""
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        if np.allclose(proba(trees := export()), expected, atol=1e-4):
+            return trees
+    warnings.warn("This scikit-learn's trees cannot be read, so they are left out. Upgrade fieldwise.", stacklevel=2)
+    return None
+
+
+def abstaining(n_classes: int) -> Tree:
+    """One leaf that votes for all classes alike. It takes the place of trees that cannot be read."""
+    zero, votes = np.zeros(1, np.intp), np.full(n_classes, 1 / n_classes)
+    return zero, np.zeros(1), np.zeros((1, 2), np.intp), zero + n_classes, np.arange(n_classes), votes
+
+
+def _grow(model: Any, points: Array, codes: Array, weights: Array, largest_leaf: int) -> None:
     rows_a_class = len(points) / np.count_nonzero(np.bincount(codes))
     model.min_samples_leaf = int(min(max(rows_a_class**0.5 / 3, 1), largest_leaf))
     model.fit(points, codes, sample_weight=None if (weights == 1).all() else weights, check_input=False)
+
+
+def _can_export(model: Any, points: Array, n_classes: int) -> bool:
+    def proba(tree: Tree) -> Array:
+        return Forest.join([tree], n_classes, 1).shares(points)[:, model.classes_]
+
+    return verified(lambda: _exported(model), proba, model.predict_proba(points, check_input=False)) is not None
+
+
+def _exported(model: Any) -> Tree:
     tree = model.tree_
     is_leaf = tree.children_left < 0
     children = np.where(is_leaf, np.arange(tree.node_count), [tree.children_left, tree.children_right]).T
@@ -176,17 +205,17 @@ def _step(nodes: Array, node: Any, cells: Array, row_start: int) -> Any:
     return nodes[np.uintp(node + (cells[np.uintp(row_start + column)] > threshold))]
 
 
-@Standalone
+@kernel
 def _walk(
-    cells: Annotated[Array, np.float32, 1],
+    cells: Array,
     n_columns: int,
-    roots: Annotated[Array, np.uint32, 1],
-    nodes: Annotated[Array, np.uint32, 1],
-    starts: Annotated[Array, np.uint32, 1],
-    classes: Annotated[Array, np.uint32, 1],
-    votes: Annotated[Array, np.float64, 1],
-    scratch: Annotated[Array, np.uint32, 2],
-    shares: Annotated[Array, np.float64, 2],
+    roots: Array,
+    nodes: Array,
+    starts: Array,
+    classes: Array,
+    votes: Array,
+    scratch: Array,
+    shares: Array,
 ) -> None:
     """Step a block of rows down one tree together, without branches, so that their memory reads overlap."""
     reached, active = scratch[0], scratch[1]
