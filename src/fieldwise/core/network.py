@@ -2,19 +2,18 @@
 
 Its activation is smooth, so that the last digits of the examples, which may depend on the number of threads, move the
 last digits of the weights only. With rectifiers, training would enlarge them a thousand times. Rows pass through it in
-strips, as in `kernel_sums`, so that each gets the same result in any company.
+strips, as in `kernels/sums.py`, so that each gets the same result in any company.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated
+from typing import TypeVar
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.kernels.compiled import one_thread
-from fieldwise.core.kernels.standalone import Standalone
+from fieldwise.core.kernels.compiled import kernel, one_thread
 from fieldwise.core.kernels.sums import TERMS, WIDTH, add_product, aligned
 
 WORTH_IMITATING = 400_000
@@ -25,6 +24,32 @@ AT_ONCE = 16 * WIDTH
 
 _UPDATES, _RATE, _WARM_UP = 800, 0.03, 30
 _NEVER = -1e4
+
+Accepted = TypeVar("Accepted")
+
+
+def distil(
+    inputs: Array,
+    proba: Array,
+    widths: Sequence[int],
+    seed: int,
+    accept: Callable[["Network", Array, Array], Accepted | None],
+) -> Accepted | None:
+    """Train a network of each width in turn on a teacher's probabilities, until `accept` makes a student of one.
+
+    The first rows must be a random sample of the field. They are held out, and `accept` gets them with their
+    probabilities. Gives None if it accepts no network.
+    """
+    for width in widths:
+        network = Network.fit(inputs[TESTED:], proba[TESTED:], width, seed)
+        if (student := accept(network, inputs[:TESTED], proba[:TESTED])) is not None:
+            return student
+    return None
+
+
+def accuracy_lost(teacher: Array, decided: Array) -> Array:
+    """What each row loses by this decision, if the teacher's probabilities, rows by classes, are true."""
+    return teacher.max(axis=1) - teacher[np.arange(len(teacher)), decided]
 
 
 @dataclass(frozen=True)
@@ -55,7 +80,7 @@ class Network:
 
     @classmethod
     def fit(cls, points: Array, proba: Array, width: int, seed: int) -> "Network":
-        """From rows by columns, and rows by classes. A class that never has a chance gets none."""
+        """From rows by columns, and rows by classes. A class whose probability is always zero keeps that."""
         centre = points.mean(axis=0).astype(np.float32)
         with one_thread():
             whitening = np.pad(_whitening(points), [(0, 0), (0, -len(centre) % TERMS)])
@@ -97,14 +122,8 @@ def _forward(layers: tuple[Layer, ...], strips: Array) -> list[Array]:
     return [*values, odds]
 
 
-@Standalone
-def _apply(
-    weights: Annotated[Array, np.float32, 2],
-    biases: Annotated[Array, np.float32, 1],
-    hidden: int,
-    strips: Annotated[Array, np.float32, 3],
-    outputs: Annotated[Array, np.float32, 3],
-) -> None:
+@kernel
+def _apply(weights: Array, biases: Array, hidden: bool, strips: Array, outputs: Array) -> None:
     """A hidden layer ends in squareplus, a smooth rectifier, which is moved here to pass through zero."""
     one, half = np.float32(1), np.float32(0.5)
     for number in range(len(strips)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import squared_distances
-from fieldwise.core.network import TESTED, Layer, Network, by_strips
+from fieldwise.core.network import Layer, Network, accuracy_lost, by_strips, distil
 from fieldwise.forecasting.novelty import Novelty
 
 _WIDTH = 64
@@ -31,15 +31,14 @@ class Student:
 
     @classmethod
     def learn(cls, inputs: Array, proba: Array, novelty: Novelty, seed: int) -> "Student | None":
-        """From a teacher's inputs, which begin with the points, and its probabilities. None if too few rows are easy.
+        """From a teacher's inputs, which begin with the points, and its probabilities. None if few rows are easy."""
 
-        The first rows must be a random sample of the field. They test the network, and the others train it.
-        """
-        network, tested = Network.fit(inputs[TESTED:], proba[TESTED:], _WIDTH, seed), inputs[:TESTED]
-        rivalry = _rivalry(network(tested.T), proba[:TESTED].T)
-        landmarks = _landmarks(tested[:, : novelty.anchors.shape[1]], novelty)
-        student = cls(network, rivalry, landmarks, novelty.reach)
-        return student if np.isfinite(student(tested)[:, 0]).mean() >= _LEAST_EASY else None
+        def accept(network: Network, held_out: Array, teacher: Array) -> Student | None:
+            landmarks = _landmarks(held_out[:, : novelty.anchors.shape[1]], novelty)
+            student = cls(network, _rivalry(network(held_out.T), teacher.T), landmarks, novelty.reach)
+            return student if np.isfinite(student(held_out)[:, 0]).mean() >= _LEAST_EASY else None
+
+        return distil(inputs, proba, [_WIDTH], seed, accept)
 
     def __call__(self, inputs: Array) -> Array:
         """The probabilities of the easy rows, and NaN for the others. A last column marks the surely familiar."""
@@ -71,7 +70,7 @@ def _rivalry(proba: Array, teacher: Array) -> Array:
     """The highest shares that lose little accuracy, and change few decisions, in all and in each class."""
     rows, taught = np.arange(proba.shape[1]), teacher.argmax(axis=0)
     shares = proba[taught, rows] / proba.max(axis=0)
-    losses = teacher.max(axis=0) - teacher[proba.argmax(axis=0), rows]
+    losses = accuracy_lost(teacher.T, proba.argmax(axis=0))
     order, changes = np.argsort(shares, kind="stable"), np.ones(len(rows))
 
     def highest(rows: Array, harm: Array, limit: float) -> float:

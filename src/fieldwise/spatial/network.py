@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.network import TESTED, Network
+from fieldwise.core.network import TESTED, Network, accuracy_lost, distil
 
 Proba = Callable[[Array], Array]
 """From features by pixels to classes by pixels."""
@@ -17,7 +17,7 @@ _MOST_LOSS = 0.003  # of accuracy, by the classifier's own probabilities
 
 @dataclass(frozen=True)
 class Imitation:
-    """Pixels beyond those that the network learned from go to the `teacher`."""
+    """Out-of-distribution pixels, beyond the range that the network learned from, go to the `teacher`."""
 
     teacher: Proba
     network: Network
@@ -39,11 +39,11 @@ def faster(teacher: Proba, sample: Array, labelled: Array, seed: int) -> Proba:
     if len(sample) < 2 * TESTED:
         return teacher
     values = np.vstack([sample, labelled])
-    (tested, others), (expected, proba) = (np.split(each, [TESTED]) for each in (values, teacher(values.T).T))
-    low, high = (each[:, None].astype(np.float32) for each in (others.min(axis=0), others.max(axis=0)))
-    for width in _WIDTHS:
-        imitation = Imitation(teacher, Network.fit(others, proba, width, seed), low, high)
-        decided = imitation(tested.T.astype(np.float32)).argmax(axis=0)
-        if np.mean(expected.max(axis=1) - expected[np.arange(TESTED), decided]) <= _MOST_LOSS:
-            return imitation
-    return teacher
+    low, high = (extreme(values[TESTED:], axis=0)[:, None].astype(np.float32) for extreme in (np.min, np.max))
+
+    def accept(network: Network, held_out: Array, expected: Array) -> Proba | None:
+        imitation = Imitation(teacher, network, low, high)
+        decided = imitation(held_out.T.astype(np.float32)).argmax(axis=0)
+        return imitation if accuracy_lost(expected, decided).mean() <= _MOST_LOSS else None
+
+    return distil(values, teacher(values.T).T, _WIDTHS, seed, accept) or teacher
