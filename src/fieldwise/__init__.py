@@ -7,11 +7,11 @@ if TYPE_CHECKING:
     from fieldwise.adaptation.diagnosis import Diagnosis as Diagnosis
     from fieldwise.checking.check import Checked as Checked
     from fieldwise.checking.check import check as check
+    from fieldwise.core.splitting import LabelledKFold as LabelledKFold
     from fieldwise.errors import InputError as InputError
-    from fieldwise.field.estimators import FieldClassifier as FieldClassifier
-    from fieldwise.field.estimators import Tracker as Tracker
-    from fieldwise.field.estimators import load as load
-    from fieldwise.field.splitting import LabelledKFold as LabelledKFold
+    from fieldwise.field.classifier import FieldClassifier as FieldClassifier
+    from fieldwise.field.classifier import load as load
+    from fieldwise.field.tracker import Tracker as Tracker
     from fieldwise.forecasting.forecast import Forecast as Forecast
     from fieldwise.jobs.map import map_scene as map_scene
     from fieldwise.jobs.map import predict_scene as predict_scene
@@ -24,14 +24,14 @@ __version__ = "0.2.0"
 _HOMES = {
     "Checked": "checking.check",
     "Diagnosis": "adaptation.diagnosis",
-    "FieldClassifier": "field.estimators",
+    "FieldClassifier": "field.classifier",
     "Forecast": "forecasting.forecast",
     "InputError": "errors",
-    "LabelledKFold": "field.splitting",
+    "LabelledKFold": "core.splitting",
     "Plan": "planning",
-    "Tracker": "field.estimators",
+    "Tracker": "field.tracker",
     "check": "checking.check",
-    "load": "field.estimators",
+    "load": "field.classifier",
     "map_scene": "jobs.map",
     "plan": "planning",
     "predict_scene": "jobs.map",

@@ -9,6 +9,9 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import (
+    Label,
+)
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.audit import audit_effort
@@ -50,15 +53,39 @@ class Certification:
 
 
 def certify_accuracy(forecast: Forecast, target: float) -> Certification:
-    """How many audit rows would lift the low end of the accuracy's interval to `target`."""
+    """How many audit rows would certify an accuracy, by a power analysis of the exact one-sided binomial test.
+
+    Parameters
+    ----------
+    forecast : of the decisions, with or without an audit.
+    target : the accuracy, as a fraction, that the low end of the interval must reach.
+
+    Returns
+    -------
+    The outlook and the size of the audit. It prints as a sentence of advice.
+
+    Examples
+    --------
+    >>> from fieldwise import FieldClassifier
+    >>> y = np.arange(2000) % 2
+    >>> X = np.random.default_rng(0).normal(8 * y)[:, None]
+    >>> print(certify_accuracy(FieldClassifier().fit(X[:100], y[:100]).forecast(X[100:]), 0.9))
+    Certifying an accuracy of at least 90% is likely to take ... audit rows.
+    """
     read_targets(target, {}, forecast.classes)
     claim = f"an accuracy of at least {100 * target:.4g}%"
     interval = forecast.audit_interval or forecast.interval
     return _certify(claim, forecast, forecast.accuracy, interval, target, 1.0, _efforts(forecast).min())
 
 
-def certify_miss_rate(forecast: Forecast, name: Any, limit: float) -> Certification:
-    """How many audit rows would show that at most `limit` of the class `name` is decided as something else."""
+def certify_miss_rate(forecast: Forecast, name: Label, limit: float) -> Certification:
+    """The same as `certify_accuracy`, for a class's miss rate.
+
+    Parameters
+    ----------
+    name : the class.
+    limit : the largest share of it that may be decided as something else.
+    """
     (code,) = read_targets(None, {name: limit}, forecast.classes)
     claim = f"a miss rate of at most {100 * limit:.4g}% for “{forecast.classes[code]}”"
     recall, interval = np.nan_to_num(forecast.recall[code]), forecast.recall_intervals[code]
@@ -86,7 +113,7 @@ def rows_for_caps(caps: Sequence[Cap], forecast: Forecast) -> int:
 
 
 def split_labels(targets: Sequence[Certification], for_caps: int = 0) -> tuple[int, int]:
-    """How many of the next labels to ask for, which raises the accuracy, and how many to draw by lot, which proves it.
+    """How many of the next labels to ask for, which raises the accuracy, and how many to sample, which proves it.
 
     A target that is out of reach calls for the first, and one that a few more sheets can certify for the second.
     The audit rows `for_caps` come on top, up to a few sheets.
@@ -134,7 +161,13 @@ def _efforts(forecast: Forecast) -> Array:
 
 
 def _certify(
-    claim: str, forecast: Forecast, expected: float, interval: Any, target: float, share: float, effort: float
+    claim: str,
+    forecast: Forecast,
+    expected: float,
+    interval: tuple[float, float] | Array,
+    target: float,
+    share: float,
+    effort: float,
 ) -> Certification:
     """The claim is about `share` of the rows, and the audit samples its mistakes with at least this effort."""
 

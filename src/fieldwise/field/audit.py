@@ -2,43 +2,58 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import (
+    Label,
+)
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.parts import joined
 
-_EVENLY = 1 / 3  # of an audit goes to every decision alike, so no row's chance falls below 2/3 of a plain draw's
+_EVENLY = 1 / 3  # of an audit goes to every decision alike, so no row is under 2/3 as likely as in a plain draw
 _UNLUCKY, _NEARLY = 1e-3, 0.9
 
 
 class AuditRow(NamedTuple):
-    """An answered row that was drawn by lot from the rows `first` to `last`."""
+    """An answered row that was sampled from the rows `first` to `last`, with the inclusion probability `chance`."""
 
     row: int
-    label: Any
+    label: Label | None
     chance: float
     round: int
     first: int
     last: int
 
 
-def draw_audit(decided: Array, n: int, rng: np.random.Generator, exclude: Array | None = None) -> tuple[Array, Array]:
-    """Draw `n` rows by lot, more of the rare decisions than their share. Return their positions and their chances.
+def draw_audit(
+    decided: Array, n: int, rng: np.random.Generator, exclude: ArrayLike | None = None
+) -> tuple[Array, Array]:
+    """Draw a systematic random sample, stratified by decision, with more of the rare decisions than their share.
 
-    `exclude` holds positions, or a mask, of rows that already have a label. The order of the result is random, so an
-    audit that is labelled only part of the way down is still an audit.
+    Parameters
+    ----------
+    decided : each row's decision, as a class position.
+    n : the size of the sample.
+    exclude : the positions, or a mask, of rows that already have a label.
 
+    Returns
+    -------
+    The rows' positions and their inclusion probabilities. The order is random, so any first part is still an audit.
+
+    Examples
+    --------
     >>> decided = np.repeat([0, 1], [990, 10])
     >>> rows, chances = draw_audit(decided, 30, np.random.default_rng(0))
     >>> np.bincount(decided[rows]), np.unique(chances).round(3)
     (array([25,  5]), array([0.025, 0.52 ]))
     """
     allowed = np.ones(len(decided), dtype=bool)
-    if exclude is not None and len(exclude):
-        allowed[exclude] = False
+    if exclude is not None and np.size(exclude):
+        allowed[np.asarray(exclude)] = False
     rows = rng.permutation(np.flatnonzero(allowed))
     if n <= 0 or n >= len(rows):
         return rows[: max(n, 0)], np.ones(len(rows))[: max(n, 0)]
@@ -50,22 +65,30 @@ def draw_audit(decided: Array, n: int, rng: np.random.Generator, exclude: Array 
         whole = by_decision >= 1
         by_decision = np.where(whole, 1, wanted * (n - sizes[whole].sum()) / (wanted @ (sizes * ~whole)))
     chances = np.repeat(by_decision, sizes)
-    # Lay the chances end to end and take the rows under n evenly spaced marks: each decision gets its due, within one.
+    # Lay the probabilities end to end and take the rows under n evenly spaced marks: each stratum is right within one.
     drawn = rng.permutation(np.searchsorted(np.cumsum(chances)[:-1], rng.random() + np.arange(n), "right"))
     return rows[drawn], chances[drawn]
 
 
 def audit_effort(shares: Array) -> Array:
-    """How densely decisions with these shares are sampled, beside a draw that gives all rows the same chance."""
+    """How densely decisions with these shares are sampled, beside a simple random sample."""
     return 1 - _EVENLY + _EVENLY / (len(shares) * shares)
 
 
 def pool_rounds(chances: Array, rounds: Array) -> Array:
-    """Chances for the audited rows of several rounds together, from each row's chance in the round that drew it.
+    """Pool audits of the same field, whichever decisions they were spread over. Each counts by its number of answers.
 
-    Every round is a fair audit of the same field on its own, whichever decisions it was spread over. Pooling lets
-    each count by its number of answers.
+    Parameters
+    ----------
+    chances : each audited row's inclusion probability in the round that drew it.
+    rounds : each row's round.
 
+    Returns
+    -------
+    The rows' inclusion probabilities in all the rounds together.
+
+    Examples
+    --------
     >>> pool_rounds(np.array([0.01, 0.03, 0.03, 0.03]), np.array([1, 2, 2, 2])).round(2)
     array([0.04, 0.04, 0.04, 0.04])
     """
@@ -78,14 +101,14 @@ def pool_rounds(chances: Array, rounds: Array) -> Array:
 
 
 def chances_in_field(chances: Array, sampled: int, size: int) -> Array:
-    """The chances of rows that were drawn from a uniform sample of a field, as if from all of it."""
+    """The inclusion probabilities of rows that were drawn from a uniform sample of a field, as if from all of it."""
     return chances * sampled / size
 
 
 def audit_by_row(rows: Array, audits: Sequence[AuditRow]) -> tuple[Array, Array, Array]:
-    """For each of these sorted `rows`: whether an audit could have drawn it, its label if one did, and its chance.
+    """For each of these sorted `rows`: whether an audit could have drawn it, its label, and its inclusion probability.
 
-    Audits of the same rows are pooled. A row that audits of different rows could have drawn has the sum of its chances.
+    Audits of the same rows are pooled. Where audits of different rows overlap, the probabilities add up.
     """
     labels, density, beyond_even = np.full(len(rows), None), np.zeros(len(rows)), np.zeros(len(rows))
     for first, last in {(audit.first, audit.last) for audit in audits}:

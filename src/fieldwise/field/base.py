@@ -1,14 +1,24 @@
 """What the classifier and the tracker share: their options, and how they take in labelled rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import labelled_accuracy
+from fieldwise.core.inputs.aliases import (
+    Classifier,
+    CostsLike,
+    EncoderLike,
+    Label,
+    LabelsLike,
+    SharesLike,
+    TableLike,
+)
 from fieldwise.core.inputs.cells import is_gap
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.inputs.options import read_costs
@@ -23,23 +33,28 @@ from fieldwise.frozen.training import Training
 
 @dataclass(eq=False, repr=False)
 class FieldEstimator:
-    estimator: Any = None
+    estimator: Classifier | None = None
     _: KW_ONLY
-    priors: Any = None
-    costs: Any = None
+    priors: SharesLike | None = None
+    costs: CostsLike | None = None
     reject_cost: float | None = None
     max_error: float | None = None
-    kinds: Any = None
-    encoder: Any = None
-    unlabelled: Any = "auto"
-    random_state: Any = 0
+    kinds: Mapping[Any, str] | None = None
+    encoder: EncoderLike | None = None
+    unlabelled: Label | None = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict` on the rows that have a label."""
         return labelled_accuracy(self, X, y, sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]  # scikit-learn's bases come after this one
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
 
     def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Training, Array | None, Array]:
         """The labelled rows, a sample of any others, and the costs, once all the options are found sound."""

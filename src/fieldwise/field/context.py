@@ -1,43 +1,63 @@
 """Use what is known about a row besides its columns: its own priors, its place in a sequence, or its source.
 
 None of this is on by default, as each assumes something that a table does not show. The functions take a fitted
-model and rows, and return probabilities in the order of its `classes_`.
+model and rows, and return probabilities in the order of its `classes_`. docs/context.md has an example of each.
 """
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import principal_axes, squared_distances, whitening, within_classes
-from fieldwise.core.inputs.labels import class_codes, group_codes
+from fieldwise.core.inputs.aliases import (
+    LabelsLike,
+    PriorsLike,
+    TableLike,
+)
+from fieldwise.core.inputs.labels import group_codes
 from fieldwise.core.inputs.options import read_priors
 from fieldwise.errors import InputError
-from fieldwise.tracking.chain import LEAST, smoothed, transitions_from, under_priors
+from fieldwise.field.classifier import FieldClassifier
+from fieldwise.tracking.chain import smoothed, transitions_from, under_priors
+from fieldwise.tracking.inputs import read_row_priors, read_transitions
 
-_IMAGINED_ROWS = 5.0  # of each class in each source, at the mean of all sources
+_PSEUDO_COUNT = 5.0  # rows of each class in each source, at the mean of all sources
 _STYLE_POWER = 0.3  # Gaussian classes are a rough model, so their evidence is discounted
 _STYLE_ROUNDS = 4
 _MOST_AXES = 128
 
 
-def with_priors(model: Any, X: Any, priors: Any) -> Array:
-    """The probabilities under each row's own priors, such as the crops that its district grows.
+def with_priors(model: FieldClassifier, X: TableLike, priors: PriorsLike) -> Array:
+    """The probabilities under each row's own priors, such as the crops that its district grows, by Bayes' rule.
 
-    `priors` has a row for each row and a column for each class: an array in class order, or a frame or mapping with
-    the classes as names. Counts will do. A row of gaps has no priors. They take the place of the class shares that
-    the model assumes, so they must not come from the columns that it already sees.
+    Parameters
+    ----------
+    priors : rows by classes, as an array in class order, or a frame or mapping with the classes as names. Counts will
+        do, and a row of missing values has no priors. They take the place of the class shares that the model assumes,
+        so they must not come from the columns that it already sees.
+
+    Examples
+    --------
+    >>> model = FieldClassifier().fit([[0], [1], [8], [9]], ["a", "a", "b", "b"])
+    >>> with_priors(model, [[4], [4]], {"a": [1, 0], "b": [0, 1]}).round().tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
     """
     proba = np.asarray(model.predict_proba(X))
     return under_priors(proba, assumed_shares(model), read_row_priors(priors, model.classes_, len(proba)))
 
 
-def in_order(model: Any, X: Any, transitions: Any = "learn") -> Array:
+def in_order(model: FieldClassifier, X: TableLike, transitions: Literal["learn"] | ArrayLike = "learn") -> Array:
     """The probabilities of rows that form a sequence, in which each class depends on the one before.
 
-    `transitions` has the chance of each next class (columns) after each class (rows). By default it is learned from
-    these rows, without labels. Every row is judged by those after it as well as by those before.
+    This is the forward-backward algorithm of a hidden Markov model, so the rows after a row count too.
+
+    Parameters
+    ----------
+    transitions : the probability of each next class (columns) after each class (rows). By default it is learned from
+        these rows, without labels.
     """
     _require_fitted(model)
     proba, matrix = np.asarray(model.predict_proba(X)), read_transitions(transitions, model.classes_)
@@ -47,12 +67,15 @@ def in_order(model: Any, X: Any, transitions: Any = "learn") -> Array:
     return smoothed(proba, matrix, shares)
 
 
-def by_source(model: Any, X: Any, sources: Any) -> Array:
+def by_source(model: FieldClassifier, X: TableLike, sources: LabelsLike) -> Array:
     """The probabilities of rows that are known to share a source, such as a writer, a patient or a device.
 
-    A source has a style: it puts each class in a place of its own. That place is estimated from the source's other
+    A source has a style: it puts each class in a place of its own. EM estimates that place from the source's other
     rows, without labels, and a row gains or loses as far as the style suits it better than the field's average does.
-    A row with no source keeps its probabilities.
+
+    Parameters
+    ----------
+    sources : each row's source. A row with none keeps its probabilities.
     """
     _require_fitted(model)
     proba, points = np.asarray(model.predict_proba(X)), model.embed(X)
@@ -79,65 +102,22 @@ def _in_style(points: Array, proba: Array, means: Array) -> Array:
     usual, styled = fit(squared_distances(points, means)), proba
     for _ in range(_STYLE_ROUNDS):
         members = normalise(styled**2)
-        counts = members.sum(axis=0) + _IMAGINED_ROWS
-        own = (members.T @ points + _IMAGINED_ROWS * means) / counts[:, None]
+        counts = members.sum(axis=0) + _PSEUDO_COUNT
+        own = (members.T @ points + _PSEUDO_COUNT * means) / counts[:, None]
         left_out = squared_distances(points, own) * (counts / (counts - members)) ** 2
         styled = normalise(proba * (fit(left_out) / usual) ** _STYLE_POWER)
     return styled
 
 
-def _require_fitted(model: Any) -> None:
+def _require_fitted(model: FieldClassifier) -> None:
     if not hasattr(model, "held_out_"):
         raise InputError("Context needs a fitted FieldClassifier. Give it your own classifier as `estimator`.")
 
 
-def assumed_shares(model: Any) -> Array:
+def assumed_shares(model: FieldClassifier) -> Array:
     """The class shares that a model's probabilities already count in."""
     if hasattr(model, "diagnosis_"):
         return np.asarray(model.diagnosis_.field_shares)
     _require_fitted(model)
     known = read_priors(model.priors, model.classes_)
     return model.held_out_[1].mean(axis=0) if known is None else known
-
-
-def read_row_priors(priors: Any, classes: Array, n_rows: int) -> Array:
-    """Rows by classes, with NaN throughout a row that has none."""
-    table = _by_class(priors, classes, "priors")
-    if table.shape != (n_rows, len(classes)):
-        raise InputError(f"The priors must have {n_rows} rows and {len(classes)} columns, one a class.")
-    given = ~np.isnan(table).all(axis=1)
-    wrong = given & ~(np.isfinite(table).all(axis=1) & (table >= 0).all(axis=1) & (table > 0).any(axis=1))
-    if wrong.any():
-        raise InputError(f"The priors of row {wrong.argmax()} must be all gaps, or shares that are not all zero.")
-    return normalise(table)
-
-
-def read_transitions(transitions: Any, classes: Array) -> Array | None:
-    """The matrix in class order, or None if it is to be learned. No step is ever quite ruled out."""
-    if isinstance(transitions, str) and transitions == "learn":
-        return None
-    matrix = _by_class(transitions, classes, "transitions")
-    if matrix.shape == (len(classes), len(classes)) and hasattr(transitions, "loc"):
-        matrix = matrix[_class_order(list(transitions.index), classes, "transitions")]
-    if matrix.shape != (len(classes), len(classes)) or not (np.isfinite(matrix) & (matrix >= 0)).all():
-        raise InputError(f"The transitions must be 'learn', or a {len(classes)} by {len(classes)} matrix of chances.")
-    return normalise(normalise(matrix) + LEAST)
-
-
-def _by_class(table: Any, classes: Array, what: str) -> Array:
-    """A table of numbers. If its columns have names, they are put in class order."""
-    names = getattr(table, "column_names", None) or list(
-        getattr(table, "columns", table if isinstance(table, dict) else ())
-    )
-    order = _class_order(names, classes, what) if names else np.arange(0)
-    try:
-        return np.array([table[names[j]] for j in order], np.float64).T if names else np.array(table, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The {what} must be a table of numbers.") from error
-
-
-def _class_order(names: list[Any], classes: Array, what: str) -> Array:
-    codes = class_codes(np.array(names), classes)
-    if sorted(codes.tolist()) != list(range(len(classes))):
-        raise InputError(f"The {what} must name each of the {len(classes)} classes once, and nothing else.")
-    return np.argsort(codes)

@@ -23,7 +23,20 @@ _SWAP_WEIGHTS = 1.57, 1.48  # in a swap's log odds: those of going astray, and t
 
 @dataclass(frozen=True)
 class Forecast:
-    """How good the decisions on some rows are likely to be. Every interval is meant to hold 90% of the time."""
+    """How good the decisions on some rows are likely to be. Every interval is meant to hold 90% of the time.
+
+    `FieldClassifier.forecast` and `Tracker.forecast` return one, and it prints as a table. Without an audit, the
+    intervals are quantiles of simulated confusion matrices, and hold only as far as `assumes` is true.
+
+    Examples
+    --------
+    >>> from fieldwise import FieldClassifier
+    >>> y = np.arange(400) % 2
+    >>> X = np.random.default_rng(0).normal(3 * y)[:, None]
+    >>> forecast = FieldClassifier().fit(X[:100], y[:100]).forecast(X[100:])
+    >>> forecast.rows, forecast.interval[0] < forecast.accuracy < forecast.interval[1]
+    (300, True)
+    """
 
     classes: Array
     rows: int

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.field.classifier import FieldClassifier
-from fieldwise.field.tracker import Tracker
+from fieldwise.field.predictor import Decider
 from fieldwise.jobs.decisions import Decided, decide_rows
 from fieldwise.jobs.field import FieldFile
 from fieldwise.tables.formats.parquet import Part, parquet_chunks, parquet_parts
@@ -22,13 +21,13 @@ from fieldwise.tables.text import Source, source_name
 WAIT_SECONDS = 30
 
 
-def decide_field(model: FieldClassifier | Tracker, source: FieldFile, scheduler: str | None) -> Iterator[Decided]:
+def decide_field(model: Decider, source: FieldFile, scheduler: str | None) -> Iterator[Decided]:
     if scheduler is not None:
         return _decide_on_workers(model, source, scheduler)
     return source.map(partial(decide_rows, model, source))
 
 
-def _decide_on_workers(model: FieldClassifier | Tracker, source: FieldFile, address: str) -> Iterator[Decided]:
+def _decide_on_workers(model: Decider, source: FieldFile, address: str) -> Iterator[Decided]:
     """The same decisions as in one process, in order."""
     _require_parquet(source.source)
     parts, done = ((str(file), part) for file, part in parquet_parts(Path(source.source).resolve())), 0
@@ -88,9 +87,7 @@ def reach(address: str) -> Any:
     return client
 
 
-def _decide_part(
-    shared: tuple[FieldClassifier | Tracker, FieldFile], file: str, part: Part
-) -> tuple[list[Decided], int]:
+def _decide_part(shared: tuple[Decider, FieldFile], file: str, part: Part) -> tuple[list[Decided], int]:
     """The decisions on some row groups, with rows numbered from the part's start, and its number of rows."""
     model, source = shared
     chunks, size = [], 0

@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.errors import InputError
-from fieldwise.field.classifier import FieldClassifier
-from fieldwise.field.tracker import Tracker
+from fieldwise.field.predictor import Decider, Predictor
 from fieldwise.jobs import Listener
 from fieldwise.jobs.details import with_answers
 from fieldwise.jobs.field import FieldFile, FieldRows
@@ -101,7 +100,7 @@ class Tally:
         return f"Decided {self.rows:,} rows, {rejected}."
 
 
-def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: FieldRows) -> Decided:
+def decide_rows(model: Decider, source: FieldFile, rows: FieldRows) -> Decided:
     step = _PROBABILITIES // len(model.classes_)
     inputs = rows.inputs
     parts = [inputs.slice(start, step) for start in range(0, len(rows), step)]
@@ -113,7 +112,7 @@ def decide_rows(model: FieldClassifier | Tracker, source: FieldFile, rows: Field
     glance = inputs.take(sample_positions(len(rows), GLANCE, 0))
     gaps, strange = count_gaps(rows.table, rows.features), source.strange_columns(glance)
     shortlist = None
-    if source.shortlisted and isinstance(model, FieldClassifier):
+    if source.shortlisted and isinstance(model, Predictor):
         shortlist = Shortlist.of(model, rows, table, source.shortlisted)
     return Decided(rows.table.rows, ids, table, marks, gaps, copies, strange, glance, shortlist, details)
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.own_field import is_stuck
+from fieldwise.field.predictor import Decider, Predictor
 from fieldwise.field.repeats import Repeats
-from fieldwise.field.tracker import Tracker
 from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.forecasting.policy import UNREADABLE
 from fieldwise.jobs import Listener
@@ -55,42 +54,44 @@ def predict(options: PredictOptions, listener: Listener) -> Summary:
     return Summary("\n".join(lines), judged.accuracy)
 
 
-def _open(options: PredictOptions) -> FieldClassifier | Tracker:
+def _open(options: PredictOptions) -> Decider:
     try:
-        return FieldClassifier.load(options.model, encoder=options.encoder)
+        return Predictor.load(options.model, encoder=options.encoder)
     except OtherKind as error:
         if error.kind != "tracker":
             raise
+    from fieldwise.field.tracker import Tracker
+
     return Tracker.load(options.model, encoder=options.encoder)
 
 
-def _field(options: PredictOptions, model: FieldClassifier | Tracker) -> FieldFile:
+def _field(options: PredictOptions, model: Decider) -> FieldFile:
     repeats, groups = Repeats.of(model) if options.label else None, None
-    if isinstance(model, FieldClassifier):
+    if isinstance(model, Predictor):
         groups = model.groups_column_ = options.groups or model.groups_column_
     named = options.id or (FILE if is_image_folder(options.field) else None), options.label, None, options.encoding
     details = Details(options.probabilities, options.explain)
     return FieldFile(options.field, model.columns_, *named, repeats=repeats, groups=groups, details=details)
 
 
-def _rejected_if_stuck(model: FieldClassifier | Tracker, chunk: Decided) -> Decided:
-    whole = model._stream.whole if isinstance(model, Tracker) else model._model.whole
+def _rejected_if_stuck(model: Decider, chunk: Decided) -> Decided:
+    whole = model._model.whole if isinstance(model, Predictor) else model._stream.whole
     if not len(whole.encoding.numbers) or not is_stuck(whole, model.columns_.read(chunk.glance)):
         return chunk
     marks = (pa.repeat(mark, len(chunk.rows)) for mark in (0.0, True, UNREADABLE))
     return replace(chunk, table=pa.table([chunk.table["decision"], *marks], schema=chunk.table.schema))
 
 
-def _groups_notes(model: FieldClassifier | Tracker, rows: pa.Table | None) -> list[str]:
-    if rows is None or isinstance(model, Tracker) or not model.sources_ or model.groups_column_ in rows.column_names:
+def _groups_notes(model: Decider, rows: pa.Table | None) -> list[str]:
+    if not (rows and isinstance(model, Predictor) and model.sources_) or model.groups_column_ in rows.column_names:
         return []
     return ["The model was adapted source by source, but no column names these rows' sources. Name it with --groups."]
 
 
-def _judge(model: FieldClassifier | Tracker, rows: pa.Table | None, needs_forecast: bool) -> Summary:
+def _judge(model: Decider, rows: pa.Table | None, needs_forecast: bool) -> Summary:
     if rows is None or ((is_own := model.is_own_field(rows)) and not needs_forecast):
         return Summary("", None)
-    forecast, job = model.forecast(rows), "track" if isinstance(model, Tracker) else "run"
+    forecast, job = model.forecast(rows), "run" if isinstance(model, Predictor) else "track"
     low, high = forecast.interval
     figure = f"Forecast accuracy {forecast.accuracy:.1%} ({LEVEL:.0%} interval {low:.1%} to {high:.1%})."
     warning = (

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold, StratifiedKFold
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import (
+    Label,
+    LabelsLike,
+    TableLike,
+)
 from fieldwise.core.inputs.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.errors import InputError
 
@@ -16,8 +21,16 @@ from fieldwise.errors import InputError
 class LabelledKFold(BaseCrossValidator):
     """Stratified folds of the labelled rows. Unlabelled rows are always on the training side.
 
-    With `groups`, the labelled rows of a group stay together.
+    Given `groups`, `split` keeps the labelled rows of a group together.
 
+    Parameters
+    ----------
+    n_splits : the number of folds.
+    unlabelled : a value of `y` that means "no label", besides None, NaN and blank text.
+    random_state : the seed by which the rows are shuffled.
+
+    Examples
+    --------
     >>> y = ["a", "a", "b", "b", None]
     >>> [(len(train), len(test)) for train, test in LabelledKFold(2).split(np.zeros((5, 1)), y)]
     [(3, 2), (3, 2)]
@@ -27,13 +40,17 @@ class LabelledKFold(BaseCrossValidator):
 
     n_splits: int = 5
     _: KW_ONLY
-    unlabelled: Any = "auto"
+    unlabelled: Label | None = "auto"
     random_state: int | None = 0
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self, X: TableLike | None = None, y: LabelsLike | None = None, groups: LabelsLike | None = None
+    ) -> int:
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+    def split(
+        self, X: TableLike, y: LabelsLike | None = None, groups: LabelsLike | None = None
+    ) -> Iterator[tuple[Array, Array]]:
         labels, known = read_labels(y, self.unlabelled)
         rows = np.flatnonzero(known)
         codes, group_of = class_codes(labels, read_classes(labels)), group_codes(groups, len(known), rows)
