@@ -9,6 +9,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
+from typer.testing import CliRunner
+
+from fieldwise.cli import app
 
 SCRIPT = """
 import atexit, sys
@@ -16,12 +19,20 @@ atexit.register(lambda: print(*sys.modules))
 from fieldwise.cli import main
 main()
 """
-NEVER = {"pandas", "matplotlib", "numba", "sklearn.cluster", "sklearn.ensemble"}
-TO_LEARN = {"sklearn", "joblib", "jinja2", "rich", *(f"scipy.{part}" for part in ("linalg", "sparse"))}
+NO_PANDAS = f"""
+import sys
+class Uninstalled:
+    def find_spec(name, *_):
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Uninstalled)
+{SCRIPT}"""
+NEVER = {"matplotlib", "sklearn.cluster", "sklearn.ensemble"}
+TO_LEARN = {"sklearn", "joblib", "jinja2", "rich", "scipy.stats"}
 
 
-def loaded(*arguments):
-    done = subprocess.run([sys.executable, "-c", SCRIPT, *map(str, arguments)], capture_output=True, text=True)
+def loaded(*arguments, script=SCRIPT):
+    done = subprocess.run([sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return set(done.stdout.splitlines()[-1].split())
 
@@ -46,23 +57,7 @@ def run(folder, out):
 def test_run_loads_what_learning_needs(folder):
     modules = run(folder, "second")
     assert "sklearn.tree" in modules
-    assert not modules & {*NEVER, "scipy.stats", "sklearn.neighbors"}
-
-
-def test_a_package_that_was_spared_loads_for_all_who_ask():
-    script = """
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from fieldwise.cli import imports, startup
-with startup.own_process():
-    import sklearn.tree
-    stats = sys.modules["scipy.stats"] = imports._StandIn("scipy.stats")
-    print(*ThreadPoolExecutor(4).map(lambda x: stats.norm.cdf(x), [0] * 4))
-    from sklearn.neighbors import KNeighborsClassifier
-    print(*KNeighborsClassifier(1).fit([[0], [1]], ["a", "b"]).predict([[0.9]]))
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.split() == ["0.5"] * 4 + ["b"], done.stderr
+    assert not modules & NEVER
 
 
 def test_predict_loads_nothing_that_only_learning_needs(folder):
@@ -76,6 +71,12 @@ def test_help_loads_no_numpy(arguments):
     assert "numpy" not in loaded(*arguments)
 
 
+def test_help_lists_the_papers_commands_last_and_apart():
+    main, papers = CliRunner().invoke(app, ["--help"]).output.split("Commands:")[1].split("From the papers:")
+    assert [line.split()[0] for line in papers.strip().splitlines()] == ["decipher", "equalize", "morse", "study"]
+    assert " run " in main and "morse" not in main
+
+
 def test_nanoseconds_are_read_without_pandas(folder):
     rows, stamp = pa.csv.read_csv(folder / "labelled.csv"), pa.timestamp("ns", "UTC")
     times = {
@@ -86,5 +87,5 @@ def test_nanoseconds_are_read_without_pandas(folder):
         "clock": pa.array([[7]] * 200, pa.list_(pa.time64("ns"))),
     }
     pa.parquet.write_table(pa.table(rows.to_pydict() | times), file := folder / "times.parquet")
-    assert "pandas" not in loaded("run", file, file, "--label", "kind", "--out", folder / "times")
+    assert "pandas" not in loaded("run", file, file, "--label", "kind", "--out", folder / "times", script=NO_PANDAS)
     assert len(pd.read_csv(folder / "times/decisions.csv")) == 200

@@ -14,6 +14,8 @@ from fieldwise.cli.terminal import Reminders
 from fieldwise.errors import InputError
 from fieldwise.features.listening import listening
 
+_OF_PAPERS = {command.__name__: command for command in (papers.decipher, papers.equalize, papers.morse, papers.study)}
+
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
@@ -31,6 +33,18 @@ class _Commands(TyperGroup):
             message = str(error)
         print("fieldwise:", *message.splitlines(), file=sys.stderr)
         raise typer.Exit(2)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """List the papers' commands apart, after the others."""
+        width = max(map(len, self.commands))
+        for title, of_papers in ("Commands", False), ("From the papers", True):
+            rows = [
+                (name.ljust(width), command.get_short_help_str(formatter.width - 6 - width))
+                for name, command in self.commands.items()
+                if (name in _OF_PAPERS) == of_papers
+            ]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 app = typer.Typer(
@@ -60,7 +74,7 @@ def _about(
 
 for _command in (classify.demo, classify.run, label.label, classify.predict, scores.check, classify.plan):
     app.command()(_command)
-for _tool in (classify.track, maps.map, papers.decipher, papers.equalize, papers.morse, papers.study):
+for _tool in (classify.track, maps.map, *_OF_PAPERS.values()):
     app.command()(_tool)
 
 
