@@ -28,7 +28,7 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Components(ABC):
-    """Several densities of one exponential family. A gap in a row is integrated out."""
+    """Several densities of one exponential family. A missing value is integrated out."""
 
     means: Array
     """Components by columns."""
@@ -63,11 +63,11 @@ class Components(ABC):
         )
 
     def _moments(self, values: Array, members: Array) -> Moments:
-        """Diagonal moments, in which a gap counts as the component's own mean."""
+        """Diagonal moments, in which a missing value counts as the component's own mean."""
         sums, squares = np.empty_like(self.means), np.empty_like(self.means)
-        gaps = np.isnan(values)
+        missing = np.isnan(values)
         for k, mean in enumerate(self.means):
-            deviations = np.where(gaps, 0.0, values - mean)
+            deviations = np.where(missing, 0.0, values - mean)
             sums[k], squares[k] = members[:, k] @ deviations, members[:, k] @ np.square(deviations)
         return Moments.about(self.means, members.sum(axis=0), sums, squares)
 
@@ -82,7 +82,7 @@ def from_logs(log_joint: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Bernoullis(Components):
-    """Independent yes-or-no columns. `means` are the chances of a one."""
+    """Independent yes-or-no columns. `means` are the probabilities of a one."""
 
     def log_densities(self, values: Array) -> Array:
         return (values == 1) @ np.log(self.means).T + (values == 0) @ np.log1p(-self.means).T

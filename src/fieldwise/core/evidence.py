@@ -29,13 +29,13 @@ class Evidence:
     codes: Array
     """Each row's line of `likelihoods`. A class's own label has that class's position, and no label has -1."""
     likelihoods: Array
-    """The chance of each kind of label, given each class."""
+    """The probability of each kind of label, given each class."""
 
     @classmethod
     def read(
         cls, y: Any, n_rows: int, unlabelled: Any = "auto", noise: Any = 0.0, weights: Array | None = None
     ) -> "Evidence":
-        """`noise` is the chance that a label is wrong, or a matrix of the chances of each label by true class."""
+        """`noise` is the probability that a label is wrong, or a matrix of each label's by true class."""
         y = in_memory(y)
         cells = None if y is None else as_cells(y)
         sets: dict[int, frozenset[Any]] = {}
@@ -85,7 +85,7 @@ def _confusion(noise: Any, n_classes: int) -> Array:
     if matrix.shape == (n_classes, n_classes) and np.all((matrix >= 0) & (matrix < np.inf)) and matrix.diagonal().all():
         return normalise(matrix) * (matrix > 0)
     raise InputError(
-        f"label_noise must be a chance below {1 - 1 / n_classes:.3g}, or a {n_classes} by {n_classes} matrix "
+        f"label_noise must be a probability below {1 - 1 / n_classes:.3g}, or a {n_classes} by {n_classes} matrix "
         "with true classes as rows and no zero on its diagonal."
     )
 

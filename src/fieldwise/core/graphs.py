@@ -13,12 +13,12 @@ def link(found: Array, strengths: Array, n_anchors: int) -> "scipy.sparse.csr_ar
 
 
 def random_walk(links: "scipy.sparse.csr_array") -> "scipy.sparse.csr_array":
-    """The chance of each step, in proportion to its link."""
+    """The probability of each step, in proportion to its link."""
     return (scipy.sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
 
 
 def spread(walk: "scipy.sparse.csr_array", proba: Array, onward: Array | float, steps: int) -> Array:
-    """The mean probabilities at the end of a walk from each row, which goes `onward` with this chance at each step."""
+    """The mean of `proba` at the end of a walk from each row, which goes `onward` with this probability each step."""
     current = proba
     for _ in range(steps):
         current = onward * (walk @ current) + (1 - onward) * proba

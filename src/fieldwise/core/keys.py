@@ -6,7 +6,7 @@ from fieldwise.core.arrays import Array
 
 
 def canonical(values: Array) -> Array:
-    """The values with one pattern of bits for every zero, and one for every gap."""
+    """The values with one pattern of bits for every zero, and one for every missing value."""
     return np.ascontiguousarray(np.where(np.isnan(values), np.inf, values + 0.0))
 
 

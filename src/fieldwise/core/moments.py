@@ -35,7 +35,7 @@ class Moments:
 
     @classmethod
     def of(cls, values: Array, members: Array | None = None, *, diagonal: bool = False) -> "Moments":
-        """Summarise rows without gaps. `members` is rows by groups: the weight of each row in each group."""
+        """Summarise rows without missing values. `members` is rows by groups: the weight of each row in each group."""
         values = np.asarray(values, dtype=np.float64)
         members = np.ones((len(values), 1)) if members is None else np.asarray(members, dtype=np.float64)
         found = cls.empty(members.shape[1], values.shape[1], diagonal=diagonal)

@@ -9,7 +9,7 @@ _SETTLED = 1e-7
 
 
 def likeliest_shares(proba: Array, assumed: Array, pull: float, weights: Array | float = 1.0) -> Array:
-    """Saerens' EM on the shares that `proba` has `assumed`, with `pull` imagined rows that are mixed so."""
+    """Saerens' EM for label shift from the shares that `proba` has `assumed`. Those get a pseudo-count of `pull`."""
     likelihood, shares = proba / np.maximum(assumed, 1e-12), assumed
     for _ in range(100):
         expected = shares * (likelihood.T @ (weights / (likelihood @ shares + 1e-300)))

@@ -179,7 +179,7 @@ class ClusterNames:
 
     classes: Array
     chances: Array
-    """Clusters by classes: the chance that a row of the cluster has the class."""
+    """Clusters by classes: the probability that a row of the cluster has the class."""
     support: Array
     """The labelled rows in each cluster."""
 
@@ -193,7 +193,7 @@ class ClusterNames:
 def name_clusters(clusters: Any, y: Any, *, label_noise: Any = 0.0, unlabelled: Any = "auto") -> ClusterNames:
     """Chittineni's cluster labelling: the likeliest classes of clusters, given a few labels.
 
-    `clusters` is each row's cluster number (negative for none), or its chance of each cluster. `y` is as for
+    `clusters` is each row's cluster number (negative for none), or its probability of each. `y` is as for
     `GaussianClassifier`.
 
     >>> name_clusters([0, 0, 0, 1, 1, 2], ["oak", None, "oak", "elm", None, None]).names

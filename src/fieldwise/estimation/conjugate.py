@@ -1,6 +1,6 @@
 """Maximum-likelihood, MAP and Bayes estimates for coins, dice and normal measurements.
 
-Each adds imagined rows to the real ones. They trade variance for bias, and in a stream they set the weight of
+Each adds pseudo-counts to the real rows. They trade variance for bias, and in a stream they set the weight of
 old samples against new ones.
 """
 
@@ -82,7 +82,7 @@ class _Discrete(_Conjugate):
     prior: Any = 1.0
     forgetting: float = 0.0
 
-    def _imagined(self, n_outcomes: int) -> Array:
+    def _pseudo_counts(self, n_outcomes: int) -> Array:
         """The counts that the method adds: none, the prior's less one for its mode, or the prior's for its mean."""
         least = 1 if self.method == "map" else 0
         if np.shape(self.prior) not in ((), (n_outcomes,)):
@@ -91,17 +91,17 @@ class _Discrete(_Conjugate):
             require_number("prior", count, least)
         return np.broadcast_to(np.subtract(self.prior, least) * (self.method != "ml"), n_outcomes)
 
-    def _quality(self, chances: Array, n: int, imagined: Any, all_imagined: float) -> Quality:
+    def _quality(self, chances: Array, n: int, pseudo: Any, pseudo_total: float) -> Quality:
         self._check()
         require_count("n", n)
         if not np.all((chances >= 0) & (chances <= 1)):
-            raise InputError("A chance must lie between 0 and 1.")
-        spread, weight = chances * (1 - chances), n + all_imagined
-        return Quality((imagined - all_imagined * chances) / weight, n * spread / weight**2, spread / n)
+            raise InputError("A probability must lie between 0 and 1.")
+        spread, weight = chances * (1 - chances), n + pseudo_total
+        return Quality((pseudo - pseudo_total * chances) / weight, n * spread / weight**2, spread / n)
 
 
 class BinomialEstimator(_Discrete):
-    """Estimate each column's chance of success. A row is one trial, and every number but zero is a success.
+    """Estimate each column's probability of success. A row is one trial, and every number but zero is a success.
 
     `method` is "ml", "map" (the posterior's mode) or "bayes" (its mean). `prior` is the beta prior's pair of
     successes and failures, or one number for both: 1 is uniform, and 2 is 6q(1-q).
@@ -112,21 +112,21 @@ class BinomialEstimator(_Discrete):
     """
 
     def quality(self, chance: Any, n: int) -> Quality:
-        """Bias and variance after `n` trials, if this is the true chance."""
-        imagined = self._imagined(2)
-        return self._quality(np.asarray(chance, dtype=np.float64), n, imagined[0], imagined.sum())
+        """Bias and variance after `n` trials, if this is the true probability."""
+        pseudo = self._pseudo_counts(2)
+        return self._quality(np.asarray(chance, dtype=np.float64), n, pseudo[0], pseudo.sum())
 
     def _coded(self, values: Any) -> Any:
         return np.abs(np.sign(values))
 
     def _estimate(self) -> Self:
         rates = self.moments_.means * [1, -1] + [0, 1]
-        self.chances_ = normalise(rates * self.moments_.counts[:, None] + self._imagined(2))[:, 0]
+        self.chances_ = normalise(rates * self.moments_.counts[:, None] + self._pseudo_counts(2))[:, 0]
         return self
 
 
 class MultinomialEstimator(_Discrete):
-    """Estimate the chances of several outcomes. Each column is an outcome, and each row holds counts of them.
+    """Estimate the probabilities of several outcomes. Each column is an outcome, and each row holds counts of them.
 
     `prior` is the Dirichlet prior's count for each outcome, or one for all. `method` is as for `BinomialEstimator`.
 
@@ -135,11 +135,11 @@ class MultinomialEstimator(_Discrete):
     """
 
     def quality(self, chances: Any, n: int) -> Quality:
-        """Each outcome's bias and variance after `n` trials, if these are the true chances."""
+        """Each outcome's bias and variance after `n` trials, if these are the true probabilities."""
         if np.ndim(chances) != 1 or not np.isclose(np.sum(chances), 1):
             raise InputError("The chances must be a list that sums to one.")
-        imagined = self._imagined(len(chances))
-        return self._quality(np.asarray(chances, dtype=np.float64), n, imagined, imagined.sum())
+        pseudo = self._pseudo_counts(len(chances))
+        return self._quality(np.asarray(chances, dtype=np.float64), n, pseudo, pseudo.sum())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -148,7 +148,7 @@ class MultinomialEstimator(_Discrete):
 
     def _estimate(self) -> Self:
         counts = self.moments_.counts * self.moments_.means[:, 0]
-        self.chances_ = normalise(counts + self._imagined(len(counts)))
+        self.chances_ = normalise(counts + self._pseudo_counts(len(counts)))
         return self
 
 
@@ -156,9 +156,9 @@ class MultinomialEstimator(_Discrete):
 class NormalEstimator(_Conjugate):
     """Estimate each column's mean and variance.
 
-    The prior is normal-inverse-gamma: `prior_rows` imagined rows with `prior_mean` and `prior_variance`, each one
+    The prior is normal-inverse-gamma: `prior_rows` pseudo-rows with `prior_mean` and `prior_variance`, each one
     number or one a column. "map" gives the posterior's joint mode, and "bayes" its mean, in which the variance is
-    infinite until real and imagined rows number more than two. "ml" ignores the prior.
+    infinite until real and pseudo-rows number more than two. "ml" ignores the prior.
 
     >>> model = NormalEstimator("bayes", prior_mean=10, prior_rows=2).fit([[12.0], [14.0]])
     >>> model.means_, model.variances_
@@ -176,10 +176,10 @@ class NormalEstimator(_Conjugate):
         """The quality of the mean and of the variance after `n` rows, if these are the true ones."""
         self._check()
         require_count("n", n)
-        imagined, off = self._imagined, np.subtract(self.prior_mean, mean)
-        weight, pull = n + imagined, imagined / (n + imagined)
+        pseudo, off = self._prior_weight, np.subtract(self.prior_mean, mean)
+        weight, pull = n + pseudo, pseudo / (n + pseudo)
         # The scatter is the prior's, a chi-square within the sample, and a noncentral one between the two means.
-        expected = imagined * np.asarray(self.prior_variance) + (n - 1) * variance + pull * (variance + n * off**2)
+        expected = pseudo * np.asarray(self.prior_variance) + (n - 1) * variance + pull * (variance + n * off**2)
         spread = 2 * (n - 1) * variance**2 + pull**2 * 2 * variance * (variance + 2 * n * off**2)
         return (
             Quality(pull * off, n * variance / weight**2, variance / n),
@@ -191,7 +191,7 @@ class NormalEstimator(_Conjugate):
         )
 
     @property
-    def _imagined(self) -> float:
+    def _prior_weight(self) -> float:
         return 0.0 if self.method == "ml" else self.prior_rows
 
     def _per_row(self, scatter: Any, n_rows: Any) -> Any:
@@ -210,6 +210,6 @@ class NormalEstimator(_Conjugate):
         if {np.shape(self.prior_mean), np.shape(self.prior_variance)} - {(), ones.shape}:
             raise InputError(f"prior_mean and prior_variance must each be one number, or {len(ones)}: one a column.")
         prior = Moments(ones, (ones * self.prior_mean)[:, None], (ones * self.prior_variance)[:, None])
-        posterior = self._imagined * prior + self.moments_
+        posterior = self._prior_weight * prior + self.moments_
         self.means_, self.variances_ = posterior.means[:, 0], self._per_row(posterior.scatter[:, 0], posterior.counts)
         return self

@@ -1,6 +1,6 @@
 """The M step: from moments to the components that are most probable under a conjugate prior.
 
-The prior is a number of imagined rows. It stays fixed while EM runs, so the objective cannot fall.
+The prior is a pseudo-count of rows. It stays fixed while EM runs, so the objective cannot fall.
 """
 
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def check_normal(covariance: Any, shrinkage: Any, n_components: int, n_columns: 
 
 @dataclass(frozen=True)
 class Normal:
-    """Gaussians whose scatter is topped up by `rows` imagined rows with the scatter `scatter`."""
+    """Gaussians whose scatter is topped up by `rows` pseudo-rows with the scatter `scatter`."""
 
     covariance: str
     rows: float
@@ -96,7 +96,7 @@ class Normal:
         return Gaussians(moments.means, np.ascontiguousarray(np.broadcast_to(covariances, moments.scatter.shape)))
 
     def log_prior(self, components: Gaussians) -> float:
-        """The log-likelihood of the imagined rows."""
+        """The log-likelihood of the pseudo-rows."""
         own = slice(1 if self.covariance in ("tied", "spherical") else None)
         whiteners = components.whiteners[own]
         squares = whiteners * (whiteners * self.scatter if components.diagonal else whiteners @ self.scatter)
@@ -119,7 +119,7 @@ class KnownVariance:
 
 @dataclass(frozen=True)
 class Counts:
-    """Bernoulli or Poisson columns, each topped up by `rows` imagined rows whose mean is `centre`."""
+    """Bernoulli or Poisson columns, each topped up by `rows` pseudo-rows whose mean is `centre`."""
 
     binary: bool
     rows: float

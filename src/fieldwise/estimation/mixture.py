@@ -41,7 +41,7 @@ def count_parameters(n_components: int, n_columns: int, covariance: str | None =
 
 @dataclass(eq=False, repr=False)
 class Mixture(DensityMixin, BaseEstimator):
-    """A mixture fitted by EM, from arrays, frames, a stream or Dask. Gaps are integrated out.
+    """A mixture fitted by EM, from arrays, frames, a stream or Dask. Missing values are integrated out.
 
     Parameters
     ----------

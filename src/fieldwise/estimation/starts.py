@@ -19,9 +19,9 @@ def column_means(rows: Rows) -> Array:
 
 
 def filled(values: Array, means: Array) -> Array:
-    """Gaps set to their column's mean. EM then replaces that guess with better ones."""
-    gaps = np.isnan(values)
-    return np.where(gaps, means, values) if gaps.any() else values
+    """Missing values set to their column's mean. EM then replaces that guess with better ones."""
+    missing = np.isnan(values)
+    return np.where(missing, means, values) if missing.any() else values
 
 
 def class_moments(rows: Rows, likelihoods: Array, means: Array, diagonal: bool) -> Moments:

@@ -10,7 +10,7 @@ from fieldwise.errors import InputError
 
 
 def read_audit(labels: Any, chances: Any, n_rows: int, classes: Array, unlabelled: Any) -> tuple[Array, Array | None]:
-    """Each row's true class position and its chance, as `audited_forecast` takes them."""
+    """Each row's true class position and inclusion probability, as `audited_forecast` takes them."""
     truth = np.full(n_rows, -1)
     if labels is not None:
         answers, known = read_answers(labels, n_rows, classes, unlabelled)
@@ -19,15 +19,15 @@ def read_audit(labels: Any, chances: Any, n_rows: int, classes: Array, unlabelle
 
 
 def read_drawn(audit: Any, n_rows: int) -> Array:
-    """Each taught row's chance of having been drawn by lot. True stands for equal ones, and zero for a chosen row."""
+    """Each taught row's inclusion probability. True stands for equal ones, and zero for a chosen row."""
     chances = np.nan_to_num(np.asarray(audit, dtype=np.float64))
     if chances.shape not in ((), (n_rows,)) or ((chances < 0) | (chances > 1)).any():
-        raise InputError(f"audit must be True, or give each of the {n_rows} rows its chance of being drawn, up to 1.")
+        raise InputError(f"audit must be True, or give each of the {n_rows} rows its inclusion probability, up to 1.")
     return np.broadcast_to(chances, n_rows)
 
 
 def _read_chances(chances: Any, n_rows: int) -> Array | None:
-    """An audit's chances, one a row. A draw is in random order, so its chances cannot be placed without its rows."""
+    """Inclusion probabilities, one a row. A draw is in random order, so they cannot be placed without its rows."""
     if chances is None:
         return None
     if isinstance(chances, tuple) and len(chances) == 2 and np.ndim(chances[0]) == 1:
@@ -35,5 +35,5 @@ def _read_chances(chances: Any, n_rows: int) -> Array | None:
         by_row[chances[0]] = chances[1]
         return by_row
     if np.shape(chances) != (n_rows,):
-        raise InputError(f"audit_chances must be the pair that draw_audit returned, or {n_rows} chances, one a row.")
+        raise InputError(f"audit_chances must be the pair that draw_audit returned, or {n_rows} probabilities.")
     return np.asarray(chances)

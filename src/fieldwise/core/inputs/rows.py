@@ -34,7 +34,7 @@ _FEWEST_BLOCK_ROWS = 8192
 def read_values(estimator: Any, X: Any, *, reset: bool = False) -> Any:
     """Check X as scikit-learn does, but match a frame's columns by name. Dask input gives a lazy Dask array.
 
-    The estimator's tags say whether gaps and negative numbers are allowed. `reset` is for `fit`.
+    The estimator's tags say whether missing values and negative numbers are allowed. `reset` is for `fit`.
     """
     if not reset:
         check_is_fitted(estimator)
@@ -45,7 +45,7 @@ def read_values(estimator: Any, X: Any, *, reset: bool = False) -> Any:
         outline = X.head(0, compute=False)._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
         validate_data(estimator, outline, reset=reset, skip_check_array=True)
     tags = get_tags(estimator).input_tags
-    check = partial(_numbers, name=type(estimator).__name__, gaps=tags.allow_nan, positive=tags.positive_only)
+    check = partial(_numbers, name=type(estimator).__name__, allow_nan=tags.allow_nan, positive=tags.positive_only)
     if is_partitioned(X):
         return map_rows(check, X, np.empty((0, estimator.n_features_in_)))
     values = check(X)
@@ -64,8 +64,8 @@ def match_columns(estimator: Any, X: Any) -> Any:
     return X[names] if is_partitioned(X) else nw.from_native(X).select(names).to_native()
 
 
-def _numbers(X: Any, name: str, gaps: bool, positive: bool) -> Array:
-    finite = "allow-nan" if gaps else True
+def _numbers(X: Any, name: str, allow_nan: bool, positive: bool) -> Array:
+    finite = "allow-nan" if allow_nan else True
     values = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=finite, estimator=name, input_name="X")
     if values.shape[1] > MAX_COLUMNS:
         raise InputError(f"There are {values.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
@@ -157,7 +157,7 @@ class Rows:
         return level[0].compute()
 
     def column_moments(self) -> Moments:
-        """The moments of each column's cells that are not gaps, as one group a column."""
+        """The moments of each column's values that are not missing, as one group a column."""
         return self.sum(_column_moments)
 
     def _as_doubles(self) -> "Rows":
