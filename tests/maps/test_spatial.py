@@ -154,9 +154,8 @@ def test_shares_that_contradict_the_labelled_pixels_are_refused(gis, monkeypatch
     assert adapted.classifier.score(survey.table, truth.flat[survey.pixels]) > 0.85
 
 
-def test_the_network_stands_in_only_where_it_is_as_good(monkeypatch):
-    monkeypatch.setattr(network, "TESTED", 1000)
-    sample = np.random.default_rng(0).normal(1000, 100, (5000, 3))
+def test_the_network_stands_in_only_where_it_is_as_good():
+    sample = np.random.default_rng(0).normal(1000, 100, (10_000, 3))
 
     def smooth(layers):
         return softmax(layers / 50, axis=0)

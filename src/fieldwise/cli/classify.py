@@ -8,13 +8,11 @@ import typer
 
 from fieldwise.cli import maps
 from fieldwise.cli import options as shared
-from fieldwise.cli.startup import learning
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.jobs.options import Options, PredictOptions, RunOptions, TrackOptions
 from fieldwise.jobs.summary import Summary
 
 
-@learning()
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the input files and the results.")] = Path(
         "fieldwise-demo"
@@ -30,7 +28,6 @@ def demo(
     print(f"\nLabel a few digits in your browser, and watch it learn: fieldwise label {shlex.quote(str(out))}")
 
 
-@learning()
 def run(
     labelled: shared.Labelled,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
@@ -134,7 +131,6 @@ def predict(
     finish(job(options, Terminal()), min_accuracy, to_error=str(out) == "-")
 
 
-@learning()
 def track(
     labelled: shared.Labelled,
     stream: Annotated[Path, typer.Argument(metavar="STREAM", help="The rows in time order, or - for standard input.")],
@@ -177,7 +173,6 @@ def track(
     finish(job(options, Terminal()), min_accuracy, to_error=echo)
 
 
-@learning()
 def plan(
     labelled: Annotated[Path, typer.Argument(metavar="PILOT", help="A file with some 30 labelled rows a class.")],
     label: shared.OptionalLabel = None,

@@ -7,12 +7,10 @@ from typing import Annotated
 import typer
 
 from fieldwise.cli import options as shared
-from fieldwise.cli.startup import learning
 from fieldwise.cli.terminal import Terminal
 from fieldwise.jobs.options import LabelOptions
 
 
-@learning()
 def label(
     source: Annotated[
         Path, typer.Argument(metavar="DIR|FIELD", help="The folder of a `run` or `map`, or a field with no labels.")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from fieldwise.cli import options as shared
-from fieldwise.cli.startup import learning
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.errors import InputError
 from fieldwise.jobs.map import MODEL_KIND, MapOptions
@@ -14,7 +13,6 @@ from fieldwise.jobs.options import check_limit
 from fieldwise.jobs.summary import Summary
 
 
-@learning()
 def map(
     scene: Annotated[
         list[Path], typer.Argument(metavar="SCENE...", help="A raster, one file a band, or their folder.")

@@ -7,8 +7,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.keys import canonical, occurrences, row_keys
 from fieldwise.features.columns import Columns
-from fieldwise.field.classifier import FieldClassifier
-from fieldwise.field.tracker import Tracker
+from fieldwise.field.predictor import Decider, Predictor
 
 _BY_CHANCE = 1e-3  # of a field's rows at most may be taken for copies because they happen to equal a labelled row
 
@@ -20,9 +19,9 @@ class Repeats:
         self._columns, self._keys = columns, row_keys(labelled[_distinctive(canonical(labelled))])
 
     @classmethod
-    def of(cls, model: FieldClassifier | Tracker) -> "Repeats":
+    def of(cls, model: Decider) -> "Repeats":
         """The rows that a model was fitted to, and any that it was taught."""
-        if isinstance(model, Tracker):
+        if not isinstance(model, Predictor):
             rows, taught = model._stream.whole.training.rows, model._stream.taught
         else:
             rows, earlier = model._model.training.rows, [batch.answers for batch in model._model.batches]

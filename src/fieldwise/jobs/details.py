@@ -10,8 +10,7 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import positions_among
 from fieldwise.errors import InputError
-from fieldwise.field.classifier import FieldClassifier
-from fieldwise.field.tracker import Tracker
+from fieldwise.field.predictor import Decider, Predictor
 from fieldwise.tables import Table
 
 _PREFIX = "p_"
@@ -40,13 +39,13 @@ class Details:
     explain: bool = False
     labelled: RowNames | None = None
 
-    def columns(self, model: FieldClassifier | Tracker, rows: pa.Table) -> dict[str, Array]:
+    def columns(self, model: Decider, rows: pa.Table) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         if self.probabilities:
             proba = model.predict_proba(rows).round(4)
             columns |= {f"{_PREFIX}{name}": proba[:, code] for code, name in enumerate(model.classes_)}
         if self.explain:
-            if isinstance(model, Tracker):
+            if not isinstance(model, Predictor):
                 raise InputError("--explain needs a model that `run` wrote, and this is a tracker's state.")
             table = model.explain(rows).drop_columns(["decision", "confidence"])
             columns |= {name: self._cells(name, table[name].to_numpy()) for name in table.column_names}

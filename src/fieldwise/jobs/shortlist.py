@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.predictor import Predictor
 from fieldwise.jobs.field import FieldRows
 from fieldwise.jobs.fingerprints import row_hashes
 
@@ -20,7 +20,7 @@ class Shortlist:
     size: int
 
     @classmethod
-    def of(cls, model: FieldClassifier, rows: FieldRows, decisions: pa.Table, size: int) -> "Shortlist":
+    def of(cls, model: Predictor, rows: FieldRows, decisions: pa.Table, size: int) -> "Shortlist":
         """An unfamiliar row is always rejected, so the others need no second look."""
         rejected, doubt = np.asarray(decisions["rejected"]), 1 - np.asarray(decisions["confidence"])
         novelty = np.zeros(len(rows))

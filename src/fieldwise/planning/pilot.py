@@ -15,7 +15,7 @@ from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
 from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.errors import InputError
 from fieldwise.features.columns import as_table
-from fieldwise.field.estimators import FieldClassifier
+from fieldwise.field.classifier import FieldClassifier
 from fieldwise.planning.gaussian import separation_at
 
 RESPONSE = 0.8

@@ -10,7 +10,7 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
-from fieldwise.field.estimators import FieldClassifier
+from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.threshold import check_fractions, rows_for_threshold
 from fieldwise.planning.answers import Estimate, FalseAlarmCap, LabelsNeeded, Outlook, Pair, Profile, span
 from fieldwise.planning.false_alarms import pilot_threshold, rates_by_future, richest_mix

@@ -1,12 +1,11 @@
 """Recent and taught rows, which lend their beliefs to a new row as far as they are nearer to it than any label."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.kernels.standalone import Standalone
+from fieldwise.core.kernels.compiled import kernel
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.neighbours import keep_nearest, nearest
 
@@ -47,7 +46,7 @@ class Memory:
         `gaps` are the rows' squared distances to the nearest labelled row. With `remember`, the rows take the slots
         from `first_slot` on, each in time for the next to draw on it.
         """
-        found, rows = np.array(proba, np.float64, order="C"), (np.ascontiguousarray(each) for each in (placed, gaps))
+        found, rows = np.array(proba, np.float64, order="C"), (np.ascontiguousarray(placed), np.ascontiguousarray(gaps))
         room = np.zeros(self.neighbours, np.intp), np.empty(self.neighbours)
         _recall(*rows, found, self.placed, self.beliefs, self.strengths, *room, first_slot if remember else -1)
         return found
@@ -91,16 +90,16 @@ class Memory:
             self.beliefs[same] = (earlier * self.beliefs[same[-1]] + _TAUGHT_STRENGTH * truth[row]) / strength
 
 
-@Standalone
+@kernel
 def _recall(
-    rows: Annotated[Array, np.float32, 2],
-    gaps: Annotated[Array, np.float64, 1],
-    found: Annotated[Array, np.float64, 2],
-    placed: Annotated[Array, np.float32, 2],
-    beliefs: Annotated[Array, np.float64, 2],
-    strengths: Annotated[Array, np.float64, 1],
-    slots: Annotated[Array, np.intp, 1],
-    distances: Annotated[Array, np.float64, 1],
+    rows: Array,
+    gaps: Array,
+    found: Array,
+    placed: Array,
+    beliefs: Array,
+    strengths: Array,
+    slots: Array,
+    distances: Array,
     first_slot: int,
 ) -> None:
     """A neighbour as far off as the nearest labelled row counts a sixteenth as much as the row itself, and a twin as
