@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from fieldwise import InputError
-from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.labels import class_codes, read_answers, read_classes, read_labels
 from fieldwise.core.inputs.options import read_costs, read_priors, read_weights
 
 PETS = np.array(["cat", "dog"])
@@ -141,3 +141,66 @@ def test_bad_costs(costs):
 def test_bad_weights(weights):
     with pytest.raises(InputError, match="sample weights"):
         read_weights(weights, 2)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [["b"], [], ["a"]],
+        [("b",), None, "a"],
+        pd.Series([np.array(["b"]), np.array([]), {"a"}]),
+        pl.Series([["b"], [], ["a"]]),
+        pa.array([["b"], [None], ["a"]]),
+    ],
+)
+def test_a_list_of_one_is_that_label_and_an_empty_one_is_none(y):
+    labels, known = read_labels(y)
+    assert (labels.tolist(), known.tolist()) == (["b", "a"], [True, False, True])
+
+
+@pytest.mark.parametrize("y", [[["a"], ["a", "b"]], [["a", "b"], ["b", "c"]], np.eye(3), [{"choices": ["a"]}, "b"]])
+def test_several_labels_for_a_row_are_refused(y):
+    with pytest.raises(InputError, match="a list of several"):
+        read_labels(y, None)
+
+
+@pytest.mark.parametrize("joined", ["a;b", "b, A", "a|b", "a#b"])
+def test_joined_labels_get_a_question_until_they_are_a_class(joined):
+    with pytest.raises(InputError, match="one class, or a list"):
+        read_labels(["a", "b", joined])
+    with pytest.raises(InputError, match="one class, or a list"):
+        read_answers([joined], 1, np.array(["a", "b"]), "auto")
+    assert read_labels(["a", "b", joined], None)[1].all() and read_labels(["a", joined])[1].all()
+    assert read_answers([joined], 1, np.array(["a", "b", joined]), "auto")[1].all()
+
+
+NUMBERS = np.random.default_rng(0)
+MEASUREMENTS = {
+    "assay": NUMBERS.normal(190, 15, 200).round(),
+    "assay as text": NUMBERS.normal(190, 15, 200).round(1).astype(str),
+    "age": NUMBERS.integers(18, 80, 1000),
+    "price": NUMBERS.lognormal(8, 1, 300).astype(int),
+    "rounded to five": 5 * NUMBERS.normal(30, 6, 500).round(),
+    "temperature": NUMBERS.normal(0, 8, 500).round(),
+    "count": NUMBERS.negative_binomial(4, 0.25, 2000),
+}
+CODES = {
+    "a scale of ten": NUMBERS.binomial(10, 0.5, 500),
+    "one row a class": np.arange(77),
+    "a few of many classes": NUMBERS.integers(150, size=120),
+    "unequal classes": NUMBERS.choice(60, 2000, p=NUMBERS.dirichlet(np.ones(60))),
+    "numbered by size": np.arange(46).repeat(500 // np.arange(1, 47)),
+    "scattered codes": NUMBERS.choice(NUMBERS.integers(100, 600, 40), 400),
+}
+
+
+@pytest.mark.parametrize("name", MEASUREMENTS)
+def test_measurements_get_a_question(name):
+    with pytest.raises(InputError, match="Are the labels measurements"):
+        read_labels(MEASUREMENTS[name])
+    assert read_labels(MEASUREMENTS[name], None)[1].all()
+
+
+@pytest.mark.parametrize("name", CODES)
+def test_many_numbered_classes_are_no_measurements(name):
+    assert read_labels(CODES[name])[0].tolist() == CODES[name].tolist()

@@ -1,6 +1,7 @@
 """What columns and labels are taken to be."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -61,6 +62,42 @@ def test_labels_that_are_no_classes_are_refused(file):
         read_labelled(file(x=range(1001), y=[f"c{n}" for n in range(1001)]), "y")
     with pytest.raises(InputError, match="no row has a label"):
         read_labelled(file(x=X, y=cycle("")), "y")
+
+
+def test_whole_measurements_get_a_question_that_an_option_answers(file):
+    assay = np.random.default_rng(0).normal(190, 15, 200).round().astype(int)
+    path = file(x=assay / 7, y=assay)
+    with pytest.raises(InputError, match=r"does column 'y' hold measurements\? .* --category 'y'"):
+        read_labelled(path, "y")
+    assert read_labelled(path, "y", category=["Y"]).labels.tolist() == assay.astype(str).tolist()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_labels_in_lists(tmp_path, suffix):
+    def saved(*labels):
+        frame, path = pd.DataFrame({"x": X, "y": cycle(*labels)}), tmp_path / f"rows.{suffix}"
+        writers = {"csv": frame.to_csv, "parquet": frame.to_parquet}
+        writers.get(suffix, lambda path, index: frame.to_json(path, orient="records", lines=True))(path, index=False)
+        return path
+
+    labelled = read_labelled(saved(["cat"], [], ["it's"], None), "y")
+    assert (labelled.labels[:2].tolist(), labelled.unlabelled_rows) == (["cat", "it's"], N // 2)
+    assert set(read_labelled(saved([1], [2]), "y").labels) == {"1", "2"}
+    for several in [(["a"], ["a", "b"]), ([1], [1, 2])]:
+        with pytest.raises(InputError, match=r"line \d: column 'y' has a list of several"):
+            read_labelled(saved(*several), "y")
+
+
+@pytest.mark.parametrize("labels", [("[0, 5]", "(5, 9]"), ("[0,4]", "[5,9]"), ("[unclear]", "a"), ("a, b", "a")])
+def test_labels_that_only_look_like_lists(file, labels):
+    assert read_labelled(file(x=X, y=cycle(*labels)), "y").labels.tolist() == cycle(*labels)
+
+
+def test_joined_labels_get_a_question_that_an_option_answers(file):
+    path = file(x=X, y=cycle("a", "b", "a;b"))
+    with pytest.raises(InputError, match=r"line 4: is 'a;b' one class, or a list.* --category 'y'"):
+        read_labelled(path, "y")
+    assert set(read_labelled(path, "y", category=["y"]).labels) == {"a", "b", "a;b"}
 
 
 def test_gap_words_leave_a_column_numeric_and_are_counted(file):

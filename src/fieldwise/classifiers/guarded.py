@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import labelled_accuracy
-from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.labels import class_codes, read_answers, read_classes, read_labels
 from fieldwise.core.inputs.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
 from fieldwise.core.inputs.rows import match_columns, read_values
 from fieldwise.core.inputs.settings import read_seed
@@ -42,7 +42,7 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._earlier: dict[str, Any] | None = None
         if validation is not None:
             rows = self._read(in_memory(validation[0]))
-            answers, given = read_labels(in_memory(validation[1]), self.unlabelled, len(rows))
+            answers, given = read_answers(validation[1], len(rows), self.classes_, self.unlabelled)
             if not given.any():
                 raise InputError("No validation row has a label.")
             validation = take_rows(rows, np.flatnonzero(given)), class_codes(answers, self.classes_)

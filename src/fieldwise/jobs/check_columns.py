@@ -47,7 +47,12 @@ def decision_candidates(
     def cells(table: Table, name: str) -> Array | None:
         if not table.find(name) or not (stated or table.is_plain(name)):
             return None
-        typed = typed_labels(table, name, None)
+        try:
+            typed = typed_labels(table, name, None)
+        except InputError:  # a column of lists
+            if stated:
+                raise
+            return None
         if len(set(typed)) <= 3 * len(classes):
             typed[typed.astype(bool)] = respell(typed[typed.astype(bool)].tolist(), classes)
         return typed

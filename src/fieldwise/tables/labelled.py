@@ -1,15 +1,19 @@
 """Read a file of labelled rows into features and labels."""
 
+import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import GAP_WORDS, category_key, typed_key
+from fieldwise.core.inputs.odd_labels import COLLECTIONS, MANY_NUMBERS, are_measurements, first_joined, unlisted
 from fieldwise.errors import InputError
 from fieldwise.features.notation import parse_number
 from fieldwise.limits import MAX_CLASSES
@@ -17,12 +21,11 @@ from fieldwise.tables.features import count_gaps, gap_notes
 from fieldwise.tables.formats.image_folders import FILE, LABEL, image_files, is_image_folder
 from fieldwise.tables.names import listed
 from fieldwise.tables.reading import gather, read_chunks
-from fieldwise.tables.table import Table
+from fieldwise.tables.table import Table, cell_text
 from fieldwise.tables.text import Source
 from fieldwise.tables.typing import Typing
 
 DOUBTFUL = GAP_WORDS - {"none", "missing"}
-_MANY_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,8 @@ def read_labelled(
 
     Nor are those in `roles`, which says what each is for, such as "the id". They need not be in this file.
     Those in `category` are categories whatever they hold, and those in `use` are never left out by a rule.
-    Those in `text` are free text, and are used whether or not they seem to help.
+    Those in `text` are free text, and are used whether or not they seem to help. If `category` names the label
+    column, labels that look like measurements or like several joined together are classes too.
 
     An empty cell and NaN mean "no label", and so does `unlabelled`. If that is None, a label that may or may not be
     a class, such as `NA` or a lone -1, is an error that asks. Give a model these labels with `unlabelled=None`.
@@ -105,23 +109,43 @@ def read_labelled(
         raise InputError(f"{table.source}: no row has a label in column {label!r}. Label a few rows of each class.")
     typed = typed_labels(table, label, unlabelled)
     if unlabelled is None:
-        refuse_doubtful(table, typed)
+        _refuse_placeholders(table, typed)
     labels, merged = merge_spellings(typed)
-    _refuse_measurements(table, label, len(set(labels)))
+    if label not in map(table.find, category):
+        _refuse_joined(table, typed, (), f"pass --category {label!r}")
+        _refuse_measurements(table, label)
     codes = pa.array(labels).dictionary_encode().indices.to_numpy()
     typing = Typing.learn(table, label, codes, ignore, roles or {}, category, use, text)
     return LabelledTable.of(table, labels, label, typing, sum(sizes) - len(table), merged)
 
 
 def typed_labels(table: Table, label: str, unlabelled: str | None) -> Array:
-    """The label column as typed, with None where a row has no label."""
+    """The label column as typed, with None where a row has no label. A list of one is that label."""
     cells = table.text(label).dictionary_encode()
-    nothing = category_key(unlabelled or "")
-    texts = [
-        None if text in ("nan", "NaN") or category_key(text) == nothing else text
-        for text in cells.dictionary.to_pylist()
-    ]
-    return np.array([*texts, None], dtype=object)[cells.indices.fill_null(len(texts))]
+    texts, positions = cells.dictionary.to_pylist(), cells.indices.fill_null(len(cells.dictionary)).to_numpy()
+    nothing, labels = category_key(unlabelled or ""), np.full(len(texts) + 1, None)
+    for position, cell in enumerate(_with_lists(texts)):
+        if isinstance(cell := unlisted(cell), COLLECTIONS):
+            raise InputError(
+                f"{table.where(int(np.argmax(positions == position)))}: column {label!r} has a list of several "
+                f"labels, {texts[position][:60]}. Each row takes one: keep its main label, or empty the cell."
+            )
+        if (text := (cell_text(cell) or "").strip()) not in ("", "nan", "NaN") and category_key(text) != nothing:
+            labels[position] = text
+    return labels[positions]
+
+
+def _with_lists(texts: list[str]) -> list[Any]:
+    """The cells, with written lists and records parsed. `[0, 5]` is an interval, unless other lists stand beside it."""
+    cells: list[Any] = list(texts)
+    for position, text in enumerate(texts):
+        if text.startswith(("[", "{")):
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                cells[position] = ast.literal_eval(text.replace("' '", "', '"))  # NumPy prints no commas
+    is_pair = [isinstance(cell, list) and len(cell) == 2 and set(map(type, cell)) <= {int, float} for cell in cells]
+    if sum(isinstance(cell, list) for cell in cells) == sum(is_pair):
+        return [text if pair else cell for text, cell, pair in zip(texts, cells, is_pair, strict=True)]
+    return cells
 
 
 def sorted_by_class(folder: Path, classes: Sequence[str]) -> bool:
@@ -162,7 +186,21 @@ def may_be_class(label: str, classes: Sequence[str]) -> bool:
 
 
 def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> None:
-    """Ask about a label that is not one of `classes`, and may be a way of saying "no label"."""
+    """Ask about a label that is not one of `classes`, and may mean no label or several."""
+    classes = list(classes)
+    _refuse_placeholders(table, typed, classes)
+    _refuse_joined(table, typed, classes, "give it a name of its own")
+
+
+def _refuse_joined(table: Table, typed: Array, classes: Iterable[str], remedy: str) -> None:
+    if joined := first_joined(dict.fromkeys(filter(None, typed.tolist())), classes):
+        raise InputError(
+            f"{table.where(int(np.argmax(typed == joined)))}: is {joined!r} one class, or a list of several? "
+            f"Each row takes one label. If it is a class, {remedy}."
+        )
+
+
+def _refuse_placeholders(table: Table, typed: Array, classes: Iterable[str] = ()) -> None:
     settled = {category_key(name) for name in classes}
     keys = {text: category_key(text) for text in dict.fromkeys(typed.tolist()) if text is not None}
     every = settled | set(keys.values())
@@ -193,11 +231,14 @@ def _labelled_rows(chunks: Iterable[Table], label: str, unlabelled: str | None, 
         yield chunk if known.all() else chunk.take(known)
 
 
-def _refuse_measurements(table: Table, label: str, n_classes: int) -> None:
-    numbers, unread = table.try_numbers(label)
-    fractional, scattered = (np.nan_to_num(numbers) % 1).any(), 2 * n_classes > len(table)
-    if not unread.any() and n_classes > (2 if fractional and scattered else _MANY_VALUES) and (fractional or scattered):
+def _refuse_measurements(table: Table, label: str) -> None:
+    cells, unread = table.try_numbers(label)
+    if unread.any():
+        return
+    numbers, counts = np.unique(cells[np.isfinite(cells)], return_counts=True)
+    mostly_different = 2 * len(numbers) > len(table) and len(numbers) > (2 if (numbers % 1).any() else MANY_NUMBERS)
+    if mostly_different or are_measurements(numbers, counts):
         raise InputError(
-            f"{table.source}: column {label!r} holds measurements, not classes: {n_classes:,} different numbers in "
-            f"{len(table):,} rows, where the limit is {_MANY_VALUES} with several rows each. Bin them into classes."
+            f"{table.source}: does column {label!r} hold measurements? It has {len(numbers):,} different numbers in "
+            f"{len(table):,} rows. Bin them into classes or, if each is a class, pass --category {label!r}."
         )

@@ -43,6 +43,8 @@ class Typing:
         columns = {name: table.column(name) for name in table.names if name != label and name not in left_out}
         given = [(use, None), (category, Category.name), (text, Text.name)]
         stated = {table.require(name): kind for names, kind in given for name in names}
+        if stated.get(label) == Category.name:  # which only says that the labels are classes as they stand
+            del stated[label]
         if taken := [name for name in stated if name not in columns]:
             role = left_out.get(taken[0], "the label")
             raise InputError(

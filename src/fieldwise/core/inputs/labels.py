@@ -1,22 +1,25 @@
 """Read a label column in which some rows have no label."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import as_cells, category_key, distinct_cells, is_gap
+from fieldwise.core.inputs.cells import as_cells, as_number, category_key, distinct_cells, is_gap
+from fieldwise.core.inputs.odd_labels import COLLECTIONS, are_measurements, first_joined, unlisted
 from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.errors import InputError
 from fieldwise.limits import MAX_CLASSES
 
-_GAPS_AS_TEXT = ("nan", "<NA>")  # what NumPy and pandas make of a gap when they turn labels into text
+_MISSING_AS_TEXT = ("nan", "<NA>")  # what NumPy and pandas make of a missing value when they turn labels into text
 
 
 def read_labels(y: Any, unlabelled: Any = "auto", n_rows: int | None = None) -> tuple[Array, Array]:
     """Return the labels that are there, and the mask of the rows that have one.
 
-    None, NaN, pandas' NA and blank text always mean "no label", and so does the value `unlabelled`.
+    None, NaN, pandas' NA, blank text and an empty list always mean "no label", and so does the value `unlabelled`.
+    A list of one is that label. While `unlabelled` is "auto", labels that may be no classes get a question.
 
     >>> read_labels(["cat", None, "dog", ""])
     (array(['cat', 'dog'], dtype='<U3'), array([ True, False,  True, False]))
@@ -24,23 +27,29 @@ def read_labels(y: Any, unlabelled: Any = "auto", n_rows: int | None = None) -> 
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     cells = as_cells(y)
-    if cells.ndim != 1:
+    if cells.ndim == 2 and cells.shape[1] != 1:
+        cells = np.fromiter(cells.tolist(), object, len(cells))
+    elif cells.ndim != 1:
         from sklearn.utils.validation import column_or_1d
 
         cells = column_or_1d(cells, warn=True)
     if n_rows is not None and len(cells) != n_rows:
         raise InputError(f"There are {n_rows} rows but {len(cells)} labels. Give one label a row, or None.")
     distinct, positions = distinct_cells(cells)
+    distinct = list(map(unlisted, distinct))
     auto = isinstance(unlabelled, str) and unlabelled == "auto"
     nothing = None if auto or is_gap(unlabelled) else category_key(unlabelled)
     named = np.array(
         [not is_gap(cell) and (nothing is None or category_key(cell) != nothing) for cell in distinct], bool
     )
     names = _of_one_type([cell for cell, is_named in zip(distinct, named, strict=True) if is_named])
-    if auto:
-        _refuse_ambiguous(names)
     known = named[positions]
-    return names[(np.cumsum(named) - 1)[positions[known]]] if cells.dtype == object else cells[known], known
+    labels = names[(np.cumsum(named) - 1)[positions[known]]] if cells.dtype == object else cells[known]
+    if auto and len(names) <= MAX_CLASSES + 1:
+        _refuse_ambiguous(names)
+        _refuse_joined(names, ())
+        _refuse_measurements(labels)
+    return labels, known
 
 
 def read_classes(labels: Array) -> Array:
@@ -85,21 +94,39 @@ def group_codes(groups: Any, n_rows: int, rows: Array) -> Array | None:
 def _of_one_type(names: list[Any]) -> Array:
     """Numbers if all of these are, and otherwise text, so that dates and pandas' intervals can name classes too."""
     for name in names:
-        if isinstance(name, set | frozenset | list | tuple | dict | np.ndarray):
-            raise InputError(f"Each row takes one label, or None. One row has {name!r}.")
+        if isinstance(name, COLLECTIONS):
+            raise InputError(f"Each row takes one label, or None. One row has a list of several: {name!r:.60}.")
     plain = np.array(names)
     return plain.astype(str) if plain.dtype == object else plain
 
 
 def _refuse_ambiguous(names: Array) -> None:
-    doubtful: list[Any] = [name for name in _GAPS_AS_TEXT if names.dtype.kind == "U" and name in names]
-    if 2 < len(names) <= MAX_CLASSES + 1:
-        keys = set(map(category_key, names))
-        doubtful += [-1] * (len(keys) > 2 and {key for key in keys if key.startswith("-")} == {"-1"})
+    doubtful: list[Any] = [name for name in _MISSING_AS_TEXT if names.dtype.kind == "U" and name in names]
+    keys = set(map(category_key, names))
+    doubtful += [-1] * (len(keys) > 2 and {key for key in keys if key.startswith("-")} == {"-1"})
     if doubtful:
         raise InputError(
             f"Is the label {doubtful[0]!r} a class, or does it mean no label? "
             f"Pass unlabelled={doubtful[0]!r} for no label, or unlabelled=None for a class."
+        )
+
+
+def _refuse_joined(names: Array, classes: Iterable[Any]) -> None:
+    if joined := first_joined(names.tolist(), classes):
+        raise InputError(
+            f"Is the label {joined!r} one class, or a list of several? "
+            "Give each row one label, or pass unlabelled=None to take every label as a class."
+        )
+
+
+def _refuse_measurements(labels: Array) -> None:
+    """Typed fractions are left to `read_classes`, which never takes them."""
+    names, counts = np.unique(labels, return_counts=True)
+    numbers = np.array([as_number(name) for name in names.tolist()], np.float64)
+    if are_measurements(numbers, counts) and (labels.dtype.kind == "U" or not (numbers % 1).any()):
+        raise InputError(
+            f"Are the labels measurements? They are {len(names):,} different numbers in {len(labels):,} rows. "
+            "Bin them into classes, or pass unlabelled=None to take every label as a class."
         )
 
 
@@ -113,4 +140,6 @@ def read_answers(y: Any, n_rows: int, classes: Array, unlabelled: Any) -> tuple[
                 f"Is the label {mark.item()!r} a new class, or does it mean no label? "
                 f"Set unlabelled={mark.item()!r} for no label, or unlabelled=None for a class."
             )
+    if auto:
+        _refuse_joined(np.unique(labels), classes)
     return labels, known
