@@ -130,3 +130,12 @@ def test_names_as_exporters_spell_them_beside_untidy_columns():
     save("held.csv", HELD, names, kind=labels, weight=["about 3", *map(str, range(179))])
     save("field.csv", FIELD, names)
     assert summary()["as_given"]["accuracy"] == pytest.approx(check(HELD, LABELS, FIELD).as_given.accuracy)
+
+
+def test_an_empty_record_keeps_its_place_among_the_decisions():
+    save("field.csv", np.insert(FIELD, 1, np.nan, axis=0), NAMES, patient=[7, None, *range(8, 307)])
+    assert summary("--out out.csv")["rows"]["field"] == 300
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert [row["row"] for row in rows] == [str(number) for number in range(1, 302)]
+    assert list(rows.pop(1).values()) == ["2", "", "0", "true", "it has no scores"]
+    assert [row["decision"].lstrip("'") for row in rows] == list(check(HELD, LABELS, FIELD).decisions["decision"])

@@ -7,10 +7,12 @@ import json
 import os
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -45,7 +47,8 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2).encode(),
     "no last line end": CLEAN.strip().encode(),
-    "empty rows": ("\n" + CLEAN.replace("cat\n", "cat\n\n  \n,,,\n") + ",,,\n\n").encode(),
+    "empty rows": ("\n" + CLEAN.replace("cat\n", "cat\n\n  \n---,-,--,-\n") + ",,,\n,,,\n\n").encode(),
+    "doubled carriage returns": CLEAN.replace("\n", "\r\r\n").encode(),
     "dashes for units": CLEAN.replace("species\n", "species\n-,,-,\n").encode(),
     "title": ("Pets, weighed; 2024\n\n" + CLEAN).encode(),
     "padded title": ("Pets;;;\nExported by;scale 3;;\n;;;\n" + COMMAS).encode(),
@@ -113,6 +116,35 @@ def test_the_dialect_is_found_with_no_column_to_look_for(saved, way):
 def test_a_separator_inside_cells_is_not_taken_for_the_file_s(saved, content):
     table = read_table(saved(content))
     assert (table.names[1], table.numbers(table.names[0])[0]) == ("b", 1.5)
+
+
+@pytest.mark.parametrize("block", [9, 1000])
+@pytest.mark.parametrize("names", ["a", "abc"])
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
+def test_an_empty_record_is_a_row_wherever_it_stands(tmp_path, monkeypatch, form, names, block):
+    monkeypatch.setattr(text, "BLOCK_BYTES", block)
+    cells, path = [np.nan, 1.5, np.nan, np.nan, 2.5, np.nan], tmp_path / "rows"
+    frame = pd.DataFrame(dict.fromkeys(names, cells))
+    writers = {"csv": frame.to_csv, "parquet": frame.to_parquet}
+    writers.get(form, partial(frame.to_json, orient="records", lines=True))(path, index=False)
+    table = read_table(path)
+    np.testing.assert_array_equal(table.numbers("a"), cells)
+    assert table.rows.tolist() == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("block", [3, 1000])
+@pytest.mark.parametrize(
+    "content",
+    ["a\n\n1\n\n2\n\n\n", '{}\n{"a": 1}\n{}\n\n{"a": 2}\n', "a;b\n;\n1;1\n-;-\n\n2;2\n;\n;\n;\n"],
+)
+def test_other_ways_to_write_an_empty_record(saved, monkeypatch, content, block):
+    monkeypatch.setattr(text, "BLOCK_BYTES", block)
+    np.testing.assert_array_equal(read_table(saved(content)).numbers("a"), [np.nan, 1, np.nan, 2])
+
+
+def test_an_empty_row_of_a_workbook_keeps_its_place(tmp_path):
+    table = read_table(workbook(tmp_path / "a.xlsx", pets=[HEADER, TYPED[0], [], TYPED[1]]))
+    assert table.text("species").to_pylist() == ["cat", None, "dog"]
 
 
 def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):

@@ -1,6 +1,7 @@
 """Check any model from files of its scores: find the score columns, and say what came of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from fieldwise.tables.costs import read_cost_table
 from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, respell, typed_labels
 from fieldwise.tables.names import listed
 
+_UNSCORED: dict[str, Any] = {"decision": "", "confidence": 0.0, "rejected": True, "reason": "it has no scores"}
+
 
 def check_files(options: CheckOptions, listener: Listener) -> Summary:
     """The forecast that counts is for the model's own decisions, unless the corrected ones are written."""
@@ -35,9 +38,8 @@ def check_files(options: CheckOptions, listener: Listener) -> Summary:
         random_state=options.seed,
     )
     if options.out is not None:
-        names = files.field.rows if files.id is None else files.field.text(files.id)
         with decisions_file(options.out, [options.labelled, options.field, options.costs], listener) as scratch:
-            write_csv(scratch, decision_columns(files.id, names, checked.decisions))
+            write_csv(scratch, files.output(checked))
     forecast = checked.as_given if options.out is None else checked.forecast
     return Summary(files.json(checked) if options.json else files.text(checked), forecast.accuracy)
 
@@ -47,7 +49,8 @@ class ScoreFiles:
     options: CheckOptions
     held_out: Table
     labels: Array
-    field: Table
+    records: Table
+    """Every row of the field file. The `field` is those that are not empty."""
     columns: dict[str, str | None]
     """Each score column's class. That of a single column may be left to the labels."""
     id: str | None
@@ -74,6 +77,18 @@ class ScoreFiles:
             raise InputError(f"{label!r} is the label column, and cannot be a score too.")
         rows = spread_lists(read_table(options.field, expect=list(columns), label=label, encoding=options.encoding))
         return cls(options, table, labels, rows, columns, id and rows.require(id), notes)
+
+    @cached_property
+    def field(self) -> Table:
+        empty = self.records.is_empty()
+        return self.records.take(~empty) if empty.any() else self.records
+
+    def output(self, checked: Checked) -> dict[str, Any]:
+        """The columns of the file of decisions. An empty record keeps its place, and is rejected."""
+        scored = ~self.records.is_empty()
+        positions = np.where(scored, np.cumsum(scored) - 1, -1)
+        decisions = {name: np.append(checked.decisions[name], cell)[positions] for name, cell in _UNSCORED.items()}
+        return decision_columns(self.id, self.records.text(self.id) if self.id else self.records.rows, decisions)
 
     def scores(self) -> Scores:
         options, classes = self.options, None if None in self.columns.values() else list(self.columns.values())

@@ -13,6 +13,7 @@ def read_cost_table(source: Source, classes: list[str], encoding: str | None = N
     An empty cell gives no cost, so that pair keeps its default.
     """
     table = read_table(source, expect=classes, encoding=encoding)
+    table = table.take(~table.is_empty())
     first, *decisions = table.names
     true = table.text(first).to_pylist()
     if not decisions or None in true or len(set(true)) < len(true):

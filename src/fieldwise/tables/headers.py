@@ -1,6 +1,8 @@
-"""Rows below the header that are headers too."""
+"""Lines below the header that are no rows: further headers, rules and padding."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +29,37 @@ def without_repeated_headers(chunk: Table) -> Table:
     return chunk.take(~repeats)
 
 
+def without_rules(chunk: Table) -> Table:
+    """A line of dashes such as `---,---` is drawn for the eye. In `-,-`, each dash is a missing value."""
+    rules = chunk.is_empty("-") & (len(chunk.names) > 1)
+    if rules.any():
+        cells = chunk.take(rules)
+        ruled = (pc.match_substring(cells.text(name), "---").fill_null(False).to_pylist() for name in chunk.names)
+        rules[rules] = np.any(list(ruled), axis=0)
+    return chunk.take(~rules) if rules.any() else chunk
+
+
+def without_padding(chunks: Iterable[Table]) -> Iterator[Table]:
+    """The chunks that have rows. Several empty rows at the very end are only a spreadsheet's unused cells."""
+    held: list[Table] = []
+    for chunk in filter(len, chunks):
+        end = np.flatnonzero(~chunk.is_empty()).max(initial=-1) + 1
+        if end:
+            yield from held
+            yield chunk if end == len(chunk) else replace(chunk.take(np.arange(end)), unfinished=False)
+            held = []
+        if end < len(chunk):
+            held.append(chunk.take(np.arange(end, len(chunk))))
+    if sum(map(len, held)) == 1:
+        yield from held
+
+
 def below_headers(first: Table) -> Table:
     """A file's first chunk without the header rows that are certain: Qualtrics' two more, or a row of units.
 
     Any other row that looks like one is refused, since it might be a row after all.
     """
-    if len(first) < 2:
+    if len(first) < 2 or first.take(np.arange(1)).is_empty()[0]:
         return first
     head = first.take(np.arange(min(len(first), HEAD_ROWS)))
     for position in range(2):

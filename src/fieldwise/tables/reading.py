@@ -14,14 +14,14 @@ from fieldwise.atomic import file_digest
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 from fieldwise.features.kinds.image import picture_digest
-from fieldwise.features.notation import Notation
+from fieldwise.features.notation import TEXT_TYPES, Notation
 from fieldwise.limits import MAX_CELL_CHARACTERS
 from fieldwise.tables.formats.delimited import delimited_chunks
 from fieldwise.tables.formats.image_folders import image_chunks, image_files, is_image_folder
 from fieldwise.tables.formats.json_lines import is_json_lines, json_chunks
 from fieldwise.tables.formats.parquet import Part, parquet_chunks, parquet_files, parquet_keys
 from fieldwise.tables.formats.workbook import workbook_table
-from fieldwise.tables.headers import below_headers, without_repeated_headers
+from fieldwise.tables.headers import below_headers, without_padding, without_repeated_headers, without_rules
 from fieldwise.tables.table import Table, join
 from fieldwise.tables.text import BLOCK_BYTES, Source, is_standard_input, read_text, signature, source_name, utf8_blocks
 
@@ -47,6 +47,8 @@ def read_chunks(
     numbers: Sequence[str] = (),
 ) -> Iterator[Table]:
     """A file's rows in chunks of a few megabytes. None is empty, and a file with no rows is an error.
+
+    A record whose cells are all missing is a row like any other, so that each row's result can be put beside it.
 
     `-` is standard input, whose rows come as soon as they arrive. The names in `expect` and `label` help to find
     the header below a title and the right sheet in a workbook; a missing one is no error here. A line may end
@@ -127,17 +129,11 @@ def source_digests(path: Path) -> list[str]:
 
 
 def tidy(chunk: Table) -> Table:
-    """The chunk without rows that hold nothing or only dashes, once no cell is found too long."""
-    empty = np.ones(len(chunk), bool)
-    filler = " \t\n\u00a0" + "-" * (chunk.cells.num_columns > 1)
+    """The chunk, once no cell is found too long."""
     for name, cells in zip(chunk.names, chunk.cells.columns, strict=True):
-        is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-        if is_text and cells.nbytes > MAX_CELL_CHARACTERS:
+        if cells.type in TEXT_TYPES and cells.nbytes > MAX_CELL_CHARACTERS:
             _refuse_long_cell(chunk, name, cells)
-        if empty.any():
-            blank = pc.equal(pc.utf8_trim(cells, filler), "") if is_text else cells.is_null(nan_is_null=True)
-            empty &= blank.fill_null(True).to_numpy()
-    return chunk.take(~empty) if empty.any() else chunk
+    return chunk
 
 
 def _refuse_totals(chunk: Table) -> None:
@@ -177,5 +173,6 @@ def _tidy_chunks(
 
 
 def _below_headers(chunks: Iterable[Table]) -> Iterator[Table]:
-    for number, chunk in enumerate(filter(len, map(without_repeated_headers, map(tidy, chunks)))):
+    rows = without_padding(without_rules(without_repeated_headers(tidy(chunk))) for chunk in chunks)
+    for number, chunk in enumerate(rows):
         yield chunk if number else below_headers(chunk)

@@ -14,9 +14,11 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import as_number, distinct_cells, typed_numbers
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
-from fieldwise.features.notation import Notation, parse_numbers
+from fieldwise.features.notation import TEXT_TYPES, Notation, parse_numbers
 from fieldwise.tables.names import NO_HEADER, is_number, listed, match_name, name_key
 from fieldwise.tables.writing import unguard
+
+_SPACES = " \t\n\u00a0"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Table:
     cells: pa.Table
     """Text as it was typed, or Parquet's own types."""
     rows: Array
-    """Each row's number in the file's table, from 1. The header and empty rows do not count."""
+    """Each row's number in the file's table, from 1. The header and blank lines do not count."""
     lines: Array
     """Each row's line as an editor or a spreadsheet shows it."""
     notation: Notation
@@ -75,6 +77,17 @@ class Table:
 
     def where(self, position: int) -> str:
         return f"{self.source}, line {self.lines[position]}"
+
+    def is_empty(self, filler: str = "") -> Array:
+        """The mask of the rows that hold nothing but missing values, spaces and the characters in `filler`."""
+        empty = np.ones(len(self), bool)
+        for cells in self.cells.columns:
+            if not empty.any():
+                break
+            is_text = cells.type in TEXT_TYPES
+            blank = pc.equal(pc.utf8_trim(cells, _SPACES + filler), "") if is_text else cells.is_null(nan_is_null=True)
+            empty &= blank.fill_null(True).to_numpy()
+        return empty
 
     def take(self, rows: Array) -> "Table":
         """The rows at these positions, or where this mask is true."""

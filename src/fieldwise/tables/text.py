@@ -68,13 +68,18 @@ def utf8_blocks(source: Source, encoding: str | None = None) -> Iterator[bytes]:
             if not block.isascii():
                 found = found or _encoding_of(block, encoding)
                 block = block.decode(found).encode()
-            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+            yield _with_newlines(block) if b"\r" in block else block
     except UnicodeError as error:
         raise (InputError if block.endswith((b"\n", b"\r")) else UnfinishedLine)(
             f"{name} is not all in {found or 'one encoding'}. Save it as UTF-8, or name its encoding (--encoding)."
         ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is cut short or damaged. Export it again.") from error
+
+
+def _with_newlines(block: bytes) -> bytes:
+    """Windows doubles the carriage return of a line end that is written as text."""
+    return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _byte_blocks(source: Source) -> Iterator[bytes]:

@@ -57,14 +57,14 @@ def delimited_chunks(
                 split = layout.split_uneven(text := data.decode(), line)
             except InputError as error:
                 raise fault(str(error)) from error
-            rest = _after_lines(text, split[2]).encode() if '"' in text else b""
+            rest = _after_lines(text, split[2]).encode()
         cells, lines, used = split
         table = Table(name, cells, lines, lines, notation or Notation(cells, _USUAL_MARK.get(separator)))
         line += used
         if len(table) and not parsed:
             notation, as_text = table.notation, table
         yield replace(table, unfinished=fault is UnfinishedLine)
-    if rest:
+    if rest.strip():
         raise fault(f"{name}, line {line}: a quote is opened and never closed. Close it, or remove it.")
 
 
@@ -116,11 +116,19 @@ class _Layout:
         return (cells, np.arange(line, line + count), count) if is_even else None
 
     def split_uneven(self, text: str, line: int) -> tuple[pa.Table, Array, int]:
-        """The careful way, for a block with blank lines, cells of several lines or rows of another length."""
+        """The careful way, for a block with blank lines, cells of several lines or rows of another length.
+
+        With one column, a blank line is a row if another follows, so any at the end are left for the next block.
+        """
         rows, lines, last = [], [], line - 1
         for first, end, cells in _records(text, self.separator, self.source, line):
+            if len(self.names) == 1:
+                if not cells:
+                    continue
+                rows += [[""]] * (first - last - 1)
+                lines += range(last + 1, first)
             last = end
-            if len(cells) > 1 or (cells and not _EMPTY_LINE.fullmatch(cells[0])):
+            if len(cells) > 1 or cells == [""] * len(self.names) or (cells and not _EMPTY_LINE.fullmatch(cells[0])):
                 rows.append(cells if len(cells) == len(self.names) else self._fitted(cells, first))
                 lines.append(first)
         return text_cells(rows, self.names), np.array(lines, np.int64), last + 1 - line
