@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from fieldwise import InputError
 from fieldwise.checking.check import check
@@ -221,3 +221,56 @@ def test_hard_votes_for_numbered_classes_stay_scores():
 def test_decisions_that_cannot_be_right_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         check(ODDS, PAIR_LABELS, FIELD_ODDS, **options)
+
+
+def loans(n_rows, seed, share=0.05):
+    """The calibrated probability of a default where one loan in twenty is one, and which are."""
+    rng = np.random.default_rng(seed)
+    bad = rng.random(n_rows) < share
+    return expit(rng.normal(bad) - 0.5 + np.log(0.05 / 0.95)), np.where(bad, "default", "paid")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda held, field: (held, field, {"threshold": 0.06}),
+        lambda held, field: (1 - held, 1 - field, {"threshold": 0.94}),
+        lambda held, field: (logit(held), logit(field), {"threshold": logit(0.06)}),
+        lambda held, field: (600 - 20 * logit(held), 600 - 20 * logit(field), {"threshold": 600 - 20 * logit(0.06)}),
+        lambda *sides: (*sides, {"decisions": [np.where(side > 0.06, "default", "paid") for side in sides]}),
+        lambda *sides: (
+            *(np.c_[side, 1 - side] for side in sides),
+            {"decisions": [np.where(side > 0.06, "default", "paid") for side in sides]},
+        ),
+    ],
+)
+def test_a_threshold_states_the_costs(form):
+    (held, labels), (field, truth) = loans(3000, 0), loans(3000, 1)
+    held_scores, field_scores, options = form(held, field)
+    checked = check(held_scores, labels, field_scores, **options)
+    decided, bad = checked.decisions["decision"], truth == "default"
+    assert list(checked.own_decisions == "default") == list(field > 0.06)
+    assert checked.changed < 0.05 and np.mean(decided[bad] == "default") > 0.5
+    assert "to miss 'default' costs 1" in str(checked)
+    told = check(held_scores, labels, field_scores, costs={("default", "paid"): 0.94 / 0.06}, **options)
+    assert checked.forecast.cost == pytest.approx(told.forecast.cost, rel=0.1)
+
+
+def test_given_costs_overrule_a_threshold_and_new_shares_move_it():
+    (held, labels), (field, _), (worse, _) = loans(3000, 0), loans(3000, 1), loans(3000, 1, share=0.3)
+    alike = check(held, labels, field, threshold=0.06, costs=[[0, 1], [1, 0]])
+    assert np.mean(alike.decisions["decision"] == "default") < 0.01
+    moved = check(held, labels, worse, threshold=0.06)
+    assert np.mean(moved.decisions["decision"] == "default") > np.mean(worse > 0.06) + 0.2
+
+
+def test_the_intervals_hold_when_the_audited_rows_are_the_held_out_rows():
+    field, truth = sample([300, 300, 300], 1, drift=np.array([1.0, 0, 0]))
+    rng, held = np.random.default_rng(0), []
+    for _ in range(60):
+        rows = rng.choice(900, 60, replace=False)
+        checked = check(field[rows], truth[rows], field, audit=np.where(np.isin(np.arange(900), rows), truth, None))
+        judged = (checked.as_given, checked.own_decisions), (checked.forecast, checked.decisions["decision"])
+        held.append([holds(forecast, accuracy(decided, truth)) for forecast, decided in judged])
+        assert np.ptp(checked.as_given.interval) > 0.9 * np.ptp(checked.as_given.audit_interval)
+    assert np.mean(held, axis=0).min() >= 0.88

@@ -1,5 +1,7 @@
 """Calibrate a model's scores on its held-out rows."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
@@ -45,6 +47,20 @@ def calibrate(scores: Scores, rows: Array, seen: Array) -> tuple[Array, Array]:
         return calibrated(inputs(scores.field[block], scores.own[block] if informative else None))
 
     return calibrated(held_out), np.concatenate(map_blocks(in_field, len(scores.field), _BLOCK_CELLS // len(seen)))
+
+
+def implied_costs(scores: Scores) -> Array | None:
+    """The costs under which the model's cut is Bayes' decision (Elkan, 2001). The cheaper error costs one.
+
+    A threshold on a probability states them. On any other scale, the held-out rows show the probability at the cut.
+    """
+    if (cut := scores.cut) is None:
+        return None
+    if not scores.are_probabilities:
+        at_cut = replace(scores, field=np.array([[1 - cut, cut]]), own_held_out=None)
+        cut = calibrate(at_cut, np.arange(len(scores.codes)), np.ones(2, bool))[1][0, 1]
+    cut = np.clip(cut, 1e-6, 1 - 1e-6)
+    return np.array([[0, cut], [1 - cut, 0]]) / min(cut, 1 - cut)
 
 
 def unseen_proba(scores: Scores, seen: Array, priors: Array | None) -> Array:

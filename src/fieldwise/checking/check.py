@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fieldwise.adaptation.diagnosis import SUMMARIES, Moved
+from fieldwise.checking.calibration import implied_costs
 from fieldwise.checking.frames import part_decisions
+from fieldwise.checking.reused_rows import ReusedRows
 from fieldwise.checking.scores import Scores
 from fieldwise.checking.shift import FEWEST_ROWS, ScoreShift
 from fieldwise.core.arrays import Array
@@ -118,18 +120,27 @@ def check_scores(
 ) -> Checked:
     """`check`, once the scores are read. The decisions come as a dictionary of columns."""
     classes, n_rows = scores.classes, len(scores.field)
-    policy = Policy(classes, read_costs(costs, classes), max_error=max_error)
-    shift = ScoreShift.estimate(scores, read_priors(priors, classes), np.random.default_rng(random_state))
-    proba, corrected = shift.proba, shift.correct(policy)
-    truth, chances = read_audit(audit, audit_chances, n_rows, classes, None)
-    own_held_out = scores.held_out.argmax(axis=1) if scores.own_held_out is None else scores.own_held_out
+    implied = implied_costs(scores) if costs is None else None
+    policy = Policy(classes, read_costs(costs, classes) if implied is None else implied, max_error=max_error)
+    truth, inclusion = read_audit(audit, audit_chances, n_rows, classes, None)
+    reused = ReusedRows.find(scores, truth)
+
+    def estimate(scores: Scores) -> ScoreShift:
+        return ScoreShift.estimate(scores, read_priors(priors, classes), np.random.default_rng(random_state))
 
     def forecast(decided: Array) -> Forecast:
         uncertainty = shift.uncertainty(decided)
-        unaudited = forecast_decisions(proba, decided, uncertainty, classes, policy.costs, n_rows, random_state)
-        return audited_forecast(unaudited, proba, decided, truth, chances, policy.costs, random_state)
+        prior = forecast_decisions(proba, decided, uncertainty, classes, policy.costs, n_rows, random_state)
+        if reused:  # it only repeats what the audit says, so it must not narrow the intervals
+            prior = replace(prior, interval=(0.0, 1.0), cost_interval=(policy.costs.min(), policy.costs.max()))
+        if reused and decided is not scores.own:
+            decided = reused.cross_fitted(scores, decided, lambda others: estimate(others).correct(policy))
+        return audited_forecast(prior, proba, decided, truth, inclusion, policy.costs, random_state)
 
+    shift = estimate(scores)
+    proba, corrected = shift.proba, shift.correct(policy)
     as_given = forecast(scores.own)
+    own_held_out = scores.held_out.argmax(axis=1) if scores.own_held_out is None else scores.own_held_out
     return Checked(
         as_given=as_given,
         forecast=as_given if np.array_equal(corrected, scores.own) else forecast(corrected),
@@ -141,12 +152,14 @@ def check_scores(
         reading=scores.reading,
         decision_column=scores.decision_column,
         unsupported=classes[shift.counts < FEWEST_ROWS],
-        notes=tuple(_notes(scores, shift, corrected, costs is not None)),
+        notes=tuple(_notes(scores, shift, corrected, implied, costs is not None)),
         held_out_accuracy=float(np.mean(own_held_out == scores.codes)),
     )
 
 
-def _notes(scores: Scores, shift: ScoreShift, corrected: Array, has_costs: bool) -> Iterator[str]:
+def _notes(
+    scores: Scores, shift: ScoreShift, corrected: Array, implied: Array | None, has_costs: bool
+) -> Iterator[str]:
     few = shift.counts < FEWEST_ROWS
     if few.any():
         counts = zip(scores.classes[few].tolist(), shift.counts[few], strict=True)
@@ -156,5 +169,11 @@ def _notes(scores: Scores, shift: ScoreShift, corrected: Array, has_costs: bool)
         )
     if shift.moved == "shares" and shift.confidence_fell:
         yield "The scores are less sure than new shares would explain, so decisions were not corrected for shares."
-    if not has_costs and np.mean((corrected != scores.own) & (scores.own != scores.field.argmax(axis=1))) > 0.01:
+    if implied is not None:
+        missed, other = scores.classes[np.argsort(-implied.sum(axis=1), kind="stable")].tolist()
+        yield (
+            f"The model's threshold was taken to state the costs: to miss {missed!r} costs {implied.max():.3g} times "
+            f"as much as to miss {other!r}. Other costs can be given."
+        )
+    elif not has_costs and np.mean((corrected != scores.own) & (scores.own != scores.field.argmax(axis=1))) > 0.01:
         yield "The model does not always decide for the likeliest class. If some errors cost more, give the costs."

@@ -35,6 +35,10 @@ class Scores:
     reading: str
     """How the scores were understood, in sentences."""
     decision_column: str | None = None
+    cut: float | None = None
+    """For two classes, the second's probability at which the model's decision changes, if that is its own choice."""
+    are_probabilities: bool = True
+    """False if they were made from logits or a score on its own scale."""
 
     @classmethod
     def read(
@@ -77,7 +81,7 @@ class Scores:
             raise InputError(f"No score column is for the held-out class {labels[codes < 0].tolist()[0]!r}.")
         _refuse_wrong_order(held, codes, classes)
         reading = f"The scores were read as {'probabilities' if bounded else 'logits'}."
-        scores = cls(classes, held, codes, field, field.argmax(axis=1), None, reading)
+        scores = cls(classes, held, codes, field, field.argmax(axis=1), None, reading, are_probabilities=bounded)
         return scores._with(find_decisions(others, held, field, codes, classes))
 
     @classmethod
@@ -94,24 +98,29 @@ class Scores:
         codes, both = class_codes(labels, classes), np.r_[held, field][:, 0]
         own = find_decisions(others, held, field, codes, classes) if threshold is None else None
         if own and own.with_confidence:
-            classes, codes, proba = own.classes, own.labels, _from_confidence(own)
+            held, field = np.split(_from_confidence(own), [len(held)])
             reading = "The score was read as the confidence in each decision."
+            return cls(own.classes, held, own.labels, field, field.argmax(axis=1), None, reading)._with(own)
+        if own and not bounded and are_percentages(both):
+            both, bounded = both / 100, True
+        cut = Cut.fit(own.scores[:, 0], own.codes) if own else None
+        shown = cut.above if own and cut and np.ptp(own.codes) else None
+        positive = _positive_class(both[: len(held)], codes, classes, given, shown)
+        name = classes.tolist()[positive]
+        if cut is None:
+            centre = _threshold(both, bounded, threshold)
+            reading = f"A score over {centre:g} was read as the decision {name!r}."
         else:
-            if own and not bounded and are_percentages(both):
-                both, bounded = both / 100, True
-            cut = Cut.fit(own.scores[:, 0], own.codes) if own else None
-            shown = cut.above if own and cut and np.ptp(own.codes) else None
-            positive = _positive_class(both[: len(held)], codes, classes, given, shown)
-            name = classes.tolist()[positive]
-            if cut is None:
-                threshold = _threshold(both, bounded, threshold)
-                reading = f"A score over {threshold:g} was read as the decision {name!r}."
-            else:
-                threshold = 0.5 if bounded else 0.0 if both.min() < 0 else cut.threshold
-                reading = f"A high score was read as speaking for {name!r}."
-            proba = _two_sides(both, len(held), bounded, threshold, positive)
+            centre = 0.0 if both.min() < 0 else cut.threshold
+            reading = f"A high score was read as speaking for {name!r}."
+        proba = _two_sides(both, len(held), bounded, centre, positive)
         held, field = np.split(proba, [len(held)])
-        return cls(classes, held, codes, field, field.argmax(axis=1), None, reading)._with(own)
+        scores = cls(classes, held, codes, field, field.argmax(axis=1), None, reading, are_probabilities=bounded)
+        if threshold is None or threshold == (0.5 if bounded else 0):
+            return scores._with(own)
+        own_held_out, decided = np.split(np.where(both > threshold, positive, 1 - positive), [len(held)])
+        at = 0.5 if not bounded else threshold if positive else 1 - threshold
+        return replace(scores, own=decided, own_held_out=own_held_out, cut=at)
 
     def _with(self, own: OwnDecisions | None) -> "Scores":
         if own is None:
@@ -123,7 +132,17 @@ class Scores:
             own_held_out=held_out if len(held_out) else None,
             reading=f"{own} {self.reading}",
             decision_column=own.column.name,
+            cut=_shown_cut(np.r_[self.held_out[: len(held_out)], self.field], own.codes),
         )
+
+
+def _shown_cut(proba: Array, decided: Array) -> float | None:
+    """Where exported decisions between two classes cut the scores, if they do so cleanly and not at even odds."""
+    if proba.shape[1] != 2 or not np.ptp(decided):
+        return None
+    cut = Cut.fit(proba[:, 1], decided)
+    overruled = np.mean(decided != proba.argmax(axis=1))
+    return cut.threshold if cut.above == 1 and cut.errors <= 0.001 * len(decided) and overruled > 0.01 else None
 
 
 def _of_known_rows(column: DecisionColumn, known: Array, n_field: int) -> DecisionColumn:
@@ -220,9 +239,9 @@ def _threshold(scores: Array, bounded: bool, given: float | None) -> float:
 
 
 def _two_sides(scores: Array, n_held_out: int, bounded: bool, threshold: float, positive: int) -> Array:
-    """One score as two probabilities that are equal at the threshold. Its scale is left to the calibration."""
+    """One score as two probabilities. One that is no probability gets even odds at the threshold, and a rough scale."""
     if bounded:
-        odds = logit(scores) - logit(threshold)
+        odds = logit(np.minimum(scores, 1))
     else:
         odds = (scores - threshold) / (np.median(np.abs(scores[:n_held_out] - threshold)) / 2 or 1.0)
     odds = np.where(odds == 0, -1e-9, odds) * (1 if positive else -1)
