@@ -18,7 +18,7 @@ from fieldwise.features.left_out import EMPTY
 from fieldwise.features.typical import typical_values
 from fieldwise.frozen.experts.classifier_scores import FLOOR, LARGEST, blaming, classifier_scores
 
-_COMPARED_ROWS = 500
+_COMPARED_ROWS, _FINGERPRINT_ROWS = 500, 100
 _REFUSALS = (ValueError, TypeError, KeyError, AttributeError)
 
 
@@ -71,6 +71,18 @@ class TrainedModel:
             with blaming(self.model, "decide these rows"):
                 scores[:, self.codes] = _scores(self.model, self.columns.write(values, self.columns.left_out))
         return scores
+
+
+def fingerprint(estimator: Any, columns: Columns, classes: Array, labelled: Array) -> Array | None:
+    """A trained model's probabilities on some rows, by which a file can know it again. None for any other estimator.
+
+    Two models that have memorised the labelled rows agree on them, so half of the rows are crosses between two.
+    """
+    if not is_trained(estimator):
+        return None
+    rows, every = labelled[:_FINGERPRINT_ROWS], np.arange(labelled.shape[1])
+    crosses = np.where(every % 2, rows, labelled[::-1][: len(rows)])
+    return np.exp(TrainedModel.wrap(estimator, columns, classes, labelled, every).scores(np.r_[rows, crosses]))
 
 
 def columns_for(estimator: Any, columns: Columns, labelled: Any, codes: Array, kinds: Any) -> Columns:
