@@ -16,7 +16,7 @@ State = TypeVar("State")
 
 
 @dataclass(frozen=True)
-class Verdict:
+class StepVerdict:
     """What the validation rows said about one step."""
 
     kept: bool
@@ -32,7 +32,7 @@ class Verdict:
 
 def judge(
     before: Array, after: Array, weights: Array | None = None, caution: float = 0.0, tolerance: float = 0.0
-) -> Verdict:
+) -> StepVerdict:
     """Compare each validation row's loss before and after a step.
 
     The step is kept if it gains at least `caution` standard errors. Zero keeps whatever does no worse, a positive
@@ -48,10 +48,10 @@ def judge(
     weights = np.ones(len(gains)) if weights is None else np.asarray(weights, dtype=np.float64)
     n_rows = float(weights.sum())
     if not n_rows:
-        return Verdict(False, 0.0, 0.0, 0.0)
+        return StepVerdict(False, 0.0, 0.0, 0.0)
     gain = float(weights @ gains / n_rows)
     standard_error = float(np.sqrt(weights @ (gains - gain) ** 2) / n_rows)
-    return Verdict(gain + tolerance >= caution * standard_error - 1e-12, gain, standard_error, n_rows)
+    return StepVerdict(gain + tolerance >= caution * standard_error - 1e-12, gain, standard_error, n_rows)
 
 
 class Guard(Generic[State]):
@@ -75,7 +75,7 @@ class Guard(Generic[State]):
         tolerance: float = 0.0,
     ) -> None:
         self.state = state
-        self.verdicts: list[Verdict] = []
+        self.verdicts: list[StepVerdict] = []
         self._losses, self._weights, self._bar = losses, weights, (caution, tolerance)
         self._best = losses(state)
 

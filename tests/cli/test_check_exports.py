@@ -107,7 +107,7 @@ def test_true_labels_are_not_taken_for_decisions(name):
         (lambda p, y: {"label": TWO[y | cut(p)], "said": TWO[top(p)], "score": p.max(axis=1)}, "", "Both 'label' and"),
         (lambda p, y: {"pred only held": TWO[cut(p)]}, "", "The field lacks 'pred only held'"),
         (lambda p, y: {"pred only field": TWO[top(p)], "score": p.max(axis=1)}, "", "held-out rows lack"),
-        (lambda p, y: {"pred": [None, *TWO[cut(p)][1:]]}, "", "have a gap"),
+        (lambda p, y: {"pred": [None, *TWO[cut(p)][1:]]}, "", "have a missing value"),
         (lambda p, y: {"pred": ["review", *TWO[cut(p)][1:]]}, "", "'review', which is no class"),
         (lambda p, y: {}, "--decision Kind", "cannot be the model's decisions"),
     ],

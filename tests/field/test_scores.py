@@ -142,7 +142,7 @@ def test_hard_cases_stay_finite():
         ((HELD[:, :2], LABELS, SKEWED[:, :2]), "2 score columns for 3 classes"),
         ((HELD[:, 0], LABELS, SKEWED[:, 0]), "serves two classes"),
         ((HELD, LABELS, SKEWED[:0]), "at least one row"),
-        ((HELD, LABELS, [[0, np.nan, 1]]), "Row 0 of the field scores has a gap"),
+        ((HELD, LABELS, [[0, np.nan, 1]]), "Row 0 of the field scores has a missing value"),
         ((expit(ODDS), PAIR_LABELS, np.r_[expit(FIELD_ODDS), -1]), "like probabilities, but one is -1"),
         ((HELD, LABELS[:9], SKEWED), "600 rows but 9 labels"),
         ((600 + ODDS, PAIR_LABELS, 600 + FIELD_ODDS), "Give the threshold"),

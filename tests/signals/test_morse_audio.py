@@ -149,7 +149,7 @@ def small_channel(keying, seed):
 
 def gains_of(channel, lengths):
     gains = np.empty((len(channel.signal) + 1, len(lengths)), dtype=np.float32)
-    mark_gains(*channel.running_sums(), channel.level, channel.doubt, lengths, gains)
+    mark_gains(*channel.running_sums(), channel.level, channel.level_variance, lengths, gains)
     return gains
 
 

@@ -89,8 +89,8 @@ def find_decisions(
     The scores are probabilities in the order of `classes`, or a single column. `labels` are positions in `classes`.
     """
     read = [own for column in columns if (own := _read(column, held_out, field, labels, classes))]
-    verdicts = [(own, _verdict(own)) for own in read]
-    sure, doubtful = ([own for own, verdict in verdicts if verdict == kind] for kind in ("yes", "maybe"))
+    judged = [(own, _holds_decisions(own)) for own in read]
+    sure, doubtful = ([own for own, answer in judged if answer == kind] for kind in ("yes", "maybe"))
     named = [own for own in sure if names_decisions(own.column.name)]
     sure, rivals = named or sure, named or [*sure, *(own for own in doubtful if not own.are_labels)]
     if rivals := [own for own in rivals if sure and not np.array_equal(own.codes, sure[0].codes)]:
@@ -102,7 +102,7 @@ def find_decisions(
     return None
 
 
-def _verdict(own: OwnDecisions) -> str:
+def _holds_decisions(own: OwnDecisions) -> str:
     """Whether a column is the model's decisions: yes, maybe or no."""
     name, named = own.column.name, names_decisions(own.column.name)
     if own.column.stated:
@@ -156,7 +156,7 @@ def _read(column: DecisionColumn, held_out: Array, field: Array, labels: Array, 
         if not (column.stated or (partly and names_decisions(column.name))):
             return None
         stray = cells[codes < 0].tolist()[0]
-        problem = "a gap" if is_gap(stray) else f"{stray!r}, which is no class"
+        problem = "a missing value" if is_gap(stray) else f"{stray!r}, which is no class"
         raise InputError(f"The decisions in {column.name!r} have {problem}. Mend it, or remove its rows. {_NAME_IT}")
     return OwnDecisions(column, classes, codes, scores, labels, recoded)
 

@@ -178,8 +178,8 @@ def _matrix(scores: Any, names: list[str] | None, whose: str) -> tuple[list[str]
     if matrix.ndim not in (1, 2) or not matrix.size:
         raise InputError(f"The {whose} scores must have at least one row, and one column a class or a single column.")
     matrix = matrix.reshape(len(matrix), -1)
-    if (gaps := np.isnan(matrix).any(axis=1)).any():
-        raise InputError(f"Row {gaps.argmax()} of the {whose} scores has a gap. Leave out rows that were not scored.")
+    if (unscored := np.isnan(matrix).any(axis=1)).any():
+        raise InputError(f"Row {unscored.argmax()} of the {whose} scores has a missing value. Leave out unscored rows.")
     return names, np.clip(matrix, -1e100, 1e100)
 
 

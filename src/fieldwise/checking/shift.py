@@ -1,4 +1,4 @@
-"""Tell from a model's scores whether the class shares or the scores have moved, and correct only for the former."""
+"""Tell label shift from a shift of the scores themselves, and correct only for the former."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -6,16 +6,16 @@ from typing import Any, Self
 import narwhals as nw
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, ranks_within
 from fieldwise.core.evidence import labelled_accuracy
 from fieldwise.core.inputs.labels import class_codes, read_answers, read_classes, read_labels
-from fieldwise.core.inputs.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
-from fieldwise.core.inputs.rows import match_columns, read_values
+from fieldwise.core.inputs.partitions import in_memory, partition_sizes, sample_positions, take_rows
+from fieldwise.core.inputs.rows import read_values
 from fieldwise.core.inputs.settings import read_seed
 from fieldwise.errors import InputError
-from fieldwise.guard import Verdict
+from fieldwise.guard import StepVerdict
 
 FIELD_ROWS = 50_000
 
@@ -38,7 +38,7 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
         values = self._read(in_memory(X), reset=True)
         labels, known = read_labels(in_memory(y), self.unlabelled, len(values))
         self.classes_, self._seed = read_classes(labels), read_seed(self.random_state)
-        self.verdicts_: list[Verdict] = []
+        self.verdicts_: list[StepVerdict] = []
         self._earlier: dict[str, Any] | None = None
         if validation is not None:
             rows = self._read(in_memory(validation[0]))
@@ -76,15 +76,6 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _read(self, X: Any, reset: bool = False) -> Any:
         return read_values(self, X, reset=reset)
 
-    def _read_as_given(self, X: Any, reset: bool) -> Any:
-        """For wrappers: a frame stays a frame, since the wrapped pipeline may want its names and text."""
-        if not hasattr(X, "columns"):
-            return read_values(self, X, reset=reset)
-        if not reset:
-            check_is_fitted(self)
-            X = match_columns(self, X)
-        return X if is_partitioned(X) else validate_data(self, X, reset=reset, skip_check_array=True)
-
     def _adapt_to(self, field: Any) -> Self:
         sizes = partition_sizes(field)
         if not sum(sizes):
@@ -99,11 +90,8 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
 def deal_folds(codes: Array, n_folds: int, seed: int) -> Array:
     """Each row's fold, with every class spread evenly. A class of one row gets -1: it is never held out."""
     order = np.random.default_rng(seed).permutation(len(codes))
-    folds = np.full(len(codes), -1)
-    for code in np.flatnonzero(np.bincount(codes) > 1):
-        rows = order[codes[order] == code]
-        folds[rows] = np.arange(len(rows)) % n_folds
-    return folds
+    folds = ranks_within(codes[order])[np.argsort(order)] % n_folds
+    return np.where(np.bincount(codes)[codes] > 1, folds, -1)
 
 
 def stacked(top: Any, bottom: Any) -> Any:

@@ -60,7 +60,7 @@ def gaussians_of(density: Density) -> Gaussians:
 
 
 def without_outliers(rows: Rows, density: Density) -> Rows:
-    """Without the rows that are absurdly far from every component, and with gaps filled by the nearest one."""
+    """Without the rows that are absurdly far from every component, and with NaN filled by the nearest one."""
     gaussians = gaussians_of(density)
     distances = gaussians.distances(rows.values)
     values, closest = rows.values.copy(), distances.argmin(axis=1)
@@ -90,7 +90,7 @@ def looks_gaussian(density: Density, labelled: Rows, unlabelled: Rows, likelihoo
 def learn_neighbourhoods(
     first: Density, labelled: Rows, unlabelled: Rows, likelihoods: Array, covariance: str, trust: Trust, seed: int
 ) -> Density:
-    """Many Gaussians a class, from rows without gaps. `first` is the fit to the labels, and stays among them."""
+    """Many Gaussians a class, from complete rows. `first` is the fit to the labels, and stays among them."""
     broad, n_classes = gaussians_of(first), likelihoods.shape[1]
     rows = labelled + unlabelled
     known = likelihoods[labelled.labels]

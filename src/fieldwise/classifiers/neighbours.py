@@ -155,8 +155,10 @@ class AdaptiveNeighbours(GuardedClassifier):
         points, held = self._points(values), np.zeros(len(codes), dtype=bool)
         if validation is None:
             held = deal_folds(codes, _FOLDS, self._seed) == _FOLDS - 1
-        exam = (points[held], codes[held]) if validation is None else (self._points(validation[0]), validation[1])
-        guard = Guard(References.of(points[~held], codes[~held]), partial(_mistakes, *exam), tolerance=self.tolerance)
+        checked = (points[held], codes[held]) if validation is None else (self._points(validation[0]), validation[1])
+        guard = Guard(
+            References.of(points[~held], codes[~held]), partial(_mistakes, *checked), tolerance=self.tolerance
+        )
         guard.offer(guard.state.without(guard.state.outvoted(self.n_voters)))
         thinned, queries, rng = guard.state, guard.state.points, np.random.default_rng(self._seed)
         for margin in _MARGINS:

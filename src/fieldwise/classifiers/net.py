@@ -1,7 +1,7 @@
 """Levine and Khuon's three-layer back-propagation net."""
 
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_X_y, validate_data
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.inputs.labels import read_labels
 from fieldwise.core.inputs.rows import match_columns, read_values
+from fieldwise.core.inputs.settings import require_choice, require_count
 from fieldwise.core.kernels.compiled import kernel, map_blocks
 from fieldwise.core.kernels.exponential import exp
 from fieldwise.errors import InputError
@@ -123,11 +124,10 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
         return self.classes_[decided]
 
     def _check_options(self) -> None:
-        if self.training not in _TRAININGS:
-            raise InputError(f"training must be one of {', '.join(map(repr, _TRAININGS))}, not {self.training!r}.")
-        counts = self.hidden, self.epochs, 1 if self.batch_size is None else self.batch_size
-        if not all(isinstance(count, Integral) and count > 0 for count in counts):
-            raise InputError("hidden, epochs and batch_size must be whole numbers above zero.")
+        require_choice("training", self.training, _TRAININGS)
+        require_count("hidden", self.hidden)
+        require_count("epochs", self.epochs)
+        require_count("batch_size", self.batch_size, optional=True)
         numbers = isinstance(self.learning_rate, Real) and isinstance(self.momentum, Real)
         if not (numbers and 0 < self.learning_rate < np.inf and 0 <= self.momentum < 1):
             raise InputError("learning_rate must be above zero, and momentum at least zero and below one.")

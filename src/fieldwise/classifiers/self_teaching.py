@@ -9,12 +9,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fieldwise.classifiers.gaussian import GaussianClassifier
 from fieldwise.classifiers.guarded import GuardedClassifier, deal_folds, stacked
 from fieldwise.classifiers.net import BackPropagationNet
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.partitions import map_rows, take_rows
+from fieldwise.core.inputs.partitions import is_partitioned, map_rows, take_rows
+from fieldwise.core.inputs.rows import match_columns
 from fieldwise.core.inputs.settings import require_choice, require_count, require_number
 from fieldwise.errors import InputError
 from fieldwise.guard import Guard
@@ -23,17 +25,17 @@ _FOLDS = 3
 
 
 @dataclass(frozen=True)
-class _Pupil:
-    """A model, the labelled rows that it learns from, and those that it is examined on."""
+class _Learner:
+    """A model, the labelled rows that it learns from, and those that validate it."""
 
     model: Any
     values: Any
     codes: Array
-    exam: tuple[Any, Array] | None
+    validation: tuple[Any, Array] | None
 
 
 class _SelfTeaching(GuardedClassifier):
-    """Without validation rows, three copies that each lack a third of the labels rehearse every round.
+    """Without validation rows, three copies that each lack a third of the labels cross-validate every round.
 
     Their errors on the rows that they lack decide whether the real model, which has all labels, takes the round.
     """
@@ -61,11 +63,17 @@ class _SelfTeaching(GuardedClassifier):
     def _template(self) -> Any: ...
 
     @abstractmethod
-    def _lesson(self, pupil: _Pupil, field: Any) -> Any:
-        """The pupil's model after one round on these rows."""
+    def _self_trained(self, learner: _Learner, field: Any) -> Any:
+        """The learner's model after one round on these rows."""
 
     def _read(self, X: Any, reset: bool = False) -> Any:
-        return self._read_as_given(X, reset)
+        """A frame stays a frame, since the wrapped pipeline may want its names and text."""
+        if not hasattr(X, "columns"):
+            return super()._read(X, reset)
+        if not reset:
+            check_is_fitted(self)
+            X = match_columns(self, X)
+        return X if is_partitioned(X) else validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _learn(self, values: Any, codes: Array, validation: tuple[Any, Array] | None) -> None:
         require_count("rounds", self.rounds)
@@ -74,34 +82,35 @@ class _SelfTeaching(GuardedClassifier):
         if self.min_confidence and not hasattr(self._template(), "predict_proba"):
             raise InputError("min_confidence needs an estimator with predict_proba.")
         self.estimator_ = self._fitted(values, codes)
-        self._first = self._pupils = [_Pupil(self.estimator_, values, codes, validation)]
+        self._first = self._learners = [_Learner(self.estimator_, values, codes, validation)]
 
-    def _teach(self, pupils: list[_Pupil], field: Any) -> None:
+    def _self_train(self, learners: list[_Learner], field: Any) -> None:
         guard = None
         if self.caution is not None:
-            if len(pupils) == 1 and pupils[0].exam is None:
-                self._first = pupils = pupils + self._understudies(pupils[0])
-            guard = Guard(pupils, self._mistakes, caution=self.caution)
+            if len(learners) == 1 and learners[0].validation is None:
+                self._first = learners = learners + self._fold_learners(learners[0])
+            guard = Guard(learners, self._mistakes, caution=self.caution)
         for _ in range(self.rounds):
-            taught = [replace(pupil, model=self._lesson(pupil, field)) for pupil in pupils]
+            taught = [replace(learner, model=self._self_trained(learner, field)) for learner in learners]
             if guard is not None and not guard.offer(taught):
                 break
-            pupils = taught
-        self._pupils, self.estimator_, self.verdicts_ = pupils, pupils[0].model, guard.verdicts if guard else []
+            learners = taught
+        self._learners, self.estimator_, self.verdicts_ = learners, learners[0].model, guard.verdicts if guard else []
 
-    def _understudies(self, pupil: _Pupil) -> list[_Pupil]:
-        folds, found = deal_folds(pupil.codes, _FOLDS, self._seed), []
+    def _fold_learners(self, learner: _Learner) -> list[_Learner]:
+        folds, found = deal_folds(learner.codes, _FOLDS, self._seed), []
         for fold in np.unique(folds[folds >= 0]):
             kept, hidden = (
-                (take_rows(pupil.values, rows), pupil.codes[rows])
+                (take_rows(learner.values, rows), learner.codes[rows])
                 for rows in map(np.flatnonzero, (folds != fold, folds == fold))
             )
-            found.append(_Pupil(self._fitted(*kept), *kept, hidden))
+            found.append(_Learner(self._fitted(*kept), *kept, hidden))
         return found
 
-    def _mistakes(self, pupils: list[_Pupil]) -> Array:
-        marks = [self._decide(pupil.model, pupil.exam[0]) != pupil.exam[1] for pupil in pupils if pupil.exam]
-        return np.concatenate(marks) if marks else np.empty(0)
+    def _mistakes(self, learners: list[_Learner]) -> Array:
+        validated = [(learner.model, *learner.validation) for learner in learners if learner.validation]
+        errors = [self._decide(model, rows) != codes for model, rows, codes in validated]
+        return np.concatenate(errors) if errors else np.empty(0)
 
     def _fitted(self, values: Any, codes: Array) -> Any:
         model = clone(self._template())
@@ -160,12 +169,12 @@ class SelfCorrectingClassifier(_SelfTeaching):
         return GaussianClassifier("tied") if self.estimator is None else self.estimator
 
     def _adapt(self, field: Any) -> None:
-        self._teach(self._first, field)
+        self._self_train(self._first, field)
 
-    def _lesson(self, pupil: _Pupil, field: Any) -> Any:
-        accepted, decided = self._accepted(pupil.model, field)
-        kept = np.flatnonzero(self.keep_labels | ~np.isin(pupil.codes, decided))
-        return self._fitted(stacked(take_rows(pupil.values, kept), accepted), np.r_[pupil.codes[kept], decided])
+    def _self_trained(self, learner: _Learner, field: Any) -> Any:
+        accepted, decided = self._accepted(learner.model, field)
+        kept = np.flatnonzero(self.keep_labels | ~np.isin(learner.codes, decided))
+        return self._fitted(stacked(take_rows(learner.values, kept), accepted), np.r_[learner.codes[kept], decided])
 
 
 @dataclass(eq=False, repr=False)
@@ -206,10 +215,10 @@ class DecisionDirectedClassifier(_SelfTeaching):
         super()._learn(values, codes, validation)
 
     def _adapt(self, field: Any) -> None:
-        self._teach(self._pupils, field)
+        self._self_train(self._learners, field)
 
-    def _lesson(self, pupil: _Pupil, field: Any) -> Any:
-        model = deepcopy(pupil.model)
+    def _self_trained(self, learner: _Learner, field: Any) -> Any:
+        model = deepcopy(learner.model)
         rows = np.arange(len(field))
         for step in [rows] if self.update == "batch" else rows[:, None]:
             accepted, decided = self._accepted(model, take_rows(field, step))

@@ -36,7 +36,7 @@ def check(
     max_error: MaxError = None,
     min_accuracy: MinAccuracy = None,
     audit: Annotated[
-        str | None, typer.Option(metavar="COL", help="A column of FIELD with labels on rows that were drawn by lot.")
+        str | None, typer.Option(metavar="COL", help="A column of FIELD with labels on a random sample of its rows.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     seed: Seed = 0,

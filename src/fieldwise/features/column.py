@@ -43,7 +43,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Counter[str]:
-        """The number of rows for each `category_key`. Gaps do not count."""
+        """The number of rows for each `category_key`. Missing values do not count."""
         cells, positions = self.distinct
         counts = Counter[str]()
         for cell, count in zip(cells, np.bincount(positions).tolist(), strict=True):
@@ -76,7 +76,7 @@ class Column:
 
     @cached_property
     def parsed(self) -> tuple[Array, Array]:
-        """The cells as numbers with NaN for the rest, and the mask of those that are neither number nor gap."""
+        """The cells as numbers with NaN for the rest, and the mask of those that are neither number nor missing."""
         if (numbers := typed_numbers(self.cells)) is not None:
             return numbers, np.zeros(len(numbers), bool)
         if self.is_dated:
@@ -92,7 +92,7 @@ class Column:
         return numbers[positions], unread[positions]
 
     def numbers(self, advice: str) -> Array:
-        """The cells as numbers, with NaN for gaps. Any other cell is an error that ends with the advice."""
+        """The cells as numbers, with NaN for missing values. Any other cell is an error that ends with the advice."""
         numbers, unread = self.parsed
         if unread.any():
             row = int(unread.argmax())
@@ -104,7 +104,7 @@ class Column:
         return numbers
 
     def first_cells(self, n: int | None) -> list[Any]:
-        """The first `n` cells that are no gap, as they came. None of a column that has a type for numbers."""
+        """The first `n` cells that are not missing, as they came. None of a column that has a type for numbers."""
         if isinstance(self.cells, pa.Array):
             cells = [] if pa.types.is_primitive(self.cells.type) else self.cells.drop_null()[:n].to_pylist()
         else:

@@ -1,7 +1,6 @@
 """The cells of a table of a few rows. To set up each of its columns would take far longer than to read them."""
 
-from collections.abc import Callable, Sequence
-from operator import methodcaller
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,14 @@ import pyarrow as pa
 
 from fieldwise.core.inputs.partitions import is_frame_of
 
+_ARROW = pa.Table | pa.RecordBatch
+
 
 def is_short(X: Any, most_rows: int) -> bool:
     """Whether this is a frame or an array of objects with so few rows. An array of numbers is quicker to read whole."""
     if type(X) is np.ndarray:
         return X.dtype.kind == "O" and X.ndim == 2 and 0 < len(X) <= most_rows
-    is_frame = is_frame_of("pandas", X) or is_frame_of("polars", X) or isinstance(X, pa.Table | pa.RecordBatch)
+    is_frame = is_frame_of("pandas", X) or is_frame_of("polars", X) or isinstance(X, _ARROW)
     return is_frame and 0 < len(X) <= most_rows
 
 
@@ -23,28 +24,19 @@ def cells_by_column(X: Any, names: Sequence[str], given: Sequence[str], *, by_na
 
     An array has the `given` columns, as has a frame unless it is read `by_name`.
     """
-    header, columns, listed = _parts(X)
+    header, columns = _columns(X)
     present = header if by_name and header else given
     found = dict(zip(present, columns, strict=False))
-    if not len(found) == len(present) == len(columns) or not all(map(found.__contains__, names)):
+    if not len(found) == len(present) == len(columns) or not found.keys() >= set(names):
         return None
-    return list(map(listed, map(found.__getitem__, names)))
+    return [found[name].to_pylist() if isinstance(X, _ARROW) else list(found[name]) for name in names]
 
 
-def _parts(X: Any) -> tuple[list[str], Sequence[Any], Callable[[Any], list[Any]]]:
-    """The names, the columns, and what lists a column's cells."""
+def _columns(X: Any) -> tuple[list[str], Sequence[Any]]:
     if isinstance(X, np.ndarray):
-        return [], X.T.tolist(), list
-    if isinstance(X, pa.Table | pa.RecordBatch):
-        return X.schema.names, X.columns, methodcaller("to_pylist")
+        return [], X.T.tolist()
+    if isinstance(X, _ARROW):
+        return X.schema.names, X.columns
     if is_frame_of("polars", X):
-        return X.columns, X.get_columns(), methodcaller("to_list")
-    # pandas has no public way to the columns' arrays but through a series for each, which takes seven times as long.
-    arrays = X._iter_column_arrays() if hasattr(X, "_iter_column_arrays") else (each.array for _, each in X.items())
-    return list(map(str, _listed(X.columns.values))), list(arrays), _listed
-
-
-def _listed(cells: Any) -> list[Any]:
-    """Of a NumPy or pandas array."""
-    is_arrow = type(cells) is not np.ndarray and getattr(cells.dtype, "storage", None) == "pyarrow"
-    return cells.__arrow_array__().to_pylist() if is_arrow else cells.tolist()
+        return X.columns, list(X.to_dict(as_series=False).values())
+    return list(map(str, X.columns)), X.to_numpy(object).T.tolist()

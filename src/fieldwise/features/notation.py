@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets show them: decimal commas, thousands marks, percentages, currencies and gaps."""
+"""Numbers as spreadsheets show them: decimal commas, thousands marks, percentages, currencies and missing values."""
 
 import re
 import unicodedata
@@ -22,7 +22,7 @@ _DIGITS = {mark: re.compile(pattern) for mark, pattern in _WITH_MARK.items()}
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = re.compile(r" ?[$\u20ac\u00a3\u00a5] ?")
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|-(?P<led>.+)|(?P<trailed>.+)-|\+?(?P<positive>.+)", re.DOTALL)
-_USUAL_GAPS = ("NA", "N/A", "n/a", "#N/A", "?", "-", "null", "NULL", "None")
+_USUAL_MISSING = ("NA", "N/A", "n/a", "#N/A", "?", "-", "null", "NULL", "None")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 
@@ -98,7 +98,7 @@ def marks_shown(cells: pa.Array) -> set[str]:
 
 
 def parse_numbers(cells: pa.Array, name: str, notation: Notation) -> tuple[Array, Array]:
-    """A text column as numbers with NaN for gaps, and the mask of the cells that are neither."""
+    """A text column as numbers with NaN for missing values, and the mask of the cells that are neither."""
     if notation.favours_points and (numbers := _cast(cells)) is not None:
         return numbers, np.zeros(len(cells), bool)
     mark = notation.mark(name, cells)
@@ -119,9 +119,9 @@ def parse_numbers(cells: pa.Array, name: str, notation: Notation) -> tuple[Array
 
 
 def _cast(cells: pa.Array) -> Array | None:
-    """The quick way, for plain numbers and the usual marks for gaps. Arrow is slow to fail, so a few cells go first."""
-    gaps = pc.is_in(cells, pa.array(_USUAL_GAPS, cells.type))
-    cells = pc.if_else(gaps, None, cells) if gaps.true_count else cells
+    """The quick way, for plain numbers and usual missing values. Arrow is slow to fail, so a few cells go first."""
+    missing = pc.is_in(cells, pa.array(_USUAL_MISSING, cells.type))
+    cells = pc.if_else(missing, None, cells) if missing.true_count else cells
     try:
         cells[:16].cast(pa.float64())
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -130,7 +130,7 @@ def _cast(cells: pa.Array) -> Array | None:
 
 
 def parse_number(text: str, mark: str | None) -> float | None:
-    """One cell as a number, NaN if it is a gap, or None if it is neither or could be read in two ways.
+    """One cell as a number, NaN if it is missing, or None if it is neither or could be read in two ways.
 
     >>> parse_number("1.234,5", None), parse_number("(12%)", None), parse_number("1,234", ".")
     (1234.5, -0.12, 1234.0)

@@ -110,7 +110,7 @@ class ScoreFiles:
         typed = typed_labels(self.field, name, self.options.unlabelled)
         known = typed.astype(bool)
         if not known.any():
-            raise InputError(f"{self.field.source}: column {name!r} has no labels. Fill it in for rows drawn by lot.")
+            raise InputError(f"{self.field.source}: column {name!r} has no labels. Fill it in for a random sample.")
         if self.options.unlabelled is None:
             refuse_doubtful(self.field, typed, set(self.labels))
         typed[known] = respell(typed[known].tolist(), sorted(set(self.labels)))
@@ -119,7 +119,9 @@ class ScoreFiles:
     def text(self, checked: Checked) -> str:
         lines = [f"Scores: {listed(list(self.columns))}.", *self.notes, str(checked)]
         if checked.forecast.needs_labels:
-            lines.append("That interval is too wide to act on. Label field rows drawn by lot, and pass --audit COL.")
+            lines.append(
+                "That interval is too wide to act on. Label a random sample of the field, and pass --audit COL."
+            )
         if truth := self._truth(checked):
             lines.append(
                 f"By {truth['rows']:,} labels in the field file, {truth['as_given']:.1%} of the model's own decisions "

@@ -17,9 +17,9 @@ from fieldwise.planning.pilot import PROBE_SIZE, RESPONSE, Pilot
 _RIVALS = 9  # a class is confused only with this many, its nearest
 _OPTIMISM = 7.0  # over the rows: the separation that weighing the experts on the held-out rows adds to them
 _USUAL_GAIN = 0.12  # times one plus the separation
-_GAIN_DOUBT = 0.6  # the standard deviation of its logarithm
+_GAIN_SD = 0.6  # the standard deviation of its logarithm
 _POWERS = 0.2, 0.8
-_RESPONSE_DOUBT = 0.15
+_RESPONSE_SD = 0.15
 _SCORE_NOISE = 0.7
 _STRETCHES = np.linspace(-3, 3, 241)
 
@@ -32,7 +32,7 @@ class Futures:
     gain: Array
     power: Array
     response: Array
-    luck: Array
+    training_noise: Array
     """Standard normal: how good a training set turns out."""
     trained: Array
     """The rows of each class on which `level` was reached."""
@@ -64,20 +64,20 @@ class Futures:
         distances = -2 * ndtri(np.take_along_axis(pair_errors, rivals, axis=1))
         leans = np.take_along_axis(pilot.leans(), rivals, axis=1)
         stretched = misses(_stretch(distances, _STRETCHES[:, None, None]) / 2 + leans).sum(axis=2).mean(axis=1)
-        wobbles = normal(n_classes) * np.sqrt(2.5 / pilot.independent) * (n_classes > 2)
-        wobbles -= wobbles.mean(axis=1, keepdims=True)
+        class_noise = normal(n_classes) * np.sqrt(2.5 / pilot.independent) * (n_classes > 2)
+        class_noise -= class_noise.mean(axis=1, keepdims=True)
         return cls(
             level,
-            _gain(pilot, level) * np.exp(_GAIN_DOUBT * normal()),
+            _gain(pilot, level) * np.exp(_GAIN_SD * normal()),
             np.interp(ndtr(normal()), [0, 1], _POWERS),
-            RESPONSE + _RESPONSE_DOUBT * normal(),
+            RESPONSE + _RESPONSE_SD * normal(),
             normal(),
             pilot.counts * (FOLDS - 1) / FOLDS,
             rivals,
             distances,
             leans,
             separation_at(stretched, n_classes),
-            wobbles[:, :, None] + wobbles[:, rivals],
+            class_noise[:, :, None] + class_noise[:, rivals],
             normal(n_classes),
         )
 
@@ -103,7 +103,7 @@ class Futures:
         """
         size = _harmonic(counts, self.rivals)
         separation = self.separation(size / _harmonic(self.trained, self.rivals))
-        separation = separation + self.luck[:, None, None] * 0.6 / np.sqrt(size)
+        separation = separation + self.training_noise[:, None, None] * 0.6 / np.sqrt(size)
         odds = self.response[:, None] * np.log(counts) + (0 if priors is None else np.log(priors / counts))
         return self._missed(separation, self._against(odds), self._against(self.tilts * np.sqrt(0.005 + 0.6 / counts)))
 

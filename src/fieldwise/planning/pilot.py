@@ -10,10 +10,8 @@ from scipy.special import expit, ndtr, ndtri, softmax
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.evidence import design_effect
 from fieldwise.core.geometry import squared_distances
-from fieldwise.core.inputs.cells import as_cells
-from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.core.inputs.partitions import take_rows
-from fieldwise.errors import InputError
 from fieldwise.features.columns import as_table
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.planning.gaussian import separation_at
@@ -53,10 +51,7 @@ class Pilot:
         labels, known = read_labels(y, unlabelled, table.shape[0])
         classes = read_classes(labels)
         rows = take_rows(table, np.flatnonzero(known))
-        if groups is not None:
-            if len(groups) != table.shape[0]:
-                raise InputError(f"There are {table.shape[0]:,} rows but {len(groups):,} groups. Give one group a row.")
-            groups = np.unique(as_cells(groups)[known].astype(str), return_inverse=True)[1]
+        groups = group_codes(groups, len(known), np.flatnonzero(known))
         numbers = np.flatnonzero(known) if row_numbers is None else np.asarray(row_numbers)[known]
         model = FieldClassifier(kinds=kinds, encoder=encoder, unlabelled=None, random_state=random_state)
         model.fit(rows, labels, groups=groups, row_numbers=numbers)
@@ -74,7 +69,7 @@ class Pilot:
             _slope(points, codes),
             points.shape[1],
             _directions(residuals[:_DESCRIBED_ROWS]),
-            None if groups is None else int(groups.max() + 1),
+            None if groups is None else len(np.unique(groups)),
             1.0 if groups is None else design_effect(residuals, groups[order]),
         )
 
@@ -92,8 +87,8 @@ class Pilot:
     def balanced_error(self) -> float:
         """The held-out error had the classes been equally common, in training and in testing."""
         lead = np.where(one_hot(self.codes, len(self.counts)), np.inf, self._leads()).min(axis=1)
-        doubt = 1 - softmax(self._scores(), axis=1).max(axis=1)
-        return float(self._class_means(_loss(lead, doubt), 0.5).mean())
+        expected_error = 1 - softmax(self._scores(), axis=1).max(axis=1)
+        return float(self._class_means(_loss(lead, expected_error), 0.5).mean())
 
     def pair_errors(self) -> Array:
         """The same for each two classes, were they the only ones."""
@@ -125,9 +120,9 @@ class Pilot:
         return means
 
 
-def _loss(lead: Array, doubt: Array) -> Array:
+def _loss(lead: Array, expected_error: Array) -> Array:
     """A count of errors is noisy, so it is smoothed, and averaged with the error that the model expects of itself."""
-    return (ndtr(-lead / (0.3 * lead.std() + 1e-9)) + doubt) / 2
+    return (ndtr(-lead / (0.3 * lead.std() + 1e-9)) + expected_error) / 2
 
 
 def _slope(points: Array, codes: Array) -> float | None:

@@ -50,7 +50,7 @@ def plan(
 
     Parameters
     ----------
-    X, y : the pilot, as an array or a pandas or Polars frame. Text columns and gaps are fine.
+    X, y : the pilot, as an array or a pandas or Polars frame. Text columns and missing values are fine.
     labels : how many labels there will be, the pilot's included. By default, ten times the pilot.
     mix : their class shares, by name or in class order. By default, the priors.
     priors : the field's class shares, by which errors are weighed. By default, the pilot's.
@@ -132,14 +132,8 @@ class Plan:
         """The pairs of classes that overlap most."""
         first, second = np.triu_indices(len(self.classes), 1)
         errors, names, rows = self.pilot.pair_errors()[first, second], self.classes.tolist(), self.pilot.independent
-        return [
-            Pair(
-                names[first[i]],
-                names[second[i]],
-                Estimate.of_share(errors[i], 4 / (1 / rows[first[i]] + 1 / rows[second[i]])),
-            )
-            for i in np.argsort(-errors, kind="stable")[:most]
-        ]
+        sizes, worst = 4 / (1 / rows[first] + 1 / rows[second]), np.argsort(-errors, kind="stable")[:most]
+        return [Pair(names[first[i]], names[second[i]], Estimate.of_share(errors[i], sizes[i])) for i in worst]
 
     def counts(self, labels: int | None = None, mix: Any = None) -> Array:
         """Labels for each class, at least one. Here and below, `labels` and `mix` default to the plan's own."""

@@ -56,7 +56,7 @@ def _dependence(pilot: Pilot) -> str:
 
 def _dimension(pilot: Pilot) -> str:
     columns = pilot.model.columns_
-    how = "once encoded" if columns.vectors else "with a flag for each category and gap"
+    how = "once encoded" if columns.vectors else "with a flag for each category and for missing values"
     flags = f", or {pilot.n_columns:,} {how}" * (pilot.n_columns > len(columns.names))
     return (
         f"Feature columns: {len(columns.names):,}{flags}. "

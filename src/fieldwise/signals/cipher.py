@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from statistics import median_low
 
-from fieldwise.errors import InputError
+from fieldwise.core.inputs.settings import require_choice
 from fieldwise.signals.language import LATIN, Language, english
 from fieldwise.signals.naming import UNKNOWN, Naming, decipher_clusters
 
@@ -27,8 +27,7 @@ def decipher(
     >>> print(decipher("Zit zkqof vql sqzt, qfr fgwgrn gf zit hsqzygkd egxsr ztss xl viqz iqr iqhhtftr."))
     The train was late, and nobody on the platform could tell us what had happened.
     """
-    if spaces not in SPACES:
-        raise InputError(f"spaces must be one of {', '.join(SPACES)}, not {spaces!r}.")
+    require_choice("spaces", spaces, SPACES)
     language = language or english()
     pieces, symbols = _split(unicodedata.normalize("NFC", ciphertext), language.letters, spaces == "enciphered")
     sequence = [symbol or "" for piece, symbol in zip(pieces, symbols, strict=True) if symbol or piece not in _IN_WORDS]
@@ -70,7 +69,7 @@ def _split_numbers(text: str) -> tuple[list[str], list[str | None]]:
 
 
 def _has_words(sequence: list[str]) -> bool:
-    """Whether the gaps part words, rather than lines or blocks of equal length."""
+    """Whether the separators part words, rather than lines or blocks of equal length."""
     lengths = [len(list(word)) for is_word, word in groupby(sequence, bool) if is_word][:-1]
     if not lengths:
         return False

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.moments import Moments
 from fieldwise.errors import InputError
-from fieldwise.guard import Verdict, judge
+from fieldwise.guard import StepVerdict, judge
 from fieldwise.signals.context import posteriors_in_context, surprises
 from fieldwise.signals.glyphs import Typeface, print_glyphs
 from fieldwise.signals.language import LATIN, Language, english
@@ -35,7 +35,7 @@ class Reading:
     """Each glyph decided on its own, from its shape and how common the letters are."""
     in_language: bool
     """Whether the page looked like the language. If not, the language played no part."""
-    verdict: Verdict | None = None
+    verdict: StepVerdict | None = None
     """The evidence on which the page's own shapes were kept or dropped."""
 
     def __str__(self) -> str:
@@ -161,7 +161,7 @@ class _Line:
     def losses(self, scores: Array) -> Array:
         return -logsumexp(scores, axis=1)
 
-    def reading(self, scores: Array, verdict: Verdict | None = None) -> Reading:
+    def reading(self, scores: Array, verdict: StepVerdict | None = None) -> Reading:
         texts = self._spell(self.posteriors(scores)), self._spell(self.alone(scores))
         return Reading(*texts, in_language=isinstance(self, _Prose), verdict=verdict)
 

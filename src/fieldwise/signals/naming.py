@@ -20,7 +20,6 @@ _ROUND, _AGREEING = 8, 5  # restarts between looks at whether enough of them agr
 _STEPS, _HOT, _COLD = 12_000, 0.55, 0.22  # temperatures in nats, over the root of the text's length
 _WORD_STEPS, _WORD_HOT, _WORD_WEIGHT = 3_000, 4.0, 1.5
 _HOPELESS = 20.0  # a change that costs this many nats in runs of letters is not worth scoring as words
-_LEAST_GAIN = 0.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Naming:
     @property
     def readable(self) -> bool:
         """Whether the text looks like the language. Below about 50 letters a wrong text can, too."""
-        return self.gain > _LEAST_GAIN
+        return self.gain > 0
 
     def __str__(self) -> str:
         return self.text

@@ -12,8 +12,8 @@ from fieldwise.core.moments import Moments
 _POOLED_WITHIN, _POOLED_BETWEEN = 0.5, 0.4  # how much of a letter's covariance is taken from all letters
 _PRIOR_GLYPHS = 400  # the training faces' noise counts as this many glyphs of each letter on the page
 _FOLDS = (2,) * 7 + (6,)  # one number a round; only the last is worth the cost of more
-_HEDGE = 0.25  # the say that the training faces keep at the end
-_FIRST_DOUBT = 5.0
+_PRIOR_WEIGHT = 0.25  # what the training faces keep at the end
+_FIRST_TEMPERATURE = 5.0
 _NEGLIGIBLE = 1e-3
 
 
@@ -62,10 +62,10 @@ class Shapes:
         faces. Each glyph is scored by what other glyphs taught, so that no mistake confirms itself.
         """
         scores = scores.copy()
-        for doubt, n_folds in zip(np.geomspace(_FIRST_DOUBT, 1, len(_FOLDS)), _FOLDS, strict=True):
-            members = decide(scores / doubt)
+        for temperature, n_folds in zip(np.geomspace(_FIRST_TEMPERATURE, 1, len(_FOLDS)), _FOLDS, strict=True):
+            members = decide(scores / temperature)
             members[members < _NEGLIGIBLE] = 0
             for fold in range(n_folds):
                 scored = np.arange(len(rows)) % n_folds == fold
                 scores[scored] = self.in_face(Moments.of(rows[~scored], members[~scored])).log_densities(rows[scored])
-        return (1 - _HEDGE) * scores + _HEDGE * self.in_any_face().log_densities(rows)
+        return (1 - _PRIOR_WEIGHT) * scores + _PRIOR_WEIGHT * self.in_any_face().log_densities(rows)

@@ -24,13 +24,9 @@ def run(quick: bool = False) -> Study:
     trials = [(k, "without_overlap") for k in offsets] + [(0.5, training) for training in OTHER_TRAININGS]
     found = run_trials(nets, trials, quick)
     ensembles = dict(zip(offsets, found, strict=False))
+    best = {k: UniformClasses(k).map_test().conditional for k in TABULATED}
     table = [
-        Comparison(
-            f"{rate} at K = {k}",
-            UniformClasses(k).map_test().conditional[cell],
-            ensembles[k].conditional[cell],
-            "published: the MAP test",
-        )
+        Comparison(f"{rate} at K = {k}", best[k][cell], ensembles[k].conditional[cell], "published: the MAP test")
         for k in TABULATED
         for rate, cell in RATES.items()
     ]

@@ -20,19 +20,11 @@ SIZES = (10, 20, 50, 200, 1000)
 
 def run(quick: bool = False) -> Study:
     X, y = np.array([[0, 0], [1, 1], [0, 1], [1, 0]]), np.array(["A", "A", "B", "B"])
+    full, independent = MODELS["full covariances"], MODELS["independent"]
     table = [
-        Comparison(
-            "error with both bits",
-            0,
-            1 - clone(MODELS["full covariances"]).fit(X, y).score(X, y),
-            "A: equal; B: unequal",
-        ),
-        Comparison(
-            "error with one bit", None, 1 - clone(MODELS["full covariances"]).fit(X[:, :1], y).score(X[:, :1], y)
-        ),
-        Comparison(
-            "error with the bits taken as independent", None, 1 - clone(MODELS["independent"]).fit(X, y).score(X, y)
-        ),
+        Comparison("error with both bits", 0, 1 - clone(full).fit(X, y).score(X, y), "A: equal; B: unequal"),
+        Comparison("error with one bit", None, 1 - clone(full).fit(X[:, :1], y).score(X[:, :1], y)),
+        Comparison("error with the bits taken as independent", None, 1 - clone(independent).fit(X, y).score(X, y)),
     ]
     errors = np.mean(run_trials(_errors, [(seed,) for seed in range(2 if quick else 50)], quick), axis=0)
     table += [

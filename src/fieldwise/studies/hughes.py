@@ -12,7 +12,7 @@ from fieldwise.studies import Comparison, Study
 
 PRINTED = {(0.6,): (0.48, 0.48), (0.6, 0.6): (0.49, 0.48), (0.6, 0.55): (0.49375, 0.4875), (0.6, 0.5): (0.495, 0.49)}
 DIMENSIONS = (1, 2, 5, 10, 20, 50)
-Rule = Callable[[Array, Array, Array], Array]
+Vote = Callable[[Array, Array, Array], Array]
 
 
 def cell_rule(samples: Array, signs: Array, rows: Array) -> Array:
@@ -25,7 +25,7 @@ def symmetric_rule(samples: Array, signs: Array, rows: Array) -> Array:
     return (2 * rows - 1) @ (signs @ (2 * samples - 1))
 
 
-def training_sets(chances: tuple[float, ...], signs: Array, rule: Rule) -> dict[tuple[int, ...], tuple[float, float]]:
+def training_sets(chances: tuple[float, ...], signs: Array, rule: Vote) -> dict[tuple[int, ...], tuple[float, float]]:
     """Each training set of samples with these signs, by its bits: its probability, and the rule's error after it.
 
     Bit i is one with `chances[i]` in the first class, and zero with that chance in the second. Ties toss a coin.
@@ -41,7 +41,7 @@ def training_sets(chances: tuple[float, ...], signs: Array, rule: Rule) -> dict[
     return found
 
 
-def expected_error(chances: tuple[float, ...], n_samples: int, rule: Rule) -> float:
+def expected_error(chances: tuple[float, ...], n_samples: int, rule: Vote) -> float:
     """With one sample, of either class, or with one of each."""
     return sum(p * error for p, error in training_sets(chances, np.array([1, -1])[:n_samples], rule).values())
 

@@ -73,7 +73,7 @@ def count_gaps(table: Table, features: pa.Table) -> Counter[str]:
 
 
 def gap_notes(source: str, gaps: Counter[str]) -> tuple[str, ...]:
-    """A sentence that counts the gaps, if there are any."""
+    """A sentence that counts those marks, if there are any."""
     counts = ", ".join(f"{count:,} in {name!r}" for name, count in gaps.most_common(3))
     more = f", and more in {len(gaps) - 3} other columns" if len(gaps) > 3 else ""
-    return (f"Marks such as n/a in {source} were read as gaps: {counts}{more}.",) if gaps else ()
+    return (f"Marks such as n/a in {source} were read as missing values: {counts}{more}.",) if gaps else ()

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import GAP_WORDS, category_key, typed_key
+from fieldwise.core.inputs.cells import MISSING_WORDS, category_key, typed_key
 from fieldwise.core.inputs.odd_labels import COLLECTIONS, MANY_NUMBERS, are_measurements, first_joined, unlisted
 from fieldwise.errors import InputError
 from fieldwise.features.notation import parse_number
@@ -25,7 +25,7 @@ from fieldwise.tables.table import Table, cell_text
 from fieldwise.tables.text import Source
 from fieldwise.tables.typing import Typing
 
-DOUBTFUL = GAP_WORDS - {"none", "missing"}
+_PLACEHOLDERS = MISSING_WORDS - {"none", "missing"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class LabelledTable:
     """The rows of a file that have a label."""
 
     features: pa.Table
-    """Numbers as float64 with NaN for gaps, categories and free text as text, and images as bytes."""
+    """Numbers as float64 with NaN for missing values, categories and free text as text, and images as bytes."""
     labels: Array
     """Text as typed. The spellings of one class are merged into its commonest."""
     label: str
@@ -71,7 +71,7 @@ class LabelledTable:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences for the user on what was merged, taken for a gap or left out."""
+        """Sentences for the user on what was merged, taken as missing or left out."""
         merges = (f"{listed(others, ' and ')} taken as the class {name!r}." for name, others in self.merged.items())
         return (*(f"Label {merge}" for merge in merges), *gap_notes(self.table.source, self.gaps), *self.column_notes)
 
@@ -182,7 +182,7 @@ def respell(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
 
 def may_be_class(label: str, classes: Sequence[str]) -> bool:
     """A label such as `NA` or -1 is no label, unless it is one of the classes."""
-    return label in classes or category_key(label) not in DOUBTFUL | {"-1"}
+    return label in classes or category_key(label) not in _PLACEHOLDERS | {"-1"}
 
 
 def refuse_doubtful(table: Table, typed: Array, classes: Iterable[str] = ()) -> None:
@@ -204,7 +204,7 @@ def _refuse_placeholders(table: Table, typed: Array, classes: Iterable[str] = ()
     settled = {category_key(name) for name in classes}
     keys = {text: category_key(text) for text in dict.fromkeys(typed.tolist()) if text is not None}
     every = settled | set(keys.values())
-    doubtful = DOUBTFUL - ({"-", "--"} if "+" in every else set())
+    doubtful = _PLACEHOLDERS - ({"-", "--"} if "+" in every else set())
     if len(every) > 2 and {key for key in every if key.startswith("-")} == {"-1"}:
         doubtful |= {"-1"}
     for text, key in keys.items():

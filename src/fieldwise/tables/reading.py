@@ -79,7 +79,7 @@ def gather(chunks: Iterable[Table]) -> Table:
 
 
 def read_numbers(source: Source, *, rows: bool = False, encoding: str | None = None) -> Array:
-    """A list of numbers, one a line or parted by spaces, semicolons or commas, with NaN for gaps such as `n/a`.
+    """A list of numbers, one a line or parted by spaces, semicolons or commas, with NaN for words such as `n/a`.
 
     A first line without digits is a heading, and `#` starts a comment. Where each line holds one number, a comma in
     it is a decimal mark. With `rows`, a line may hold several, so `60,180` needs other lines to show what is meant.

@@ -108,11 +108,11 @@ class Table:
         return pc.if_else(pc.equal(texts, ""), None, texts)
 
     def numbers(self, name: str, advice: str = "Mend that cell, or empty it.") -> Array:
-        """A column of numbers, with NaN for gaps. Any other text in it is an error that says where."""
+        """A column of numbers, with NaN for missing values. Any other text in it is an error that says where."""
         return self.column(name).numbers(advice)
 
     def try_numbers(self, name: str) -> tuple[Array, Array]:
-        """A column as numbers with NaN for the rest, and the mask of the cells that are neither number nor gap."""
+        """A column as numbers with NaN for the rest, and the mask of the cells that are neither number nor missing."""
         return self.column(name).parsed
 
     def column(self, name: str) -> Column:

@@ -13,7 +13,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 from fieldwise.theory.problem import Problem
 from fieldwise.theory.results import Performance, matrix_text
-from fieldwise.theory.sources import Densities
+from fieldwise.theory.sources import Distributions
 
 _BLOCK_ROWS = 64_000  # sets are drawn together, about this many rows at a time
 
@@ -94,7 +94,7 @@ def simulate(
     """
     blocks = draw_sets(problem, size, mix, n_sets=n_sets, n_test=n_test, random_state=random_state)
     source, n_classes = problem.source, len(problem.classes)
-    if hasattr(classifier, "predict_sets") and isinstance(source, Densities):
+    if hasattr(classifier, "predict_sets") and isinstance(source, Distributions):
         tasks = (delayed(_many_sets)(classifier, sets, n_classes) for sets in blocks)
     else:
         tasks = (

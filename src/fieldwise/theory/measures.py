@@ -9,7 +9,7 @@ from fieldwise.core.inputs.labels import class_codes, read_labels
 from fieldwise.errors import InputError
 from fieldwise.theory.problem import Problem
 from fieldwise.theory.results import Overlap, Performance, jackknife_error
-from fieldwise.theory.sources import Table, sampled_rates
+from fieldwise.theory.sources import ScoredRows, sampled_rates
 
 _TIE = 1e-9  # posteriors this close, relatively, differ only by rounding
 
@@ -54,7 +54,7 @@ def training_sample_measure(problem: Problem, X: Any = None, y: Any = None) -> P
         posteriors, members = posteriors[known], one_hot(class_codes(labels, problem.classes), len(problem.classes))
         if not (len(members) and members.any(axis=1).all()):
             raise InputError(f"The labels must be among the problem's classes, {problem.classes.tolist()}.")
-    elif isinstance(problem.source, Table) and problem.source.labelled:
+    elif isinstance(problem.source, ScoredRows) and problem.source.labelled:
         posteriors, members = normalise(problem.source.held_out * problem.priors), problem.source.members
     else:
         raise InputError("Pass the training set's rows X and their labels y.")

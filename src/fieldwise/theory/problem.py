@@ -20,7 +20,7 @@ from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
 from fieldwise.core.inputs.options import read_priors
 from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.errors import InputError
-from fieldwise.theory.sources import Densities, Density, Table
+from fieldwise.theory.sources import Distribution, Distributions, ScoredRows
 
 _FOLDS = 5
 
@@ -47,7 +47,7 @@ class Problem:
 
     classes: Array
     priors: Array
-    source: Densities | Table = field(repr=False)
+    source: Distributions | ScoredRows = field(repr=False)
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2 or not self.priors.all():
@@ -69,7 +69,7 @@ class Problem:
         """
         named = distributions if isinstance(distributions, Mapping) else dict(enumerate(distributions))
         classes = np.array(list(named))
-        source = Densities([Density(model) for model in named.values()], n_samples, random_state)
+        source = Distributions([Distribution(model) for model in named.values()], n_samples, random_state)
         return cls(classes, read_shares(np.ones(len(classes)) if priors is None else priors, classes, "priors"), source)
 
     @classmethod
@@ -91,7 +91,7 @@ class Problem:
             members = one_hot(class_codes(labels, classes), len(classes))
             if not (members.any(axis=0).all() and members.any(axis=1).all()):
                 raise InputError(f"The labels must hold each of the model's classes, {classes.tolist()}, and no other.")
-        source = Table(X, members, y is not None, held_out, likelihoods)
+        source = ScoredRows(X, members, y is not None, held_out, likelihoods)
         return cls(classes, assumed if priors is None else read_shares(priors, classes, "priors"), source)
 
     @classmethod
@@ -112,7 +112,7 @@ class Problem:
         folds = StratifiedKFold(min(_FOLDS, counts.min()), shuffle=True, random_state=random_state)
         held_out = normalise(cross_val_predict(model, X, codes, cv=folds, method="predict_proba") / counts)
         likelihoods = partial(_likelihoods, model.fit(X, codes).predict_proba, counts)
-        source = Table(X, one_hot(codes, len(classes)), True, held_out, likelihoods)
+        source = ScoredRows(X, one_hot(codes, len(classes)), True, held_out, likelihoods)
         return cls(classes, read_shares(counts if priors is None else priors, classes, "priors"), source)
 
     @classmethod
@@ -129,7 +129,7 @@ class Problem:
         members, rows = one_hot(class_codes(labels, classes), len(classes)), posteriors[known]
         counts = members.sum(axis=0)
         likelihoods = partial(_likelihoods, np.asarray, counts)
-        source = Table(rows, members, True, likelihoods(rows), likelihoods)
+        source = ScoredRows(rows, members, True, likelihoods(rows), likelihoods)
         return cls(classes, read_shares(counts if priors is None else priors, classes, "priors"), source)
 
     def posteriors(self, X: Any) -> Array:

@@ -19,7 +19,7 @@ from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.errors import InputError
 
-Rule: TypeAlias = Callable[[Array], Array]
+DecisionRule: TypeAlias = Callable[[Array], Array]
 
 GROUPS = 50  # for the jackknife
 _LEVELS = expit(np.linspace(-23, 23, 1001))  # quantiles from 1e-10 to 1 - 1e-10, closer together in the tails
@@ -36,7 +36,7 @@ def sampled_rates(decisions: Array, members: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Density:
+class Distribution:
     """One face for SciPy's two generations of distributions and for scikit-learn's density models."""
 
     model: Any
@@ -84,10 +84,10 @@ class Density:
 
 
 @dataclass(frozen=True)
-class Densities:
+class Distributions:
     """A distribution a class. One column is summed or integrated, and several are sampled."""
 
-    densities: Sequence[Density]
+    densities: Sequence[Distribution]
     n_samples: int
     seed: int
 
@@ -102,7 +102,7 @@ class Densities:
         logs = np.column_stack([density.log(rows) for density in self.densities])
         return softmax(np.clip(logs, -1e300, 1e300), axis=1)
 
-    def rates(self, rule: Rule) -> Array:
+    def rates(self, rule: DecisionRule) -> Array:
         if all(density.quantile for density in self.densities):
             if not self.densities[0].is_discrete:
                 return self._integrate(rule)[None]
@@ -137,7 +137,7 @@ class Densities:
         masses = np.column_stack([density.model.pmf(values) for density in self.densities])
         return masses if np.allclose(masses.sum(axis=0), 1) else None
 
-    def _integrate(self, rule: Rule) -> Array:
+    def _integrate(self, rule: DecisionRule) -> Array:
         """Integrate against each distribution function, and halve the cells in which the rule still jumps.
 
         General quadrature can step over a jump or a narrow class. Here every class lays down its own quantiles.
@@ -158,7 +158,7 @@ class Densities:
 
 
 @dataclass(frozen=True)
-class Table:
+class ScoredRows:
     """Rows with posteriors from a model that did not train on them."""
 
     X: Any
@@ -169,7 +169,7 @@ class Table:
     """The rows' likelihoods."""
     likelihoods: Callable[[Any], Array]
 
-    def rates(self, rule: Rule) -> Array:
+    def rates(self, rule: DecisionRule) -> Array:
         return sampled_rates(rule(self.held_out), self.members)
 
     def draw(self, training: Array, test: Array, n_sets: int, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.kernels.compiled import kernel
 
-_IMAGINED_STEPS = 10.0  # from each class, as the sequence goes on the whole; they steady the rarer classes
+_PRIOR_STEPS = 10.0  # a prior pseudo-count of transitions from each class, which steadies the rarer ones
 _BALANCING_ROUNDS = 20
 LEAST = 1e-9
 
@@ -25,15 +25,15 @@ def smoothed(proba: Array, transitions: Array, shares: Array) -> Array:
 
 
 def transitions_from(steps: Array, shares: Array) -> Array:
-    """Chances from the steps between neighbouring rows' own probabilities, under which the classes keep their `shares`.
+    """Transition probabilities from the `steps` between neighbouring rows, with `shares` as stationary distribution.
 
     This understates the order, on purpose. Where the columns change slowly, so do the errors, and Baum-Welch takes
     them for long runs of one class: on daily weather it lost ten points.
     """
     seen = normalise(steps.sum(axis=0) + shares)
     by_chance = normalise(steps.sum(axis=1)) @ seen
-    stay = max(np.trace(steps) - by_chance * steps.sum(), 0) / ((1 - by_chance) * steps.sum() + _IMAGINED_STEPS)
-    transitions = steps + _IMAGINED_STEPS * (stay * np.eye(len(shares)) + (1 - stay) * seen) + LEAST
+    stay = max(np.trace(steps) - by_chance * steps.sum(), 0) / ((1 - by_chance) * steps.sum() + _PRIOR_STEPS)
+    transitions = steps + _PRIOR_STEPS * (stay * np.eye(len(shares)) + (1 - stay) * seen) + LEAST
     for _ in range(_BALANCING_ROUNDS):
         transitions = normalise(transitions * (shares + LEAST) / (shares @ transitions))
     return transitions

@@ -1,4 +1,4 @@
-"""Three rival readings of a stream, followed step by step, and the evidence for each.
+"""Three hypotheses on a stream, called readings: no shift, a shift of the columns, and a shift of each class.
 
 Each reading moves a row back to where it would have lain among the labelled rows, and asks the frozen model. So the
 labels stay in charge of the rule, and the stream only says how it has moved.
@@ -20,7 +20,7 @@ AS_IT_IS = np.array([1.0, 0.0, 0.0])
 STEP = 50  # rows between updates
 KEPT = 0.75  # of the past at each step: a row's weight halves in 120 rows
 _LEAST_ROWS = 5.0  # a class's mean always counts as this many, so a few strays cannot carry off an absent class
-_MOST_OWN_SAY, _CLEAR_LEAD = 0.7, 0.2
+_MAX_OWN_WEIGHT, _CLEAR_LEAD = 0.7, 0.2
 
 # Log odds, fitted on streams from many data sets and checked on each with that data set left out.
 _PRIOR_ODDS = np.array([0.0, -1.3, -1.4])
@@ -95,12 +95,12 @@ class Drift:
         """The soft labels from which the classes' means will learn, given each reading's probabilities.
 
         A mistake in those means could feed on itself. So the two simpler readings, which take no cue from them, have
-        the whole say while they fit as well as the third, and never less than a part of it.
+        all the weight while they fit as well as the third, and never less than a part of it.
         """
         simple = normalise(self.weights[:2])
         lead = max(simple @ self.excess[:2].clip(0) - max(self.excess[2], 0), 0)
-        own_say = _MOST_OWN_SAY * min(lead / _CLEAR_LEAD, 1)
-        return own_say * (beliefs + proba[2]) / 2 + (1 - own_say) * (simple[0] * proba[0] + simple[1] * proba[1])
+        own = _MAX_OWN_WEIGHT * min(lead / _CLEAR_LEAD, 1)
+        return own * (beliefs + proba[2]) / 2 + (1 - own) * (simple[0] * proba[0] + simple[1] * proba[1])
 
 
 class Readings:

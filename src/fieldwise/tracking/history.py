@@ -41,7 +41,7 @@ class Alarm:
 def running_forecast(confidence: Array, uncertainty: Uncertainty) -> tuple[float, float, float]:
     """The accuracy and its interval in closed form, which is quick enough for every step.
 
-    The luck of the rows is added on the arcsine scale, where it is the same at any accuracy.
+    The sampling error of the rows is added on the arcsine scale, where it is the same at any accuracy.
     """
     scores = scipy.special.ndtri((1 + LEVEL) / 2) * np.array([0, -1, 1])
     angles = np.arcsin(np.sqrt(uncertainty.accuracy_at(float(confidence.mean()), scores)))

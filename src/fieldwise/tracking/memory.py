@@ -11,7 +11,7 @@ from fieldwise.core.neighbours import keep_nearest, nearest
 
 WINDOW, MOST_TAUGHT = 400, 200
 NEIGHBOURS = 5
-LEAST_GAP = 1e-3  # squared distances below this are rounding
+LEAST_DISTANCE = 1e-3  # squared distances below this are rounding
 _TAUGHT_STRENGTH = 8.0
 
 
@@ -60,7 +60,7 @@ class Memory:
         """The slots that hold one."""
         return self.window + np.flatnonzero(self.strengths[self.window :] > 0)
 
-    def squared_gaps(self, placed: Array) -> Array:
+    def squared_distances(self, placed: Array) -> Array:
         """The squared distance from each placed row to the nearest answer."""
         return nearest(placed, self.placed[self.answers], 1)[1][:, 0]
 
@@ -77,12 +77,8 @@ class Memory:
             same = np.flatnonzero((keys == key) & (self.strengths > 0))
             if not len(same) or same[-1] < self.window:
                 slot = self.window + self.n_taught % (len(self.values) - self.window)
-                self.values[slot], self.placed[slot], self.strengths[slot], keys[slot] = (
-                    values[row],
-                    placed[row],
-                    0,
-                    key,
-                )
+                self.values[slot], self.placed[slot] = values[row], placed[row]
+                self.strengths[slot], keys[slot] = 0, key
                 same, self.n_taught = np.r_[same, slot], self.n_taught + 1
             twins = repeats or self.strengths[same[-1]] > _TAUGHT_STRENGTH or np.sum(keys[: self.window] == key) > 1
             earlier = self.strengths[same[-1]] * twins
@@ -114,7 +110,7 @@ def _recall(
                     distance += (rows[row, axis] - placed[slot, axis]) ** 2
                 if distance < distances[-1]:
                     keep_nearest(slots, distances, slot, distance)
-        gap, total = gaps[row] + LEAST_GAP, 1.0
+        gap, total = gaps[row] + LEAST_DISTANCE, 1.0
         for rank in range(len(slots)):
             weight = strengths[slots[rank]] * (gap / (gap + distances[rank])) ** 4
             total += weight

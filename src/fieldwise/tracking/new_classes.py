@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.keys import row_keys
 from fieldwise.core.neighbours import nearest
-from fieldwise.tracking.memory import LEAST_GAP
+from fieldwise.tracking.memory import LEAST_DISTANCE
 
 MOST_EXAMPLES = 50
 
@@ -30,13 +30,13 @@ class NewClasses:
             kept[np.flatnonzero(kept & (labels == name))[:-MOST_EXAMPLES]] = False
         return NewClasses(values[kept], placed[kept], labels[kept])
 
-    def claims(self, placed: Array, gaps: Array) -> Array:
+    def claims(self, placed: Array, to_labelled: Array) -> Array:
         """Each row's probability of each new class, by inverse distance weighting.
 
-        `gaps` are the rows' squared distances to the nearest row that is known to be of a labelled class.
+        `to_labelled` are the rows' squared distances to the nearest row that is known to be of a labelled class.
         """
         to_classes = [nearest(placed, self.placed[self.labels == name], 1)[1][:, 0] for name in self.classes]
-        distances = np.column_stack([gaps, *to_classes]) + LEAST_GAP
+        distances = np.column_stack([to_labelled, *to_classes]) + LEAST_DISTANCE
         return normalise((distances.min(axis=1, keepdims=True) / distances) ** 4)[:, 1:]
 
     @cached_property

@@ -63,20 +63,20 @@ class Reference(Caching):
     def place(self, points: Array) -> Array:
         return (points @ self.metric).astype(np.float32)
 
-    def squared_gaps(self, placed: Array) -> Array:
+    def squared_distances(self, placed: Array) -> Array:
         """The squared distance from each placed row to the nearest labelled one."""
         return self._search.nearest(placed, 1)[1][:, 0]
 
     def values_at(self, points: Array, values: Array) -> Array:
-        """Several versions of the same rows, whose numbers and vectors have been moved to `points`. Gaps stay gaps."""
+        """Several versions of the same rows, whose numbers and vectors have been moved to `points`. NaN stays NaN."""
         encoding, moved = self.frozen.encoding, np.repeat(values[None], len(points), axis=0)
         numbers = encoding.expand(points[..., : self.n_numbers] * encoding.scale + encoding.centre)
         moved[..., encoding.numbers] = np.where(np.isnan(values[:, encoding.numbers]), np.nan, numbers)
         points = points[..., encoding.first_of_vectors :]
         for vector in encoding.vectors:
             own, points = np.split(points, [len(vector.centre)], axis=-1)
-            gaps = np.isnan(values[:, vector.span])
-            moved[..., vector.span] = np.where(gaps, np.nan, own * vector.scale + vector.centre)
+            missing = np.isnan(values[:, vector.span])
+            moved[..., vector.span] = np.where(missing, np.nan, own * vector.scale + vector.centre)
         return moved
 
     @cached_property

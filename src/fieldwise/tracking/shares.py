@@ -1,4 +1,4 @@
-"""Follow the class shares of a stream whose classes look as they did."""
+"""Follow label shift: the class shares of a stream whose classes look as they did."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.shares import likeliest_shares
 
 _PRIOR_ODDS = -2.5
-_MOST_SAY = 0.7  # the estimate lags behind the stream, so it never rules a class out
+_MAX_WEIGHT = 0.7  # the estimate lags behind the stream, so it never rules a class out
 _MOST_EXCESS, _MOST_MISFIT = 0.15, 0.8  # beyond these the rows have drifted, and a drift passes for new shares
 
 
@@ -47,7 +47,7 @@ class Shares:
         if (misfit := test.mismatch(values[self.plain.any(axis=1)]).misfit) < _MOST_MISFIT:
             usual = np.average(test.held_out, axis=0, weights=test.labelled.weights) + 1e-9
             found = likeliest_shares(plain, usual, 0.5 * len(usual) * (1 + len(plain) / len(members)))
-            self.ratios += _MOST_SAY * changed(max(misfit, 0)) * (found / usual - 1)
+            self.ratios += _MAX_WEIGHT * changed(max(misfit, 0)) * (found / usual - 1)
 
     def check(self, slots: slice, excess: float) -> None:
         """Use the estimate only while it makes the latest rows likelier than the labelled shares do."""

@@ -101,9 +101,9 @@ class Stream:
 
         def block(rows: slice) -> tuple[Array, Array]:
             proba, distance, _ = readings.read(values[rows], points := self.frozen.encoding.points(values[rows]))
-            placed, gaps = self._located(points)
-            shown = self._shown(self._beliefs(proba, placed, gaps))
-            return self._claimed(self._reshared(shown), self._novelty(distance), placed, gaps)[:2]
+            placed, to_labelled = self._located(points)
+            shown = self._shown(self._beliefs(proba, placed, to_labelled))
+            return self._claimed(self._reshared(shown), self._novelty(distance), placed, to_labelled)[:2]
 
         readings = self._readings
         proba, novelty = zip(*map_blocks(block, len(values), _BLOCK), (self.shown[:0], np.empty(0)), strict=True)
@@ -214,10 +214,10 @@ class Stream:
         slots, in_step = (slice(self.rows % size, self.rows % size + len(values)) for size in (window, step))
         points = self.frozen.encoding.points(values)
         proba, distance, excess = self._readings.read(values, points)
-        placed, gaps = self._located(points)
-        beliefs = self._beliefs(proba, placed, gaps, slots.start, not self._falls_back)
+        placed, to_labelled = self._located(points)
+        beliefs = self._beliefs(proba, placed, to_labelled, slots.start, not self._falls_back)
         shown = self._in_context(self._shown(beliefs), priors)
-        shown, novelty, labelled = self._claimed(shown, self._novelty(distance), placed, gaps)
+        shown, novelty, labelled = self._claimed(shown, self._novelty(distance), placed, to_labelled)
         self.threshold, self.max_error = self._threshold(policy), policy.max_error
         decisions = policy.decide(shown, self.threshold, novelty > 1, self._unreadable(values))
         self.memory.values[slots], self.shown[slots], self.rejected[slots] = values, shown, decisions["rejected"]
@@ -260,9 +260,9 @@ class Stream:
     def _follow_drift(self, values: Array) -> None:
         """A row that a new class has claimed has no soft label, and says nothing of how the others have moved."""
         points, numbers = self.frozen.encoding.points(values), self.frozen.encoding.numbers
-        # A gap stands at the labelled rows' median, which would pass for a drift back to them.
-        gaps = np.isnan(values[:, numbers])
-        np.copyto(points[:, : len(numbers)], self.drift.columns.means[:, : len(numbers)], where=gaps)
+        # A missing value stands at the labelled rows' median, which would pass for a drift back to them.
+        missing = np.isnan(values[:, numbers])
+        np.copyto(points[:, : len(numbers)], self.drift.columns.means[:, : len(numbers)], where=missing)
         if (own := self.soft_labels.any(axis=1)).any():
             self.drift = self.drift.after(points[own], self.soft_labels[own], self.indicators[own], self.reference.axes)
 
@@ -320,11 +320,13 @@ class Stream:
 
     def _located(self, points: Array) -> tuple[Array, Array]:
         placed = self._place(points)
-        return placed, self.reference.squared_gaps(placed)
+        return placed, self.reference.squared_distances(placed)
 
-    def _beliefs(self, proba: Array, placed: Array, gaps: Array, first_slot: int = 0, remember: bool = False) -> Array:
+    def _beliefs(
+        self, proba: Array, placed: Array, to_labelled: Array, first_slot: int = 0, remember: bool = False
+    ) -> Array:
         mixed = self._weighed(np.einsum("r,rik->ik", self.weights, proba))
-        return self.memory.consult(placed, gaps, mixed, first_slot, remember)
+        return self.memory.consult(placed, to_labelled, mixed, first_slot, remember)
 
     def _reshared(self, proba: Array) -> Array:
         return proba if self.new_shares is None or self._falls_back else self.new_shares.weigh(proba)
@@ -336,11 +338,13 @@ class Stream:
             found = np.where(np.isnan(priors[:, :1]), found, under_priors(proba, self.shares, priors))
         return found if self.chain is None else self.chain.follow(found, self.shares)
 
-    def _claimed(self, proba: Array, novelty: Array, placed: Array, gaps: Array) -> tuple[Array, Array, Array | bool]:
-        """Probabilities and novelty once new classes have had their say, and which rows they leave to the others."""
+    def _claimed(
+        self, proba: Array, novelty: Array, placed: Array, to_labelled: Array
+    ) -> tuple[Array, Array, Array | bool]:
+        """Probabilities and novelty after the new classes' claims, and which rows they leave to the others."""
         if self.new_classes is None:
             return proba, novelty, True
-        claims = self.new_classes.claims(placed, np.minimum(gaps, self.memory.squared_gaps(placed)))
+        claims = self.new_classes.claims(placed, np.minimum(to_labelled, self.memory.squared_distances(placed)))
         left = np.maximum(1 - claims.sum(axis=1, keepdims=True), 0)
         proba = self._widened(left * proba)
         proba[:, np.searchsorted(self.classes, self.new_classes.classes)] = claims

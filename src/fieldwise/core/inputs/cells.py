@@ -1,4 +1,4 @@
-"""What a single cell means: a gap, a number or a category."""
+"""What a single cell means: a missing value, a number or a category."""
 
 import datetime
 import math
@@ -14,11 +14,11 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 
 # How people and spreadsheets write "no value" among numbers, in lower case.
-GAP_WORDS = frozenset(
+MISSING_WORDS = frozenset(
     {"", "?", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "n.a.", "nan", "null", "none", "missing"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-GAPS_AMONG_WORDS = tuple(sorted(GAP_WORDS - {"", "none", "-", "--"}))  # these are often categories
+GAPS_AMONG_WORDS = tuple(sorted(MISSING_WORDS - {"", "none", "-", "--"}))  # these are often categories
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -32,8 +32,8 @@ def is_gap(value: Any) -> bool:
 
 
 def as_number(value: Any) -> float | None:
-    """The cell as a number, NaN if it is a gap, or None if it is other text."""
-    if is_gap(value) or (isinstance(value, str) and value.strip().casefold() in GAP_WORDS):
+    """The cell as a number, NaN if it is missing, or None if it is other text."""
+    if is_gap(value) or (isinstance(value, str) and value.strip().casefold() in MISSING_WORDS):
         return math.nan
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()
@@ -65,7 +65,7 @@ def typed_key(value: Any) -> str:
 
 
 def as_cells(values: Any) -> Array:
-    """A list, array, series or one-column frame as an array, with no gap turned into text."""
+    """A list, array, series or one-column frame as an array, with no missing value turned into text."""
     wrapped = nw.from_native(values, allow_series=True, eager_only=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame) and wrapped.shape[1] == 1:
         wrapped = wrapped[:, 0]

@@ -39,7 +39,7 @@ class PipelineInput:
         return cls(columns, encoding, expected_columns(pipeline, columns), idle, constants)
 
     def __call__(self, values: Array) -> Any:
-        """A pipeline need not expect a gap where the labelled rows had none, so such a gap gets the median."""
+        """A pipeline need not expect a missing value where the labelled rows had none, so that gets the median."""
         values, encoding = values.copy(), self.encoding
         values[:, self.idle] = self.constants
         full = ~np.isin(encoding.numbers, encoding.flag_columns)
@@ -52,7 +52,7 @@ class PipelineInput:
 
 @dataclass(frozen=True)
 class OwnEstimator:
-    """A pipeline gets the feature columns as they were given. Any other classifier gets numbers with no gaps."""
+    """A pipeline gets the feature columns as they were given. Any other classifier gets numbers, with none missing."""
 
     model: Any
     pipeline_input: PipelineInput | None

@@ -48,8 +48,8 @@ class TrainedModel:
     n_classes: int
     typical: Array
     lost: Array
-    """The columns that the field has lost are held at their `typical` values, which also fill gaps that it refuses."""
-    takes_gaps: bool = True
+    """The columns that the field has lost are held at their `typical` values, as is any NaN that it refuses."""
+    takes_missing: bool = True
 
     @classmethod
     def wrap(cls, estimator: Any, columns: Columns, classes: Array, labelled: Array, used: Array) -> "TrainedModel":
@@ -60,11 +60,11 @@ class TrainedModel:
         try:
             trained.scores(np.where(columns.is_text, labelled[:1], np.nan))
         except _REFUSALS:
-            return replace(trained, takes_gaps=False)
+            return replace(trained, takes_missing=False)
         return trained
 
     def scores(self, values: Array) -> Array:
-        filled = self.lost | (np.isnan(values) & ~self.columns.is_text & (not self.takes_gaps))
+        filled = self.lost | (np.isnan(values) & ~self.columns.is_text & (not self.takes_missing))
         values = np.where(filled, self.typical, values).clip(-LARGEST, LARGEST)
         scores = np.full((len(values), self.n_classes), np.log(FLOOR / 2))
         if len(values):
@@ -148,7 +148,7 @@ def _class_positions(model: Any, classes: Array) -> Array:
 
 
 def _with_its_categories(columns: Columns, model: Any) -> Columns:
-    """Add the categories that its encoders know and the labelled rows lack, or they would reach it as gaps."""
+    """Add the categories that its encoders know and the labelled rows lack, or they would reach it as missing."""
     lists = list(_encoded_categories(model))
 
     def widened(kind: Category) -> Category:

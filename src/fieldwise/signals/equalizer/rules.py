@@ -13,13 +13,13 @@ from fieldwise.signals.equalizer.levels import LOCKED_MISS
 
 RULES = ("lucky", "lms", "rls", "fixed")
 UNKNOWN, REJECTED = -1, -2  # in place of a known symbol: learn from the decision, or learn nothing
-WINDOW = 256  # symbols to a verdict on the lock
+WINDOW = 256  # symbols between checks of the lock
 _LEAST_SWING = 0.25  # a silent line rests on one level, and that is no lock
 _LARGEST_INVERSE = 1e4
 
 
-class Rule(NamedTuple):
-    """A rule's settings, and the arrays that it changes in place."""
+class UpdateRule(NamedTuple):
+    """An update rule's settings, and the arrays that it changes in place."""
 
     number: int
     levels: int
@@ -36,7 +36,7 @@ class Rule(NamedTuple):
 
 @kernel
 def run_while_locked(
-    rule: Rule, samples: Array, known: Array, values: Array, symbols: Array, done: int
+    rule: UpdateRule, samples: Array, known: Array, values: Array, symbols: Array, done: int
 ) -> tuple[int, bool]:
     """Fill `values` and `symbols`, `done` symbols into the stream. Return how many, and whether lock was lost there."""
     start = 0
@@ -93,7 +93,7 @@ def _decide(value: float, known: int, levels: int) -> tuple[float, float, float]
 
 
 @kernel
-def _lucky(rule: Rule, samples: Array, known: Array, values: Array, symbols: Array) -> None:
+def _lucky(rule: UpdateRule, samples: Array, known: Array, values: Array, symbols: Array) -> None:
     """Count the sign of each error times that of each decision around it. A full counter steps its tap and clears."""
     weights, counters, n = rule.weights, rule.counters, len(rule.weights)
     decisions, errors = np.empty(n + len(values), np.int32), np.empty(n + len(values), np.int32)
@@ -118,7 +118,7 @@ def _lucky(rule: Rule, samples: Array, known: Array, values: Array, symbols: Arr
 
 
 @kernel
-def _lms(rule: Rule, samples: Array, known: Array, values: Array, symbols: Array) -> None:
+def _lms(rule: UpdateRule, samples: Array, known: Array, values: Array, symbols: Array) -> None:
     """Move the weights against the error times the samples.
 
     Each move is made one symbol late, in the same pass as the next output, and that output is corrected for it by
@@ -144,7 +144,7 @@ def _lms(rule: Rule, samples: Array, known: Array, values: Array, symbols: Array
 
 
 @kernel
-def _rls(rule: Rule, samples: Array, known: Array, values: Array, symbols: Array) -> None:
+def _rls(rule: UpdateRule, samples: Array, known: Array, values: Array, symbols: Array) -> None:
     """Keep the weights at the least-squares fit to the past, which fades by `forget` a symbol."""
     weights, inverse, n = rule.weights, rule.inverse, len(rule.weights)
     gain = np.empty(n)
@@ -172,15 +172,3 @@ def _rls(rule: Rule, samples: Array, known: Array, values: Array, symbols: Array
         for i in range(n):
             for j in range(n):
                 inverse[i, j] = (inverse[i, j] - gain[i] * gain[j]) / forget
-
-
-@kernel
-def append_scaled(kept: Array, received: Array, offset: float, gain: float) -> Array:
-    """`kept`, followed by `(received - offset) * gain`, in one pass."""
-    samples = np.empty(len(kept) + len(received))
-    for i in range(len(kept)):
-        samples[i] = kept[i]
-    rest = samples[len(kept) :]
-    for i in range(len(received)):
-        rest[i] = (received[i] - offset) * gain
-    return samples

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.settings import require_choice
 from fieldwise.errors import InputError
 from fieldwise.guard import Guard
 from fieldwise.signals.equalizer import rules, starts
 from fieldwise.signals.equalizer.levels import MAX_LEVELS, amplitudes, mean_power, misses, nearest
-from fieldwise.signals.equalizer.rules import REJECTED, RULES, UNKNOWN, WINDOW, Rule
+from fieldwise.signals.equalizer.rules import REJECTED, RULES, UNKNOWN, WINDOW, UpdateRule
 
 MAX_TAPS = 511
 MIN_TRAINING = 8
@@ -64,8 +65,7 @@ class Equalizer:
             raise InputError(f"levels must be a whole number from 2 to {MAX_LEVELS}, not {levels}.")
         if taps not in range(1, MAX_TAPS + 1, 2):
             raise InputError(f"taps must be an odd number from 1 to {MAX_TAPS}, not {taps}.")
-        if rule not in RULES:
-            raise InputError(f"rule must be one of {', '.join(RULES)}, not {rule!r}.")
+        require_choice("rule", rule, RULES)
         if not (step is None or 0 < step < 1) or not counter >= 1 or not 0.5 <= forget <= 1:
             raise InputError("step must lie between 0 and 1, forget between 0.5 and 1, and counter must be 1 or more.")
         self.levels, self.rule, self.counter, self.forget = int(levels), rule, int(counter), float(forget)
@@ -98,7 +98,7 @@ class Equalizer:
         """The spans of symbols, each from its first to one past its last, that were decided out of lock."""
         self._done = self._judged = 0
         self._samples, self._known = np.zeros(WINDOW + n // 2), np.empty(0, np.int8)
-        self._rule = Rule(
+        self._rule = UpdateRule(
             RULES.index(self.rule),
             self.levels,
             0.0 if self.rule == "fixed" else float(self.step),
@@ -185,7 +185,7 @@ class Equalizer:
 
     def _extended(self, received: Array) -> Array:
         """The last window's samples, those that wait, and these."""
-        return rules.append_scaled(self._samples, received, self.offset, self._gain)
+        return np.concatenate([self._samples, (received - self.offset) * self._gain])
 
     def _filter(self, known: Array, values: Array, symbols: Array) -> None:
         """Decide every symbol whose samples are in, and keep only the samples that are still needed."""

@@ -179,18 +179,17 @@ def _child(node: int, mark: int) -> int:
 @kernel
 def _read_mark(steps: Array, n: int, path: Any, fist: Any) -> int:
     value, node, state = path.value, path.node, path.state
-    doubt = 2 * np.sqrt(fist.covariance[DOT, DOT])
+    margin = 2 * np.sqrt(fist.covariance[DOT, DOT])
     unlisted = -1.0 if node == 0 else 0.0
-    if value < fist.means[DASH] + doubt:
+    if value < fist.means[DASH] + margin:
         fit = _fit(fist, DOT, value) + unlisted
         n = _add(steps, n, path, DOT, _child(node, DOT), state, fit)
         if node > 3 and node % 4 == 0:  # one dot too many in a run of them
             n = _add(steps, n, path, IGNORED, node, state, fit + np.log(fist.faults))
-    if value > fist.means[DOT] - doubt:
+    if value > fist.means[DOT] - margin:
         n = _add(steps, n, path, DASH, _child(node, DASH), state, _fit(fist, DASH, value) + unlisted)
-    if node == _ROOT and (
-        value < fist.means[DOT] - 1.0 - doubt / 4 or value > fist.means[DASH] + 1.0
-    ):  # a click, or tuning up
+    is_click, is_tuning = value < fist.means[DOT] - 1.0 - margin / 4, value > fist.means[DASH] + 1.0
+    if node == _ROOT and (is_click or is_tuning):
         n = _add(steps, n, path, IGNORED, node, state, _LOG_CARRIER)
     return n
 
@@ -202,12 +201,12 @@ def _read_space(steps: Array, n: int, path: Any, fist: Any, log_probs: Array, fo
         return _add(steps, n, path, IGNORED, node, state, _LOG_STRAY)
     symbol = _SYMBOL_AT[node]
     letter, after = log_probs[state, symbol], following[state, symbol]
-    doubt = 2 * np.sqrt(fist.covariance[LETTER_GAP, LETTER_GAP])
-    if value < means[LETTER_GAP] + doubt:
+    margin = 2 * np.sqrt(fist.covariance[LETTER_GAP, LETTER_GAP])
+    if value < means[LETTER_GAP] + margin:
         n = _add(steps, n, path, GAP, node, state, _fit(fist, GAP, value))
-    if means[GAP] - doubt < value < means[WORD_GAP] + doubt:
+    if means[GAP] - margin < value < means[WORD_GAP] + margin:
         n = _add(steps, n, path, LETTER_GAP, _ROOT, after, letter + _fit(fist, LETTER_GAP, value))
-    if value > means[LETTER_GAP] - doubt:
+    if value > means[LETTER_GAP] - margin:
         role, fit = WORD_GAP, _fit(fist, WORD_GAP, value)
         if value > means[WORD_GAP] and fit < _LOG_PAUSE:
             role, fit = PAUSE, _LOG_PAUSE

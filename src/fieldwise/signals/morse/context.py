@@ -16,8 +16,7 @@ from fieldwise.signals.morse.code import CODES, UNKNOWN
 SYMBOLS = [*CODES, UNKNOWN]
 # Three more symbols end a word, one for each kind of word that may follow.
 FIRST_SPACE, N_KINDS = len(SYMBOLS), 3
-_PLAIN, _RADIO, _LANGUAGE = range(N_KINDS)
-_NEXT_KIND = np.array([[0.8, 0.1, 0.1], [0.25, 0.5, 0.25], [0.04, 0.04, 0.92]])
+_NEXT_KIND = np.array([[0.8, 0.1, 0.1], [0.25, 0.5, 0.25], [0.04, 0.04, 0.92]])  # plain, radio, language
 _ORDER = 4
 _SURPRISE = 0.03  # the share of a language's characters that are drawn as plain ones
 

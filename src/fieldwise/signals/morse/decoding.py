@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.settings import require_choice
 from fieldwise.errors import InputError
 from fieldwise.signals.language import Language, english
 from fieldwise.signals.morse.beam import likeliest_roles
@@ -29,8 +30,7 @@ def decode(durations: ArrayLike, method: str = "hmm", language: Language | bool 
     >>> decode([-900, 60, -60, 180, -100, -80, 180])
     'AT'
     """
-    if method not in METHODS:
-        raise InputError(f"The method must be one of {', '.join(METHODS)}, not {method!r}.")
+    require_choice("method", method, METHODS)
     durations = _alternating(durations)
     if not len(durations):
         return ""

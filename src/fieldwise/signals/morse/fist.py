@@ -110,9 +110,9 @@ def log_density(miss: float, variance: float) -> float:
 def observe(fist: Any, role: int, value: float) -> None:
     """Learn from one log duration in a known role. An outlier counts for less."""
     miss = value - fist.means[role]
-    doubt, scatter = fist.covariance[role, role], fist.scatter[role]
-    trust = (_DEGREES + 1) / (_DEGREES + miss * miss / (doubt + scatter))
-    total = doubt + scatter / min(trust, 1.0)
+    variance, scatter = fist.covariance[role, role], fist.scatter[role]
+    trust = (_DEGREES + 1) / (_DEGREES + miss * miss / (variance + scatter))
+    total = variance + scatter / min(trust, 1.0)
     c = fist.covariance
     column = (c[0, role], c[1, role], c[2, role], c[3, role], c[4, role])
     for i in range(5):
@@ -120,9 +120,9 @@ def observe(fist: Any, role: int, value: float) -> None:
         for j in range(5):
             c[i, j] += fist.drift - column[i] * column[j] / total
         c[i, i] += _HABIT_DRIFT * fist.drift
-    unexplained = 1 - doubt / total
+    unexplained = 1 - variance / total
     fist.seen[role] = min(fist.seen[role] + 1, _MEMORY)
-    sample = trust * ((miss * unexplained) ** 2 + doubt * unexplained)
+    sample = trust * ((miss * unexplained) ** 2 + variance * unexplained)
     fist.scatter[role] = max(scatter + (sample - scatter) / fist.seen[role], _LEAST_SCATTER)
 
 

@@ -46,8 +46,8 @@ def find_marks(signal: Array, frame: float) -> Array:
 def _search(channel: Channel, timing: Timing, pool: int) -> Marks:
     """Search in coarser frames, each of `pool` fine ones."""
     whole = len(channel.signal) // pool * pool
-    signal, noise, level, doubt = (values[:whole].reshape(-1, pool).mean(axis=1) for values in channel)
-    marks = best_marks(Channel(signal, noise / pool, level, doubt), timing)
+    signal, noise, level, level_variance = (values[:whole].reshape(-1, pool).mean(axis=1) for values in channel)
+    marks = best_marks(Channel(signal, noise / pool, level, level_variance), timing)
     return Marks(*(values * pool for values in marks))
 
 

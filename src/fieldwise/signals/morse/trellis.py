@@ -21,7 +21,7 @@ class Channel(NamedTuple):
     signal: Array
     noise: Array  # the variance of one frame
     level: Array  # the amplitude that a mark would have here
-    doubt: Array  # the variance of a mark's complex amplitude about that level
+    level_variance: Array  # the variance of a mark's complex amplitude about that level
 
     def running_sums(self) -> tuple[Array, Array]:
         """The sums, up to each frame, of the signal over the noise and of one over the noise."""
@@ -51,7 +51,7 @@ def best_marks(channel: Channel, timing: Timing) -> Marks:
     """The likeliest marks, or none where noise alone explains the signal better."""
     sums, precisions = channel.running_sums()
     gains = np.empty((len(sums), len(timing.lengths)), dtype=np.float32)
-    mark_gains(sums, precisions, channel.level, channel.doubt, timing.lengths, gains)
+    mark_gains(sums, precisions, channel.level, channel.level_variance, timing.lengths, gains)
     began, arrived, ended = np.full((3, len(sums), timing.marks.shape[1]), NEVER, dtype=np.float32)
     idle = np.zeros(len(sums), dtype=np.float32)
     marks, spaces = timing.marks.astype(np.float32), timing.spaces.astype(np.float32)
@@ -79,7 +79,9 @@ def best_marks(channel: Channel, timing: Timing) -> Marks:
 
 
 @kernel
-def mark_gains(sums: Array, precisions: Array, level: Array, doubt: Array, lengths: Array, gains: Array) -> None:
+def mark_gains(
+    sums: Array, precisions: Array, level: Array, level_variance: Array, lengths: Array, gains: Array
+) -> None:
     """The log odds of a mark against noise, for each last frame and each length. The amplitude is Rician."""
     for end in range(len(sums)):
         for column in range(len(lengths)):
@@ -89,7 +91,7 @@ def mark_gains(sums: Array, precisions: Array, level: Array, doubt: Array, lengt
                 continue
             total, precision = sums[end] - sums[start], precisions[end] - precisions[start]
             energy = (total.real**2 + total.imag**2) / precision
-            expected, spread = level[(start + end) // 2], 1 + doubt[(start + end) // 2] * precision
+            expected, spread = level[(start + end) // 2], 1 + level_variance[(start + end) // 2] * precision
             expected *= expected * precision
             if energy < 1.0 or energy < 0.1 * expected:
                 continue

@@ -156,7 +156,7 @@ def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
 
 
 def _is_finite(numbers: pa.ChunkedArray) -> bool:
-    """Arrow also reads `NaN` and `inf`, which are marks for gaps and are counted as text."""
+    """Arrow also reads `NaN` and `inf`, which stand for missing values and are counted as text."""
     return math.isfinite(pc.sum(numbers, min_count=0).as_py())
 
 

@@ -51,8 +51,8 @@ def has_parquet(folder: Path) -> bool:
 def parquet_keys(path: Path) -> dict[Path, dict[str, str | None]]:
     """Each file with its partition keys: `town=Bonn/part.0` has Bonn in the column town. They are text, as typed."""
     own = {file: _keys(Path(os.path.relpath(file, path))) for file in parquet_files(path)}
-    gaps = dict.fromkeys(key for keys in own.values() for key in keys)
-    return {file: gaps | {key: text for key, text in keys.items() if text != _NO_KEY} for file, keys in own.items()}
+    missing = dict.fromkeys(key for keys in own.values() for key in keys)
+    return {file: missing | {key: text for key, text in keys.items() if text != _NO_KEY} for file, keys in own.items()}
 
 
 def parquet_parts(path: Path) -> Iterator[tuple[Path, Part]]:
