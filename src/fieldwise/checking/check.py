@@ -1,10 +1,10 @@
 """Forecast and correct the decisions of any model, from nothing but its scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fieldwise.adaptation.diagnosis import SUMMARIES, Moved
 from fieldwise.checking.calibration import implied_costs
@@ -13,6 +13,7 @@ from fieldwise.checking.reused_rows import ReusedRows
 from fieldwise.checking.scores import Scores
 from fieldwise.checking.shift import FEWEST_ROWS, ScoreShift
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import CostsLike, Frame, LabelsLike, SharesLike, TableLike
 from fieldwise.core.inputs.audits import read_audit
 from fieldwise.core.inputs.frames import table_like
 from fieldwise.core.inputs.options import read_costs, read_priors
@@ -29,7 +30,7 @@ class Checked:
     """For the model's own decisions: those that were exported, or else the class with the highest score."""
     forecast: Forecast
     """For the corrected decisions."""
-    decisions: Any
+    decisions: Frame
     """The corrected decision, confidence, rejected and reason of each field row, in the field's kind of table."""
     own_decisions: Array
     proba: Array
@@ -72,29 +73,46 @@ class Checked:
 
 
 def check(
-    held_out: Any,
-    labels: Any,
-    field: Any,
+    held_out: TableLike,
+    labels: LabelsLike,
+    field: TableLike,
     *,
-    classes: Any = None,
-    decisions: Any = None,
+    classes: LabelsLike | None = None,
+    decisions: str | Sequence[LabelsLike | None] | None = None,
     threshold: float | None = None,
-    priors: Any = None,
-    costs: Any = None,
+    priors: SharesLike | None = None,
+    costs: CostsLike | None = None,
     max_error: float | None = None,
-    audit: Any = None,
-    audit_chances: Any = None,
+    audit: LabelsLike | None = None,
+    audit_chances: ArrayLike | None = None,
     random_state: int = 0,
 ) -> Checked:
-    """Forecast a model's accuracy and the class shares in the field, and correct its decisions.
+    """Forecast a model's accuracy and the class shares in the field, and correct its decisions for label shift.
 
-    `held_out` has the model's scores on rows that it was not trained on, `labels` their true classes, and `field` its
-    scores in the field. Scores are probabilities or logits with one column a class, or one column for two classes.
-    `classes` names the columns' classes, if neither their names nor sorted order do. `threshold` is where the model
-    cuts a single score. `decisions` are the model's own: the name of a column in both frames, the pair of held-out and
-    field decisions, or "" for none. By default such a column is looked for. Beside decisions, a single score may be
-    their confidence. The other options are those of `FieldClassifier` and its `forecast`.
+    Parameters
+    ----------
+    held_out, labels : the model's scores on rows that it was not trained on, and their true classes.
+        Scores are probabilities or logits with one column a class, or one column for two classes.
+    field : its scores in the field.
+    classes : the columns' classes, if neither their names nor sorted order tell.
+    decisions : the model's own, as the name of a column in both frames, a pair for held-out and field rows, or "".
+        By default such a column is looked for. Beside decisions, a single score may be their confidence.
+    threshold : where the model cuts a single score. It states the costs, unless `costs` are given.
+    priors, costs, max_error : as for `FieldClassifier`.
+    audit, audit_chances : labels for a random sample of the field, with None elsewhere, and inclusion probabilities.
 
+    Returns
+    -------
+    Checked : forecasts for the model's own decisions and for the corrected ones, and those decisions.
+
+    References
+    ----------
+    Saerens, Latinne and Decaestecker (2002), Adjusting the outputs of a classifier to new a priori probabilities.
+    Alexandari, Kundaje and Shrikumar (2020), Maximum likelihood with bias-corrected calibration is hard-to-beat at
+    label shift adaptation.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> def logits(is_ill):
     ...     return 2 * rng.normal(np.where(is_ill, 1, -1))
@@ -111,11 +129,11 @@ def check(
 
 def check_scores(
     scores: Scores,
-    priors: Any,
-    costs: Any,
+    priors: SharesLike | None,
+    costs: CostsLike | None,
     max_error: float | None,
-    audit: Any,
-    audit_chances: Any = None,
+    audit: LabelsLike | None,
+    audit_chances: ArrayLike | None = None,
     random_state: int = 0,
 ) -> Checked:
     """`check`, once the scores are read. The decisions come as a dictionary of columns."""

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.evidence import Evidence
+from fieldwise.core.inputs.aliases import Label, LabelsLike, TableLike
 from fieldwise.core.inputs.partitions import is_partitioned
 from fieldwise.core.inputs.rows import Rows, match_columns, read_values
 from fieldwise.core.inputs.settings import require_count
@@ -19,7 +21,9 @@ from fieldwise.estimation.families import Normal, check_normal
 from fieldwise.estimation.starts import class_moments, column_means
 
 
-def bhattacharyya_distance(mean: Any, covariance: Any, other_mean: Any, other_covariance: Any) -> float:
+def bhattacharyya_distance(
+    mean: ArrayLike, covariance: ArrayLike, other_mean: ArrayLike, other_covariance: ArrayLike
+) -> float:
     """Minus the log of the overlap of two Gaussians. With equal shares, Bayes' error is at most exp(-distance) / 2.
 
     >>> bhattacharyya_distance(0, 1, 2, 1)
@@ -49,6 +53,12 @@ class BhattacharyyaSelector(SelectorMixin, BaseEstimator):
     ranking_ : the picked columns' positions, best first.
     distances_ : after each pick, the Bhattacharyya distance between the two closest classes.
 
+    References
+    ----------
+    Kailath (1967), The divergence and Bhattacharyya distance measures in signal selection.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> y = np.arange(400) % 2
     >>> X = rng.normal(size=(400, 4)) + np.outer(y, [0, 1, 0, 3])
@@ -59,9 +69,9 @@ class BhattacharyyaSelector(SelectorMixin, BaseEstimator):
     n_columns: int = 10
     _: KW_ONLY
     shrinkage: float | str = "auto"
-    unlabelled: Any = "auto"
+    unlabelled: Label | None = "auto"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> Self:
         require_count("n_columns", self.n_columns)
         rows = Rows.read(self, X, sample_weight)
         evidence = Evidence.read(y, len(rows), self.unlabelled, weights=rows.weights)
@@ -73,7 +83,7 @@ class BhattacharyyaSelector(SelectorMixin, BaseEstimator):
         self.ranking_, self.distances_ = _pick(gaussians.means, gaussians.covariances, moments.counts, n_picks)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """The picked columns, in their original order."""
         X = match_columns(self, X)
         return read_values(self, X)[:, self.get_support(indices=True)] if is_partitioned(X) else super().transform(X)

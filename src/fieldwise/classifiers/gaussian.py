@@ -2,9 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
@@ -17,6 +18,7 @@ from fieldwise.classifiers.neighbourhood import (
 )
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.evidence import Evidence, labelled_accuracy
+from fieldwise.core.inputs.aliases import Label, LabelsLike, SharesLike, TableLike
 from fieldwise.core.inputs.options import read_priors
 from fieldwise.core.inputs.partitions import map_rows
 from fieldwise.core.inputs.rows import Rows, read_values
@@ -34,9 +36,10 @@ Blend = list[tuple[float, Density]]
 
 @dataclass(eq=False, repr=False)
 class GaussianClassifier(ClassifierMixin, BaseEstimator):
-    """Model each class by Gaussians, and decide by Bayes' rule. Gaps are integrated out, and Dask input is taken.
+    """Model each class by Gaussians, and decide by Bayes' rule. Missing values are integrated out.
 
     In `y`, None or NaN marks an unlabelled row, and a set such as {"oak", "elm"} narrows a row to those classes.
+    Dask input is taken, and gives Dask output.
 
     Parameters
     ----------
@@ -49,7 +52,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         fits many Gaussians a class. Either result counts less as the classes overlap.
         "none" ignores them.
     priors : the class shares, where they are known. By default they are estimated.
-    label_noise : the chance that a label is wrong, or a matrix of the chances of each label, true classes as rows.
+    label_noise : the probability that a label is wrong, or a matrix of P(label | class), true classes as rows.
     max_iter, tol : EM stops after this many passes, or when the objective rises by less than this a row.
 
     Attributes
@@ -59,6 +62,13 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
     trust_ : the weight of those components' posteriors. The rest goes to the fit to the labels alone.
     objectives_ : the last EM run's log-likelihood plus log prior, per row, at each pass.
 
+    References
+    ----------
+    Shahshahani and Landgrebe (1994), The effect of unlabeled samples in reducing the small sample size problem and
+    mitigating the Hughes phenomenon.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(600, 2)) + np.tile([[0, 0], [4, 0]], (300, 1))
     >>> model = GaussianClassifier().fit(X, ["a", "b"] * 5 + [None] * 590)
@@ -74,19 +84,19 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
     shrinkage: float | str = "auto"
     n_components: int = 1
     adaptation: str = "auto"
-    priors: Any = None
-    label_noise: Any = 0.0
+    priors: SharesLike | None = None
+    label_noise: ArrayLike = 0.0
     max_iter: int = 100
     tol: float = 1e-4
-    unlabelled: Any = "auto"
-    random_state: Any = 0
+    unlabelled: Label | None = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
     @property
     def raw_distance(self) -> bool:
         """Whether one column's unit matters."""
         return self.covariance == "spherical"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> Self:
         require_choice("adaptation", self.adaptation, ("auto", "em", "none"))
         require_count("n_components", self.n_components)
         require_count("max_iter", self.max_iter)
@@ -105,15 +115,15 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         self.means_, self.covariances_ = density.components.means, gaussians_of(density).covariances
         return self
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: TableLike) -> Array:
         values = read_values(self, X)
         return map_rows(partial(_posteriors, self._blend), values, np.empty((0, len(self.classes_))))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> Array:
         values = read_values(self, X)
         return map_rows(partial(_decisions, self._blend, self.classes_), values, self.classes_)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows that have a label."""
         return labelled_accuracy(self, X, y, sample_weight)
 

@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fieldwise.core.arrays import Array, ranks_within
 from fieldwise.core.evidence import labelled_accuracy
+from fieldwise.core.inputs.aliases import Label, LabelsLike, TableLike
 from fieldwise.core.inputs.labels import class_codes, read_answers, read_classes, read_labels
 from fieldwise.core.inputs.partitions import in_memory, partition_sizes, sample_positions, take_rows
 from fieldwise.core.inputs.rows import read_values
@@ -26,10 +28,10 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
     A subclass replaces its fitted attributes and never changes one in place, so remembering them is cheap.
     """
 
-    unlabelled: Any
-    random_state: Any
+    unlabelled: Label | None
+    random_state: int | np.random.RandomState | None
 
-    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
+    def fit(self, X: TableLike, y: LabelsLike, validation: tuple[TableLike, LabelsLike] | None = None) -> Self:
         """Learn from the labelled rows, then adapt to any others.
 
         `validation` is a pair of rows and labels that only the guard sees. Take them from the field if you can.
@@ -49,7 +51,7 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._learn(take_rows(values, np.flatnonzero(known)), class_codes(labels, self.classes_), validation)
         return self if known.all() else self._adapt_to(take_rows(values, np.flatnonzero(~known)))
 
-    def adapt(self, X: Any) -> Self:
+    def adapt(self, X: TableLike) -> Self:
         """Learn from unlabelled rows, as far as the guard allows. Of more than 50,000, a sample is used."""
         check_is_fitted(self)
         return self._adapt_to(self._read(X))
@@ -63,7 +65,7 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator, ABC):
             setattr(self, name, value)
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the rows that have a label."""
         return labelled_accuracy(self, X, y, sample_weight)
 

@@ -1,15 +1,14 @@
 """LINEXT: Levine and Khuon's linear extension of the training set."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_X_y
 
+from fieldwise.classifiers.supervised import labelled_rows
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.labels import read_labels
+from fieldwise.core.inputs.aliases import LabelsLike, TableLike
 from fieldwise.core.inputs.rows import read_values
 from fieldwise.core.kernels.compiled import kernel
 
@@ -21,6 +20,12 @@ class Linext(ClassifierMixin, BaseEstimator):
     at one half is the nearest-neighbour rule. On several they are the nearest row's label. Equal training rows
     share their labels. Distances are raw, so scale the columns first if their units differ.
 
+    References
+    ----------
+    Levine and Khuon (1991), Performance measures for adaptive decisioning systems. MIT Lincoln Laboratory report 927.
+
+    Examples
+    --------
     >>> model = Linext().fit([[0.0], [1.0], [3.0]], ["H0", "H0", "H1"])
     >>> model.predict([[1.5], [2.5]])
     array(['H0', 'H1'], dtype='<U2')
@@ -30,16 +35,12 @@ class Linext(ClassifierMixin, BaseEstimator):
 
     raw_distance = True
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: LabelsLike) -> Self:
         """Learn from the rows that have a label."""
-        X = np.asarray(read_values(self, X, reset=True), dtype=np.float64)
-        y, known = read_labels(y, None, len(X))
-        X, y = check_X_y(X[known], y)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        varying = np.flatnonzero(np.ptp(X, axis=0))
+        values, self.classes_, codes = labelled_rows(self, X, y)
+        varying = np.flatnonzero(np.ptp(values, axis=0))
         self._columns = varying if len(varying) else np.array([0])
-        self._places, inverse = np.unique(X[:, self._columns], axis=0, return_inverse=True)
+        self._places, inverse = np.unique(values[:, self._columns], axis=0, return_inverse=True)
         votes = np.zeros((len(self._places), len(self.classes_)))
         np.add.at(votes, (inverse.ravel(), codes), 1)
         self._labels = votes / votes.sum(axis=1, keepdims=True)
@@ -47,7 +48,7 @@ class Linext(ClassifierMixin, BaseEstimator):
         self._search = NearestNeighbors(n_neighbors=1).fit(self._places - self._places[0]) if len(varying) > 1 else None
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: TableLike) -> Array:
         rows = np.asarray(read_values(self, X), dtype=np.float64)[:, self._columns]
         if self._search is not None:
             return self._labels[self._search.kneighbors(rows - self._places[0], return_distance=False)[:, 0]]
@@ -59,7 +60,7 @@ class Linext(ClassifierMixin, BaseEstimator):
         to_left, to_right = (values - places[right - 1])[:, None], (places[right] - values)[:, None]
         return (to_right * self._labels[right - 1] + to_left * self._labels[right]) / (to_left + to_right)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         decided = self.predict_proba(X).argmax(axis=1)
         return self.classes_[decided]
 

@@ -3,13 +3,13 @@
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from fieldwise.classifiers.guarded import GuardedClassifier, deal_folds
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import Label, TableLike
 from fieldwise.core.inputs.partitions import map_rows
 from fieldwise.core.inputs.settings import require_count, require_number
 from fieldwise.guard import Guard
@@ -121,6 +121,12 @@ class AdaptiveNeighbours(GuardedClassifier):
     uses_ : the queries that each has decided in `adapt`. `predict` changes nothing.
     verdicts_ : what the guard said of each step of the last `fit` or `adapt`.
 
+    References
+    ----------
+    Wilson (1972), Asymptotic properties of nearest neighbor rules using edited data.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X, y = rng.normal(size=(600, 2)) + np.tile([[0, 0], [5, 0]], (300, 1)), [0, 1] * 300
     >>> model = AdaptiveNeighbours().fit(X, y)
@@ -133,10 +139,10 @@ class AdaptiveNeighbours(GuardedClassifier):
     tolerance: float = 0.005
     patience: int | None = None
     standardise: bool = True
-    unlabelled: Any = "auto"
-    random_state: Any = 0
+    unlabelled: Label | None = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> Array:
         values = self._read(X)
         return map_rows(self._decisions, values, self.classes_)
 

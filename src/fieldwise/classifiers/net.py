@@ -5,14 +5,16 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_X_y, validate_data
+from sklearn.utils.validation import validate_data
 
+from fieldwise.classifiers.supervised import labelled_rows
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.inputs.labels import read_labels
+from fieldwise.core.inputs.aliases import LabelsLike, TableLike
 from fieldwise.core.inputs.rows import match_columns, read_values
 from fieldwise.core.inputs.settings import require_choice, require_count
 from fieldwise.core.kernels.compiled import kernel, map_blocks
@@ -45,6 +47,12 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
     batch_size : the rows in a step. None means all of them.
     standardise : whether columns are centred and scaled first, which makes their units irrelevant.
 
+    References
+    ----------
+    Levine and Khuon (1991), Performance measures for adaptive decisioning systems. MIT Lincoln Laboratory report 927.
+
+    Examples
+    --------
     >>> X, y = [[0.0], [1.0], [2.0], [3.0], [4.0], [5.0]], [0, 0, 1, 0, 1, 1]
     >>> exact = BackPropagationNet(training="exact").fit(X, y)
     >>> exact.predict(X), exact.n_hidden_
@@ -56,57 +64,53 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
     hidden: int = 16
     _: KW_ONLY
     training: str = "all"
-    overlap: Any = None
+    overlap: tuple[ArrayLike, ArrayLike] | None = None
     learning_rate: float = 0.5
     momentum: float = 0.9
     epochs: int = 500
     batch_size: int | None = None
     standardise: bool = True
-    random_state: Any = 0
+    random_state: int | np.random.RandomState | None = 0
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: LabelsLike) -> Self:
         """Learn from the rows that have a label."""
         self._check_options()
-        X = np.asarray(read_values(self, X, reset=True), dtype=np.float64)
-        y, known = read_labels(y, None, len(X))
-        X, y = check_X_y(X[known], y)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        values, self.classes_, codes = labelled_rows(self, X, y)
         rng = check_random_state(self.random_state)
-        self._scaler, self._settled = StandardScaler().fit(X), True
+        self._scaler, self._settled = StandardScaler().fit(values), True
         if self.training == "exact":
-            self._start(*_exact_layers(self._inputs(X), codes, len(self.classes_), rng))
+            self._start(*_exact_layers(self._inputs(values), codes, len(self.classes_), rng))
             return self
         self._start(*self._random_layers(rng))
-        rows = np.arange(len(X)) if self.batch_size is None else rng.permutation(len(X))
+        rows = np.arange(len(codes)) if self.batch_size is None else rng.permutation(len(codes))
         if self.training == "without_overlap":
-            rows = rows[~_overlapping(X, codes, self.overlap)[rows]]
+            rows = rows[~_overlapping(values, codes, self.overlap)[rows]]
             if not len(rows):
                 raise InputError('Every row lies where the classes overlap. Use training="all".')
-        return self._train(X[rows], codes[rows], self.epochs)
+        return self._train(values[rows], codes[rows], self.epochs)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: TableLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Make one pass over all these rows, in order, from the present weights. The first call needs `classes`."""
         self._check_options()
         first = not hasattr(self, "classes_")
         if first and classes is None:
             raise InputError("Pass classes on the first call to partial_fit.")
-        X, y = validate_data(self, match_columns(self, X), y, dtype=np.float64, reset=first)
-        known = np.unique(classes) if first else self.classes_
+        values, labels = validate_data(self, match_columns(self, X), y, dtype=np.float64, reset=first)
+        known = np.unique(classes) if first and classes is not None else self.classes_
         if classes is not None and not np.array_equal(np.unique(classes), known):
             raise InputError(f"The classes differ from those that the net was given first, {known.tolist()}.")
-        if not np.isin(y, known).all():
+        if not np.isin(labels, known).all():
             raise InputError(f"The labels are not all among the net's classes, {known.tolist()}.")
         if first:
-            check_classification_targets(y)
+            check_classification_targets(labels)
             self.classes_, self._scaler, self._settled = known, StandardScaler(), False
         if not self._settled:
-            self._settled = bool(self._scaler.partial_fit(X).n_samples_seen_ >= _SETTLED)
+            self._settled = bool(self._scaler.partial_fit(values).n_samples_seen_ >= _SETTLED)
         if first:
             self._start(*self._random_layers(check_random_state(self.random_state)))
-        return self._train(X, np.searchsorted(known, y), 1)
+        return self._train(values, np.searchsorted(known, labels), 1)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: TableLike) -> Array:
         """The outputs, scaled to sum to one."""
         inputs = self._inputs(np.asarray(read_values(self, X), dtype=np.float64))
         layers = self.hidden_weights_, self.output_weights_
@@ -119,7 +123,7 @@ class BackPropagationNet(ClassifierMixin, BaseEstimator):
 
         return np.concatenate(map_blocks(outputs, len(inputs), max(_BLOCK_CELLS // max(self.n_hidden_, 1), 64)))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         decided = self.predict_proba(X).argmax(axis=1)
         return self.classes_[decided]
 

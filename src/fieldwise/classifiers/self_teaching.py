@@ -15,6 +15,7 @@ from fieldwise.classifiers.gaussian import GaussianClassifier
 from fieldwise.classifiers.guarded import GuardedClassifier, deal_folds, stacked
 from fieldwise.classifiers.net import BackPropagationNet
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import Classifier, Label, TableLike
 from fieldwise.core.inputs.partitions import is_partitioned, map_rows, take_rows
 from fieldwise.core.inputs.rows import match_columns
 from fieldwise.core.inputs.settings import require_choice, require_count, require_number
@@ -40,17 +41,17 @@ class _SelfTeaching(GuardedClassifier):
     Their errors on the rows that they lack decide whether the real model, which has all labels, takes the round.
     """
 
-    estimator: Any
+    estimator: Classifier | None
     rounds: int
     min_confidence: float
     caution: float | None
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> Array:
         values = self._read(X)
         return map_rows(self.estimator_.predict, values, self.classes_)
 
     @available_if(lambda self: hasattr(self._template(), "predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: TableLike) -> Array:
         values = self._read(X)
         return map_rows(self.estimator_.predict_proba, values, np.empty((0, len(self.classes_))))
 
@@ -132,7 +133,7 @@ class _SelfTeaching(GuardedClassifier):
 
 @dataclass(eq=False, repr=False)
 class SelfCorrectingClassifier(_SelfTeaching):
-    """Nagy and Shelton's loop round any classifier: decide the field rows, fit again on those decisions, repeat.
+    """Self-training with any classifier: decide the field rows, fit again on those decisions, repeat.
 
     Each `adapt` starts again from the labels, so errors do not pile up.
 
@@ -149,6 +150,12 @@ class SelfCorrectingClassifier(_SelfTeaching):
     estimator_ : the fitted classifier.
     verdicts_ : what the guard said of each round of the last `adapt`.
 
+    References
+    ----------
+    Nagy and Shelton (1966), Self-corrective character recognition system.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> X, y = rng.normal(size=(400, 1)) + np.tile([[0], [6]], (200, 1)), ["low", "high"] * 200
     >>> model = SelfCorrectingClassifier().fit(X[:20], y[:20])
@@ -156,14 +163,14 @@ class SelfCorrectingClassifier(_SelfTeaching):
     True
     """
 
-    estimator: Any = None
+    estimator: Classifier | None = None
     _: KW_ONLY
     rounds: int = 5
     min_confidence: float = 0.0
     keep_labels: bool = True
     caution: float | None = 0.0
-    unlabelled: Any = "auto"
-    random_state: Any = 0
+    unlabelled: Label | None = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
     def _template(self) -> Any:
         return GaussianClassifier("tied") if self.estimator is None else self.estimator
@@ -190,20 +197,26 @@ class DecisionDirectedClassifier(_SelfTeaching):
     rounds : the most passes over the rows. The first that fails validation is rolled back, and ends the loop.
     min_confidence, caution : as for `SelfCorrectingClassifier`.
 
+    References
+    ----------
+    Nagy, Learning and Adaptation (lecture slides).
+
+    Examples
+    --------
     >>> X, y = [[0.0], [1.0], [2.0], [8.0], [9.0], [10.0]], [0, 0, 0, 1, 1, 1]
     >>> model = DecisionDirectedClassifier(update="sample", rounds=1).fit(X, y).adapt([[3.0], [11.0]])
     >>> print(*model.verdicts_)
     kept: gain +0.000 ± 0.000 on 6 validation rows
     """
 
-    estimator: Any = None
+    estimator: Classifier | None = None
     _: KW_ONLY
     update: str = "batch"
     rounds: int = 5
     min_confidence: float = 0.0
     caution: float | None = 0.0
-    unlabelled: Any = "auto"
-    random_state: Any = 0
+    unlabelled: Label | None = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
     def _template(self) -> Any:
         return BackPropagationNet(random_state=self.random_state) if self.estimator is None else self.estimator

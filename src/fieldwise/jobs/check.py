@@ -32,7 +32,7 @@ def check_files(options: CheckOptions, listener: Listener) -> Summary:
     checked = check_scores(
         scores,
         priors=options.priors,
-        costs=options.costs and read_cost_table(options.costs, scores.classes.tolist(), options.encoding),
+        costs=read_cost_table(options.costs, scores.classes.tolist(), options.encoding) if options.costs else None,
         max_error=options.max_error,
         audit=None if options.audit is None else files.audit_labels(options.audit),
         random_state=options.seed,

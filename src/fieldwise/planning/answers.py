@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import astuple, dataclass, fields
-from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import Label
 
 TAILS = 0.05, 0.95
 
@@ -48,8 +48,8 @@ class Estimate:
 class Pair:
     """Two classes, and the pilot's error between them alone. At one half they cannot be told apart."""
 
-    first: Any
-    second: Any
+    first: Label
+    second: Label
     error: Estimate
 
     def __str__(self) -> str:
@@ -128,7 +128,7 @@ class LabelsNeeded:
 class FalseAlarmCap:
     """Two ways to keep false alarms under `cap`. A false alarm is a row of another class decided as `alarm`."""
 
-    alarm: Any
+    alarm: Label
     cap: float
     confidence: float
     labels: int

@@ -1,13 +1,15 @@
 """Answer the questions that come before labelling, from a small pilot."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import EncoderLike, Label, LabelsLike, SharesLike, TableLike
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
@@ -29,22 +31,22 @@ _SEARCHED_GROWTH = 1000
 
 
 def plan(
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: LabelsLike,
     *,
     labels: int | None = None,
-    mix: Any = None,
-    priors: Any = None,
+    mix: SharesLike | None = None,
+    priors: SharesLike | None = None,
     target_error: float | None = None,
-    alarm: Any = None,
+    alarm: Label | None = None,
     max_false_alarms: float | None = None,
     confidence: float = 0.9,
-    groups: Any = None,
-    kinds: Any = None,
-    encoder: Any = None,
-    row_numbers: Any = None,
-    unlabelled: Any = "auto",
-    random_state: Any = 0,
+    groups: LabelsLike | None = None,
+    kinds: Mapping[str, str] | None = None,
+    encoder: EncoderLike | None = None,
+    row_numbers: ArrayLike | None = None,
+    unlabelled: Label | None = "auto",
+    random_state: int | None = 0,
 ) -> "Plan":
     """Forecast what a FieldClassifier will do with more labels, from a pilot of some 30 a class.
 
@@ -60,6 +62,16 @@ def plan(
     kinds, encoder : the kind of some columns, and what encodes text or images, as for FieldClassifier.
     row_numbers : what to call the rows whose labels are in doubt. By default, their positions.
 
+    Returns
+    -------
+    Plan : the answers, with methods for other budgets and mixes.
+
+    References
+    ----------
+    Tong, Feng and Li (2018), Neyman-Pearson classification algorithms and NP receiver operating characteristics.
+
+    Examples
+    --------
     >>> from sklearn.datasets import load_wine
     >>> X, y = load_wine(return_X_y=True)
     >>> result = plan(X[:, :2], y, target_error=0.02)
@@ -79,8 +91,9 @@ def plan(
     asked = Plan(classes, shares, mixed, budget, features, pilot, Futures.draw(pilot))
     asked.counts()  # refuses a budget that is no whole number, or too small
     needed = None if target_error is None else asked.labels_for(target_error)
-    cap = None if max_false_alarms is None else asked.cap_false_alarms(alarm, max_false_alarms, confidence)
-    return replace(asked, needed=needed, cap=cap)
+    if alarm is None or max_false_alarms is None:
+        return replace(asked, needed=needed)
+    return replace(asked, needed=needed, cap=asked.cap_false_alarms(alarm, max_false_alarms, confidence))
 
 
 @dataclass(frozen=True)
@@ -135,7 +148,7 @@ class Plan:
         sizes, worst = 4 / (1 / rows[first] + 1 / rows[second]), np.argsort(-errors, kind="stable")[:most]
         return [Pair(names[first[i]], names[second[i]], Estimate.of_share(errors[i], sizes[i])) for i in worst]
 
-    def counts(self, labels: int | None = None, mix: Any = None) -> Array:
+    def counts(self, labels: int | None = None, mix: SharesLike | None = None) -> Array:
         """Labels for each class, at least one. Here and below, `labels` and `mix` default to the plan's own."""
         labels = self.labels if labels is None else labels
         if not (isinstance(labels, Integral) and len(self.classes) <= labels <= _MOST_LABELS):
@@ -145,7 +158,7 @@ class Plan:
             counts[[counts.argmax(), empty]] += -1, 1
         return counts
 
-    def forecast(self, labels: int | None = None, mix: Any = None, *, corrected: bool = False) -> Outlook:
+    def forecast(self, labels: int | None = None, mix: SharesLike | None = None, *, corrected: bool = False) -> Outlook:
         """What these labels will give. The model leans toward its mix, unless it is `corrected` by giving it priors."""
         counts = self.counts(labels, mix)
         missed = self.futures.missed(counts, self.priors if corrected else None)
@@ -155,7 +168,7 @@ class Plan:
         error, rates = Estimate.over(self._errors(missed)), self.futures.rates(missed[0])
         return Outlook(self.classes, counts, self.priors, error, rates, np.moveaxis(intervals, 0, -1))
 
-    def labels_for(self, target_error: float, mix: Any = None) -> LabelsNeeded:
+    def labels_for(self, target_error: float, mix: SharesLike | None = None) -> LabelsNeeded:
         """The fewest labels that reach an error. More than a thousand times the pilot counts as never."""
         check_fractions(target_error=target_error)
         sizes = np.geomspace(2 * len(self.classes), min(_SEARCHED_GROWTH * self.pilot.counts.sum(), _MOST_LABELS), 30)
@@ -165,7 +178,9 @@ class Plan:
         needed = np.ceil(np.exp(logs) - 1e-6)
         return LabelsNeeded(target_error, Estimate.over(needed), float(np.isfinite(needed).mean()))
 
-    def alarm_rates(self, alarm: Any, labels: int | None = None, mix: Any = None) -> tuple[Estimate, Estimate]:
+    def alarm_rates(
+        self, alarm: Label, labels: int | None = None, mix: SharesLike | None = None
+    ) -> tuple[Estimate, Estimate]:
         """The detection rate and the false-alarm rate for one class, against all the others."""
         detections, false_alarms = rates_by_future(
             self.futures, self.counts(labels, mix), *self._against_the_rest(alarm)
@@ -173,7 +188,7 @@ class Plan:
         return Estimate.over(detections), Estimate.over(false_alarms)
 
     def cap_false_alarms(
-        self, alarm: Any, cap: float, confidence: float = 0.9, labels: int | None = None
+        self, alarm: Label, cap: float, confidence: float = 0.9, labels: int | None = None
     ) -> FalseAlarmCap:
         """The richest mix, and the lowest threshold, that keep false alarms for the class `alarm` under `cap`."""
         least, total = rows_for_threshold(cap, confidence), int(self.counts(labels).sum())
@@ -182,7 +197,7 @@ class Plan:
         by_threshold = pilot_threshold(self.pilot, code, quiet, cap, confidence)
         return FalseAlarmCap(self.classes.tolist()[code], cap, confidence, total, *by_mix, *by_threshold, least)
 
-    def columns_supported(self, labels: int | None = None, mix: Any = None) -> Estimate:
+    def columns_supported(self, labels: int | None = None, mix: SharesLike | None = None) -> Estimate:
         """The most columns that a plain linear rule can estimate from these labels at a cost of two points of error.
 
         It is a cautious figure for FieldClassifier, which shrinks its estimates and so bears more.
@@ -195,7 +210,7 @@ class Plan:
     def _errors(self, missed: Array) -> Array:
         return missed.sum(axis=2) @ self.priors
 
-    def _against_the_rest(self, alarm: Any) -> tuple[int, Array]:
+    def _against_the_rest(self, alarm: Label) -> tuple[int, Array]:
         """The class's position, and the other classes' shares among themselves."""
         (code,) = class_codes(np.array([alarm]), self.classes)
         if code < 0:
@@ -222,7 +237,7 @@ class Plan:
         return "\n\n".join(str(section) for section in sections if section is not None)
 
 
-def _positive(shares: Any, classes: Array, what: str) -> Array:
+def _positive(shares: SharesLike, classes: Array, what: str) -> Array:
     values = read_shares(shares, classes, what)
     if not values.all():
         raise InputError(f"The {what} must give every class a share above zero.")

@@ -21,9 +21,19 @@ def decipher(
     """Find the plain text of a substitution cipher, and keep its case, punctuation and layout.
 
     The cipher's symbols are its letters. If it is not mostly letters they are its numbers, where those stand
-    apart, or else all its visible characters. `spaces` says whether the plain text's spaces were "kept",
-    "removed" or "enciphered" like a letter; "auto" tells the first two apart.
+    apart, or else all its visible characters.
 
+    Parameters
+    ----------
+    language : that of the plain text. By default, English.
+    spaces : whether its spaces were "kept", "removed" or "enciphered" like a letter. "auto" tells the first two apart.
+
+    Returns
+    -------
+    Naming : the plain text, the key, and whether the text reads like the language.
+
+    Examples
+    --------
     >>> print(decipher("Zit zkqof vql sqzt, qfr fgwgrn gf zit hsqzygkd egxsr ztss xl viqz iqr iqhhtftr."))
     The train was late, and nobody on the platform could tell us what had happened.
     """

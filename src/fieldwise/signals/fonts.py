@@ -46,9 +46,20 @@ class Reading:
 class FontReader(BaseEstimator):
     """A character classifier that is trained on many typefaces and corrects itself on each page.
 
-    Glyphs are pictures of one size, with 0 for paper; a blank one is a space. Their `n_features` principal
-    components are modelled by one Gaussian a character. `language` is English unless it is given.
+    Glyphs are pictures of one size, with 0 for paper; a blank one is a space.
 
+    Parameters
+    ----------
+    language : that of the pages. By default, English.
+    n_features : the glyphs' principal components, which are modelled by one Gaussian a character.
+
+    References
+    ----------
+    Nagy and Shelton (1966), Self-corrective character recognition system.
+    Baird and Nagy (1994), A self-correcting 100-font classifier.
+
+    Examples
+    --------
     >>> from fieldwise.signals import find_typefaces, print_glyphs
     >>> unseen, *others = find_typefaces()
     >>> reader = FontReader().fit_typefaces(others)

@@ -1,7 +1,8 @@
 """Name unlabelled clusters from the order they come in, as one breaks a substitution cipher."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Naming:
     """
 
     text: str
-    key: dict[Any, str]
+    key: dict[Hashable, str]
     gain: float
 
     @property
@@ -53,23 +54,34 @@ class _Puzzle(NamedTuple):
 
 
 def decipher_clusters(
-    clusters: Any,
+    clusters: Iterable[Hashable],
     language: Language | None = None,
     *,
-    space: Any = None,
+    space: Hashable = None,
     shared: bool | None = None,
     restarts: int = 96,
     random_state: int | np.random.Generator | None = 0,
 ) -> Naming:
     """Find the letter that each cluster stands for, given only the sequence of clusters in reading order.
 
-    `space` is the cluster that separates words, None if the text has no spaces, or "unknown" if one of the
-    clusters is the space. With `shared`, several clusters may stand for one letter, as when glyphs were split too
-    finely; by default that is allowed only if there are more clusters than letters.
+    Keys are annealed on the likelihood of runs of four letters. The vocabulary then settles the rare letters.
 
-    Keys are annealed on the likelihood of runs of four letters, from up to `restarts` random starts, until several
-    agree. The vocabulary then settles the rare letters.
+    Parameters
+    ----------
+    space : the cluster that separates words, None if there are no spaces, or "unknown" if some cluster is the space.
+    shared : whether several clusters may stand for one letter. By default, only if they outnumber the letters.
+    restarts : the most random starts. The search ends once several agree.
 
+    Returns
+    -------
+    Naming : the text, and the letter of each cluster.
+
+    References
+    ----------
+    Casey and Nagy (1968), An autonomous reading machine.
+
+    Examples
+    --------
     >>> text = "the rain had stopped before we reached the village and the children were already out in the street"
     >>> naming = decipher_clusters([7 * ord(letter) % 101 for letter in text], space=7 * ord(" ") % 101)
     >>> naming.text == text, naming.key[7 * ord("e") % 101]

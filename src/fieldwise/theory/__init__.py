@@ -2,6 +2,8 @@
 
 Describe the classes as a `Problem`, and pass it to a measure or to `simulate`. Every matrix has the true classes
 as rows, which is the transpose of the paper's.
+
+Levine and Khuon (1991), Performance measures for adaptive decisioning systems. MIT Lincoln Laboratory report 927.
 """
 
 from fieldwise.theory.bounds import MixBounds, nearest_neighbour_bounds, training_set_bounds

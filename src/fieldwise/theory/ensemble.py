@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.aliases import Classifier, SharesLike
 from fieldwise.errors import InputError
 from fieldwise.theory.problem import Problem
 from fieldwise.theory.results import Performance, matrix_text
@@ -54,7 +55,13 @@ def apportion(total: int, shares: Array) -> Array:
 
 
 def draw_sets(
-    problem: Problem, size: int, mix: Any = None, *, n_sets: int = 1000, n_test: int = 400, random_state: Any = 0
+    problem: Problem,
+    size: int,
+    mix: SharesLike | None = None,
+    *,
+    n_sets: int = 1000,
+    n_test: int = 400,
+    random_state: int | None = 0,
 ) -> Iterator[Sets]:
     """The sets that `simulate` uses, some at a time. For a table they hold positions of rows."""
     if not all(isinstance(count, Integral) and count >= 2 for count in (size, n_sets, n_test)):
@@ -69,23 +76,36 @@ def draw_sets(
 
 
 def simulate(
-    classifier: Any,
+    classifier: Classifier,
     problem: Problem,
     size: int,
-    mix: Any = None,
+    mix: SharesLike | None = None,
     *,
     n_sets: int = 1000,
     n_test: int = 400,
-    random_state: Any = 0,
+    random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Ensemble:
-    """Train any scikit-learn classifier on `n_sets` sets of `size` rows in this mix, and test each on new rows.
+    """Train any scikit-learn classifier on many training sets, and test each on new rows.
 
-    Test sets are mixed as the priors. Each trained copy gets a seed of its own. Rows and seeds are drawn before
-    joblib hands them out, so the result is the same for any number of workers and any backend.
+    Parameters
+    ----------
+    classifier : each trained copy gets a seed of its own. One with `predict_sets`, as `Linext`, gets many sets at once.
+    problem : where the rows come from.
+    size, mix : the rows in a training set, and their class shares. By default these are the priors.
+    n_sets, n_test : the training sets, and the test rows for each, which are mixed as the priors.
+    n_jobs : joblib's workers. Rows and seeds are drawn first, so the result is the same for any number and backend.
 
-    A classifier with a `predict_sets` method, such as `Linext`, gets many sets from distributions in one call.
+    Returns
+    -------
+    Ensemble : the mean performance, and its spread between sets.
 
+    References
+    ----------
+    Levine and Khuon (1991), Performance measures for adaptive decisioning systems. MIT Lincoln Laboratory report 927.
+
+    Examples
+    --------
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from fieldwise.theory import UniformClasses
     >>> ensemble = simulate(GaussianNB(), UniformClasses(0.5).problem(), size=100, mix=[20, 80], n_sets=20)

@@ -1,10 +1,9 @@
 """The measures, for any number of classes. Equation numbers are Levine and Khuon's."""
 
-from typing import Any
-
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.inputs.aliases import LabelsLike, SharesLike, TableLike
 from fieldwise.core.inputs.labels import class_codes, read_labels
 from fieldwise.errors import InputError
 from fieldwise.theory.problem import Problem
@@ -27,7 +26,7 @@ def overlap(problem: Problem) -> Overlap:
     return Overlap(problem.classes, rho[0], jackknife_error(rho[1:]))
 
 
-def training_set_measure(problem: Problem, mix: Any = None) -> Performance:
+def training_set_measure(problem: Problem, mix: SharesLike | None = None) -> Performance:
     """The published measure of a system that maps its training rows exactly, over all training sets of this mix.
 
     `joint` is equation 5 and `conditional` equation 8. Unless the mix equals the priors, this is not what a
@@ -43,7 +42,7 @@ def training_set_measure(problem: Problem, mix: Any = None) -> Performance:
     return _performance(problem, rho * problem.read_mix(mix))
 
 
-def training_sample_measure(problem: Problem, X: Any = None, y: Any = None) -> Performance:
+def training_sample_measure(problem: Problem, X: TableLike | None = None, y: LabelsLike | None = None) -> Performance:
     """The published measure for one training set (equation 4), whose mean over training sets is equation 5.
 
     A problem made from labelled rows needs no `X` and `y`: its own rows are the training set.
@@ -62,7 +61,7 @@ def training_sample_measure(problem: Problem, X: Any = None, y: Any = None) -> P
     return Performance(problem.classes, problem.priors, joints[0], joints[1:])
 
 
-def nearest_neighbour_limit(problem: Problem, mix: Any = None) -> Performance:
+def nearest_neighbour_limit(problem: Problem, mix: SharesLike | None = None) -> Performance:
     """What the nearest-neighbour rule does on large training sets of this mix.
 
     The nearest row's label is a draw from the posterior under the training mix, so the priors play no part in

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import RBFSampler
@@ -16,16 +17,17 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.inputs.aliases import Classifier, LabelsLike, SharesLike, TableLike
 from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
 from fieldwise.core.inputs.options import read_priors
-from fieldwise.core.inputs.partitions import take_rows
+from fieldwise.core.inputs.partitions import partition_sizes, take_rows
 from fieldwise.errors import InputError
 from fieldwise.theory.sources import Distribution, Distributions, ScoredRows
 
 _FOLDS = 5
 
 
-def read_shares(shares: Any, classes: Array, what: str) -> Array:
+def read_shares(shares: SharesLike, classes: Array, what: str) -> Array:
     """Shares by class name or in class order. Counts will do. With two classes, one number is the second's share."""
     try:
         return np.asarray(read_priors([1 - shares, shares] if isinstance(shares, Real) else shares, classes))
@@ -57,7 +59,7 @@ class Problem:
     def from_distributions(
         cls,
         distributions: Sequence[Any] | Mapping[Any, Any],
-        priors: Any = None,
+        priors: SharesLike | None = None,
         *,
         n_samples: int = 100_000,
         random_state: int = 0,
@@ -73,7 +75,15 @@ class Problem:
         return cls(classes, read_shares(np.ones(len(classes)) if priors is None else priors, classes, "priors"), source)
 
     @classmethod
-    def from_classifier(cls, model: Any, X: Any, y: Any = None, *, trained_on: Any, priors: Any = None) -> "Problem":
+    def from_classifier(
+        cls,
+        model: Any,
+        X: TableLike,
+        y: LabelsLike | None = None,
+        *,
+        trained_on: SharesLike,
+        priors: SharesLike | None = None,
+    ) -> "Problem":
         """A fitted classifier's probabilities, on rows that it was not trained on.
 
         `trained_on` gives the class shares that its probabilities assume, which are also the default priors.
@@ -96,13 +106,19 @@ class Problem:
 
     @classmethod
     def from_table(
-        cls, X: Any, y: Any, priors: Any = None, *, estimator: Any = None, random_state: int = 0
+        cls,
+        X: TableLike,
+        y: LabelsLike,
+        priors: SharesLike | None = None,
+        *,
+        estimator: Classifier | None = None,
+        random_state: int = 0,
     ) -> "Problem":
         """Labelled rows, through cross-fitted posteriors. The priors default to the rows' own shares.
 
         The default `estimator` is a smooth logistic model of number columns. For text columns, pass a FieldClassifier.
         """
-        labels, known = read_labels(y, "auto", len(X))
+        labels, known = read_labels(y, "auto", sum(partition_sizes(X)))
         classes = read_classes(labels)
         X, codes = take_rows(X, np.flatnonzero(known)), class_codes(labels, classes)
         counts = np.bincount(codes)
@@ -116,7 +132,7 @@ class Problem:
         return cls(classes, read_shares(counts if priors is None else priors, classes, "priors"), source)
 
     @classmethod
-    def from_posteriors(cls, posteriors: Any, y: Any, priors: Any = None) -> "Problem":
+    def from_posteriors(cls, posteriors: ArrayLike, y: LabelsLike, priors: SharesLike | None = None) -> "Problem":
         """Probabilities that are already cross-fitted, with a column for each of the sorted labels.
 
         Such a problem's rows are their posteriors, which must assume the labels' own shares.
@@ -132,11 +148,11 @@ class Problem:
         source = ScoredRows(rows, members, True, likelihoods(rows), likelihoods)
         return cls(classes, read_shares(counts if priors is None else priors, classes, "priors"), source)
 
-    def posteriors(self, X: Any) -> Array:
+    def posteriors(self, X: TableLike) -> Array:
         """Each row's probability of having come from each class (equation 2)."""
         return normalise(self.source.likelihoods(X) * self.priors)
 
-    def read_mix(self, mix: Any) -> Array:
+    def read_mix(self, mix: SharesLike | None) -> Array:
         """The classes' shares of a training set, the paper's gamma. None means the priors."""
         return self.priors if mix is None else read_shares(mix, self.classes, "mix")
 

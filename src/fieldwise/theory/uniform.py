@@ -1,12 +1,12 @@
 """Closed forms for two uniform classes (equations 23 to 31)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.stats import uniform
 
 from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.inputs.aliases import SharesLike
 from fieldwise.errors import InputError
 from fieldwise.theory.problem import Problem, read_shares
 from fieldwise.theory.results import Overlap, Performance
@@ -50,11 +50,11 @@ class UniformClasses:
         """Equations 23 to 25."""
         return Overlap(_CLASSES, self._rates(self._priors / self.widths) / self._priors, np.zeros((2, 2)))
 
-    def training_set_measure(self, mix: Any) -> Performance:
+    def training_set_measure(self, mix: SharesLike) -> Performance:
         """Equations 26 to 29."""
         return self._performance(self.overlap().rho * read_shares(mix, _CLASSES, "mix"))
 
-    def nearest_neighbour_limit(self, mix: Any) -> Performance:
+    def nearest_neighbour_limit(self, mix: SharesLike) -> Performance:
         """With equal widths, detection is K + (1 - K) mix and the false-alarm rate (1 - K) mix."""
         shares = read_shares(mix, _CLASSES, "mix")
         return self._performance(self._rates(shares / self.widths) if shares.all() else np.array([shares, shares]))

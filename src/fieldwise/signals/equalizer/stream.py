@@ -39,9 +39,19 @@ class Equalizer:
     It takes one sample a symbol. Open the eye with `preset`, `train` or `acquire`, then feed it blocks of any
     size with `process`. Symbol k of the output is the one whose peak is in sample k.
 
-    `rule` is "lms", "lucky" (up-down counters that hold `counter` counts), "rls" (whose memory fades by `forget`
-    a symbol) or "fixed". `step` is how far a tap moves, for a signal scaled to the levels' own power.
+    Parameters
+    ----------
+    levels, taps : the symbols' evenly spaced amplitudes, from 2 to 16, and the filter's odd length.
+    rule : how the taps move: "lms", "lucky" (up-down counters), "rls" or "fixed".
+    step : how far a tap moves, for a signal scaled to the levels' own power.
+    counter, forget : the counts that one of Lucky's counters holds, and the forgetting factor of RLS.
 
+    References
+    ----------
+    Lucky (1966), Techniques for adaptive equalization of digital communication systems.
+
+    Examples
+    --------
     >>> from fieldwise.signals import transmit
     >>> sent = np.random.default_rng(0).integers(16, size=5000)
     >>> received = transmit(sent, 16, [0.1, 1, -0.2], snr_db=40, random_state=0)

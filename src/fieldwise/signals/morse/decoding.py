@@ -18,10 +18,18 @@ _LONGEST_MS = 1e10
 def decode(durations: ArrayLike, method: str = "hmm", language: Language | bool = True) -> str:
     """The text of a message, from the milliseconds that its marks and spaces last, a mark first.
 
-    The default is a hidden Markov model that follows the operator's speed and habits, and allows for missing and
-    extra marks. It leans on `language` (English, another `Language`, or False for none) only in words that look like
-    it. The other methods are Gold's MAUDE, its form with adaptive variances, and fixed thresholds.
+    Parameters
+    ----------
+    method : "hmm", Gold's "maude", its form with adaptive variances "maude-variance", or "fixed" thresholds.
+        The hidden Markov model follows the operator's speed and habits, and allows for missing and extra marks.
+    language : True for English, another `Language`, or False for none. It counts only in words that look like it.
 
+    References
+    ----------
+    Gold (1959), Machine recognition of hand-sent Morse code.
+
+    Examples
+    --------
     >>> decode([70, 55, 62, 70, 58, 210, 260, 66, 240, 59, 275, 190, 64, 61, 50, 72, 66])
     'SOS'
 

@@ -120,7 +120,7 @@ class _Layout:
 
         With one column, a blank line is a row if another follows, so any at the end are left for the next block.
         """
-        rows, lines, last = [], [], line - 1
+        rows, lines, last = [], list[int](), line - 1
         for first, end, cells in _records(text, self.separator, self.source, line):
             if len(self.names) == 1:
                 if not cells:
