@@ -107,3 +107,15 @@ def test_what_cannot_work_is_refused_by_name(own, crop_frame):
     reader = make_pipeline(make_column_transformer((OneHotEncoder(), ["note"])), LogisticRegression()).fit(X, y)
     with pytest.raises(InputError, match="give its scores to `check`"):
         FieldClassifier(FrozenEstimator(reader)).fit(X, y)
+
+
+@pytest.mark.parametrize("wrapper", [FieldClassifier, Tracker])
+@pytest.mark.parametrize("seen", [True, False])
+def test_a_file_refuses_another_fitted_model(crop_frame, tmp_path, wrapper, seen):
+    X, y = crop_frame(150, spread=2.5)
+    learned = crop_frame(150, seed=0 if seen else 5, spread=2.5)
+    own, other = (encoded(DecisionTreeClassifier(splitter="random", random_state=n)).fit(*learned) for n in (0, 1))
+    wrapper(FrozenEstimator(own)).fit(X, y).save(tmp_path / "model")
+    assert isinstance(wrapper.load(tmp_path / "model", FrozenEstimator(own)), wrapper)
+    with pytest.raises(InputError, match="made with another fitted model"):
+        wrapper.load(tmp_path / "model", FrozenEstimator(other))

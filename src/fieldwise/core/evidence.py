@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.inputs.cells import as_cells
-from fieldwise.core.inputs.labels import class_codes, read_classes, read_labels
+from fieldwise.core.inputs.labels import class_codes, read_answers, read_classes, read_labels
 from fieldwise.core.inputs.options import read_weights
 from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.errors import InputError
@@ -68,7 +68,7 @@ def labelled_accuracy(classifier: Any, X: Any, y: Any, sample_weight: Any = None
     cells = as_cells(in_memory(y))
     if cells.dtype == object and cells.ndim == 1:
         cells = np.where([isinstance(cell, set | frozenset) for cell in cells], np.array(None), cells)
-    labels, known = read_labels(cells, classifier.unlabelled, len(decided))
+    labels, known = read_answers(cells, len(decided), classifier.classes_, classifier.unlabelled)
     weights = read_weights(in_memory(sample_weight), len(decided))[known]
     if not weights.any():
         raise InputError("No row has a label, so there is nothing to score.")

@@ -32,6 +32,7 @@ from fieldwise.frozen.effects import Effects
 from fieldwise.frozen.experts.boosting import Boosted
 from fieldwise.frozen.experts.forest import Forest
 from fieldwise.frozen.experts.tabular import Kernel, Linear
+from fieldwise.frozen.experts.trained import fingerprint
 from fieldwise.frozen.experts.vectors import Affine, VectorExpert
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen, train
@@ -177,7 +178,12 @@ def load_stream(path: Path, estimator: Any, encoder: Any = None) -> tuple[tuple[
 
 def _inputs(training: Training, settings: Settings, **more: Any) -> Record:
     estimator = None if training.estimator is None else type(training.estimator).__name__
-    return Record("inputs", {"settings": settings, "estimator": estimator, "training": training} | more)
+    given = {"settings": settings, "estimator": estimator, "fingerprint": _fingerprint(training), "training": training}
+    return Record("inputs", given | more)
+
+
+def _fingerprint(training: Training) -> Any:
+    return fingerprint(training.estimator, training.columns, training.classes, training.rows.values)
 
 
 def _frozen_parts(whole: Frozen, frozen: Frozen) -> dict[str, Any]:
@@ -197,6 +203,10 @@ def _load(
         training = replace(training, columns=training.columns.with_copy(encoder)) if encoder else training
         for known in filter(None, [inputs["training"]["labelled"], inputs["answers"]]):
             training.columns.pin(known["values"])
+        if (stored := inputs["fingerprint"]) is not None:
+            found = _fingerprint(training)
+            if found is None or not np.allclose(found, stored, atol=1e-3):
+                raise InputError(f"{path} was made with another fitted model. Pass the one that made it, or fit again.")
         whole = _frozen(predictor["frozen"], training)
         return build(file, whole, _refitted(predictor, whole)), inputs["settings"]
 

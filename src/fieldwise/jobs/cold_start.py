@@ -54,7 +54,7 @@ def is_partly_labelled(options: RunOptions) -> bool:
     for chunk in read_chunks(options.labelled, label=options.label, encoding=options.encoding):
         if not chunk.find(options.label):
             return False
-        seen |= set(typed_labels(chunk, options.label, options.unlabelled).astype(bool).tolist())
+        seen |= set(typed_labels(chunk, options.label, options.unlabelled)[~chunk.is_empty()].astype(bool).tolist())
     return len(seen) == 2
 
 

@@ -20,6 +20,8 @@ def migrate(kind: str, content: Any) -> Any:
         odds = guidance and guidance["odds"]
         fields["suggested_shares"] = guidance and guidance["shares"]
         fields["weights"] = odds and dict(zip(odds, softmax(list(odds.values())).tolist(), strict=True))
+    elif content.name == "inputs":
+        fields["fingerprint"] = None
     elif content.name == "uncertainty":
         fields["quantiles"] = None
     elif content.name == "free-text":
