@@ -11,13 +11,13 @@ from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.meta.calibration import Calibration
 from fieldwise.spatial import areas, network, sampling
 from fieldwise.spatial.areas import Areas, Audit, draw_pixels
+from fieldwise.spatial.calibration import PixelCalibration
 from fieldwise.spatial.dates import match_dates
 from fieldwise.spatial.evidence import LabelledPixels, choose_context
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.filters import Neighbours
 from fieldwise.spatial.model import SceneModel, Survey
 from fieldwise.spatial.sampling import Sample
-from fieldwise.spatial.verdict import Verdict
 
 
 @dataclass
@@ -109,7 +109,7 @@ def test_neighbours_count_in_fields_and_not_in_speckle(gis):
 
 
 def test_the_pixels_of_one_polygon_do_not_vouch_for_each_other():
-    """The classes are drawn by lot, so only a polygon's own pixels can tell its class."""
+    """The classes are drawn at random, so only a polygon's own pixels can tell its class."""
     rng = np.random.default_rng(1)
     polygons = np.arange(30).reshape(5, 6).repeat(10, 0).repeat(10, 1)
     bands = rng.normal(size=(3, 30))[:, polygons] + rng.normal(size=(3, 50, 60))
@@ -131,10 +131,10 @@ def test_dates_are_matched_on_the_pixels_that_did_not_change():
     assert not step.kept and (gains == 1).all() and not offsets.any()
 
 
-def test_the_verdict_is_the_calibration():
+def test_pixels_are_calibrated_as_rows_are():
     proba = softmax(np.random.default_rng(0).normal(size=(200, 3)), axis=1)
     calibration = Calibration(1.5, np.array([1, 0.5, 0.1]))
-    best, confidence = Verdict.of(calibration, 3).decide(proba.T)
+    best, confidence = PixelCalibration.of(calibration, 3).decide(proba.T)
     assert np.array_equal(best, calibration(proba).argmax(axis=1))
     assert confidence == pytest.approx(calibration(proba).max(axis=1))
 

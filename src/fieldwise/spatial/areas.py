@@ -28,12 +28,16 @@ class Map(Protocol):
 
 @dataclass(frozen=True)
 class Audit:
-    """Pixels that were drawn by lot, and their true classes."""
+    """A random sample of pixels, and their true classes."""
 
     pixels: Array
     truth: Array
-    chances: Array
+    inclusion_probabilities: Array
     rounds: Array
+
+    @property
+    def weights(self) -> Array:
+        return 1 / pool_rounds(self.inclusion_probabilities, self.rounds)
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Areas:
             )
         forecast, used = _on_whole_map(forecast, normalise(mapped), int(pixels.sum())), said >= 0
         if used.any():
-            weights = (sizes / pool_rounds(audit.chances, audit.rounds))[used]
+            weights = (sizes * audit.weights)[used]
             forecast = stratified_forecast(forecast, pixels, said[used], audit.truth[used], weights, seed)
         return cls(
             pixels, mapped if is_placed else mapped * np.nan, np.bincount(said[used], minlength=n_classes), forecast
@@ -86,11 +90,11 @@ def sampled_forecast(forecast: Forecast, audit: Audit, said: Array, seed: int) -
         return forecast
     strata = np.rint(forecast.confusion.sum(axis=0) * forecast.rows)
     sizes = np.maximum(strata, np.bincount(said, minlength=len(strata)))
-    return stratified_forecast(forecast, sizes, said, audit.truth, 1 / pool_rounds(audit.chances, audit.rounds), seed)
+    return stratified_forecast(forecast, sizes, said, audit.truth, audit.weights, seed)
 
 
 def draw_pixels(map: Map, n_classes: int, n: int, rng: np.random.Generator, exclude: Array) -> tuple[Array, Array]:
-    """A stratified random sample of the map's pixels in random order, and their chances.
+    """A stratified random sample of the map's pixels in random order, and their inclusion probabilities.
 
     `draw_audit` shares the sample out among the classes, on a miniature of the map that keeps the rare ones whole.
     """
@@ -98,7 +102,7 @@ def draw_pixels(map: Map, n_classes: int, n: int, rng: np.random.Generator, excl
     counts = np.array([np.bincount(cells + 1, minlength=n_classes + 1)[1:] for cells in _free(map, boxes, exclude)])
     totals = counts.sum(axis=0)
     small = np.minimum(np.maximum(totals * _MINIATURE // max(totals.sum(), 1), n), totals)
-    drawn, chances = draw_audit(miniature := np.repeat(np.arange(n_classes), small), n, rng)
+    drawn, probabilities = draw_audit(miniature := np.repeat(np.arange(n_classes), small), n, rng)
     strata, ranks, pixels = miniature[drawn], np.zeros(len(drawn), np.int64), np.zeros(len(drawn), np.int64)
     for code in np.unique(strata):
         ranks[strata == code] = rng.choice(totals[code], np.sum(strata == code), replace=False)
@@ -110,7 +114,7 @@ def draw_pixels(map: Map, n_classes: int, n: int, rng: np.random.Generator, excl
         for code in np.unique(strata[tile_of == tile]):
             here = (tile_of == tile) & (strata == code)
             pixels[here] = numbers[cells == code][ranks[here] - before[tile, code]]
-    return pixels, chances * small[strata] / totals[strata]
+    return pixels, probabilities * small[strata] / totals[strata]
 
 
 def _on_whole_map(forecast: Forecast, mapped: Array, size: int) -> Forecast:

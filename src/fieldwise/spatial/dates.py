@@ -17,7 +17,7 @@ _ROUNDS = 8
 
 
 def match_dates(labelled: Array, field: Array) -> tuple[Array, Array, tuple[Step, ...]]:
-    """Gains and offsets for the field's bands, from the same pixels on both dates, by bands. None may have a gap."""
+    """Gains and offsets for the field's bands, from the same pixels on both dates, by bands. None may be NaN."""
     as_they_are = np.ones(field.shape[1]), np.zeros(field.shape[1])
     if len(field) < _FEWEST:
         return *as_they_are, ()

@@ -1,6 +1,6 @@
 """Weigh spatial context on labelled pixels that are held out by whole polygons.
 
-A small forest stands in for the classifier, since smoothing needs a verdict on hundreds of pixels around each one.
+A small forest stands in for the classifier, since smoothing needs probabilities for hundreds of pixels around each one.
 """
 
 from dataclasses import dataclass

@@ -65,7 +65,7 @@ class Features:
     def read(self, scene: Pixels, box: Box) -> Patch:
         outer = box.grown(sum(self.steps), scene.shape)
         values = scene.read(outer).reshape(len(self.bands), -1)
-        values, valid = self.mapped.filled(values if len(self.used) == len(values) else values[self.used])
+        values, valid = self.mapped.imputed(values if len(self.used) == len(values) else values[self.used])
         guide = self.mapped.components(values)
         if (self.gains != 1).any() or self.offsets.any():
             values = values * self.gains[:, None].astype(np.float32) + self.offsets[:, None].astype(np.float32)

@@ -16,15 +16,17 @@ from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.meta.calibration import Calibration
 from fieldwise.meta.evidence import Evidence, log_odds, log_ratio
 from fieldwise.meta.model import uncertainty_of, weigh
+from fieldwise.spatial.calibration import PixelCalibration
 from fieldwise.spatial.dates import MATCH
 from fieldwise.spatial.evidence import LabelledPixels, choose_context
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.network import Proba, faster
 from fieldwise.spatial.sampling import Sample
-from fieldwise.spatial.verdict import Verdict
 
 _SURVEYED = 5000
-_MOST_LOST, _HOPELESS = 0.1, 0.01
+_SMOOTHED_BLOCKS = 400  # of the sample, for the forecast. Each takes a window of its own in a large scene
+_MOST_LOST = 0.1
+_HIDDEN_BY_CLOUDS = 0.99  # the share of pixels that may be wrong with no sign of it
 _LEAST_SHARE = 0.02  # of the labels. A class with much less is so overrated that adapting can give it the whole scene
 
 
@@ -62,7 +64,7 @@ class SceneModel:
     examples: Array
     """The features of the labelled pixels."""
     seed: int
-    verdict: Verdict | None = None
+    calibration: PixelCalibration | None = None
 
     @classmethod
     def fit(cls, scene: Pixels, features: Features, labelled: LabelledPixels, seed: int) -> "SceneModel":
@@ -102,28 +104,34 @@ class SceneModel:
         proba: Proba = _Classify(self.classifier, self.features)
         if np.prod(survey.scene.shape) >= WORTH_IMITATING:
             proba = faster(proba, survey.values, self.examples, self.seed)
-        verdict = self.verdict or Verdict.of(Calibration(), len(self.classifier.classes_))
-        return Mapper(self.features, proba, self.classifier.classes_, self.smoothing, verdict)
+        calibration = self.calibration or PixelCalibration.of(Calibration(), len(self.classifier.classes_))
+        return Mapper(self.features, proba, self.classifier.classes_, self.smoothing, calibration)
 
     def calibrated(self, survey: Survey, classes: Array, n_groups: int) -> tuple["SceneModel", "Mapper", Forecast]:
-        """With the verdict that suits the scene, and the forecast for its map. `n_groups` were labelled one by one."""
-        mapper, pixels = self.mapper(survey), survey.pixels[:_SURVEYED]
-        proba, own = mapper.proba_at(survey.scene, pixels), self.classifier.forecast(survey.table)
-        weighing = weigh(evidence := self._evidence(survey, proba, own, n_groups))
-        verdict = Verdict.of(weighing.calibration, proba.shape[1])
-        best = verdict.decide(proba.T)[0]
-        belief = widened(verdict.belief(proba.T).T, mapper.classes, len(classes))
-        spread = uncertainty_of(evidence, weighing, own.assumes)
+        """Calibrated to the scene, and with the forecast for its map. `n_groups` were labelled one by one."""
+        mapper, own = self.mapper(survey), self.classifier.forecast(survey.table)
+        rows = np.flatnonzero(np.isin(survey.pixels, survey.sample.pixels(_SMOOTHED_BLOCKS)))[:_SURVEYED]
+        proba = mapper.proba_at(survey.scene, survey.pixels[rows])
+        weighing = weigh(evidence := self._evidence(survey.values[rows], proba, own, n_groups))
+        calibration = PixelCalibration.of(weighing.calibration, proba.shape[1])
+        decided = mapper.classes[calibration.decide(proba.T)[0]]
+        calibrated = widened(calibration(proba.T).T, mapper.classes, len(classes))
+        may_be_clouds = any(step.name == MATCH and not step.kept for step in self.steps)
+        uncertainty = uncertainty_of(evidence, weighing, own.assumes, hidden=_HIDDEN_BY_CLOUDS * may_be_clouds)
         size, costs = int(np.prod(survey.scene.shape)), 1 - np.eye(len(classes))
-        forecast = forecast_decisions(belief, mapper.classes[best], spread, classes, costs, size, self.seed)
-        if any(step.name == MATCH and not step.kept for step in self.steps):  # it may be a picture of clouds
-            forecast = replace(forecast, interval=(min(_HOPELESS, forecast.interval[0]), forecast.interval[1]))
-        return replace(self, verdict=verdict), replace(mapper, verdict=verdict), forecast
+        forecast = forecast_decisions(calibrated, decided, uncertainty, classes, costs, size, self.seed)
+        return replace(self, calibration=calibration), replace(mapper, calibration=calibration), forecast
 
-    def _evidence(self, survey: Survey, smoothed: Array, own: Forecast, n_groups: int) -> Evidence:
-        """On the first surveyed pixels, given the classifier's `own` forecast for single pixels."""
+    def forecast(self, survey: Survey, classes: Array) -> Forecast:
+        """For the map of more of the scene that it was adapted to."""
+        groups, n_answers = self.classifier._model.training.rows.groups, len(self.classifier._model.answers)
+        n_groups = len(self.examples) if groups is None else len(np.unique(groups)) + n_answers
+        return self.calibrated(survey, classes, n_groups)[2]
+
+    def _evidence(self, values: Array, smoothed: Array, own: Forecast, n_groups: int) -> Evidence:
+        """On the pixels with these features, given the classifier's `own` forecast for single pixels."""
         codes, held_out = self.classifier.held_out_
-        single = self.classifier.predict_proba(survey.table[: len(smoothed)])
+        single = self.classifier.predict_proba(_table(self.features, values))
         decided, alone = smoothed.argmax(axis=1), single.argmax(axis=1)
         counts = [np.bincount(each, minlength=single.shape[1]) / len(each) for each in (decided, alone)]
         features = {
@@ -149,7 +157,7 @@ class Mapper:
     classify: Proba
     classes: Array
     smoothing: tuple[int, ...]
-    verdict: Verdict
+    calibration: PixelCalibration
 
     @property
     def window(self) -> int:
@@ -159,7 +167,9 @@ class Mapper:
     def decide(self, scene: Pixels, box: Box) -> tuple[Array, Array]:
         """Each pixel's class, or -1 if it has no data, and the probability of that class."""
         proba, valid = self.proba(scene, box)
-        best, confidence = (each.reshape(valid.shape) for each in self.verdict.decide(proba.reshape(len(proba), -1)))
+        best, confidence = (
+            each.reshape(valid.shape) for each in self.calibration.decide(proba.reshape(len(proba), -1))
+        )
         return np.where(valid, self.classes.astype(np.int16)[best], -1), np.where(valid, confidence, np.nan)
 
     def proba(self, scene: Pixels, box: Box) -> tuple[Array, Array]:
@@ -176,7 +186,7 @@ class Mapper:
         return box.cut(proba, patch.box), box.cut(patch.valid, patch.box)
 
     def classes_at(self, scene: Pixels, pixels: Array) -> Array:
-        return self.classes[self.verdict.decide(self.proba_at(scene, pixels).T)[0]]
+        return self.classes[self.calibration.decide(self.proba_at(scene, pixels).T)[0]]
 
     def proba_at(self, scene: Pixels, pixels: Array) -> Array:
         """Pixels by classes."""

@@ -1,4 +1,4 @@
-"""How the bands of one scene vary together: enough to fill a pixel's gaps, and to tell an edge from noise."""
+"""How the bands of one scene vary together: enough to impute missing values, and to tell an edge from noise."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from fieldwise.spatial.sampling import Sample
 _MOST_AXES = 16
 _RIDGE = 1e-4
 _NOISE_RIDGE = 0.01
-_FILLING_ROUNDS = 5
+_IMPUTATION_ROUNDS = 5
 _EDGE = 3.0  # times the usual squared distance between neighbours makes a weight of 1 / e
 
 
@@ -29,26 +29,26 @@ class Spectra:
         """From the values of a `Sample`, whose bands must all vary."""
         valid = np.asarray(~np.isnan(blocks).all(axis=0))
         values = blocks[:, valid].astype(np.float64)
-        mean, scale, gaps = np.nanmean(values, axis=1), np.nanstd(values, axis=1), np.isnan(values)
+        mean, scale, missing = np.nanmean(values, axis=1), np.nanstd(values, axis=1), np.isnan(values)
         scores = np.nan_to_num((values - mean[:, None]) / scale[:, None])
-        for _ in range(_FILLING_ROUNDS if gaps.any() else 1):
+        for _ in range(_IMPUTATION_ROUNDS if missing.any() else 1):
             spread = scores @ scores.T / scores.shape[1] + _RIDGE * np.eye(len(mean))
             precision = linalg.inv(spread)
-            _fill(scores, gaps, precision)
+            _impute(scores, missing, precision)
         placed = np.zeros(blocks.shape, np.float32)
         placed[:, valid] = scores
         return cls(mean, scale, precision, _axes(spread, _differences(placed, valid)) / scale)
 
-    def filled(self, values: Array) -> tuple[Array, Array]:
-        """Bands by pixels without gaps, and which pixels have data. A gap gets its regression on the other bands."""
-        gaps = np.isnan(values)
-        valid = np.asarray(~gaps.all(axis=0))
-        if not gaps.any():
+    def imputed(self, values: Array) -> tuple[Array, Array]:
+        """Bands by pixels, and which pixels have data. A missing value gets its regression on the other bands."""
+        missing = np.isnan(values)
+        valid = np.asarray(~missing.all(axis=0))
+        if not missing.any():
             return values, valid
-        values = np.where(gaps, self.mean[:, None].astype(np.float32), values)
-        partly = np.flatnonzero(valid & gaps.any(axis=0))
+        values = np.where(missing, self.mean[:, None].astype(np.float32), values)
+        partly = np.flatnonzero(valid & missing.any(axis=0))
         scores = (values[:, partly] - self.mean[:, None]) / self.scale[:, None]
-        _fill(scores, gaps[:, partly], self.precision)
+        _impute(scores, missing[:, partly], self.precision)
         values[:, partly] = scores * self.scale[:, None] + self.mean[:, None]
         return values, valid
 
@@ -62,14 +62,14 @@ def varying(sample: Sample) -> Array:
     return np.fmax.reduce(values, axis=1, initial=-np.inf) > np.fmin.reduce(values, axis=1, initial=np.inf)
 
 
-def _fill(scores: Array, gaps: Array, precision: Array) -> None:
-    """Put the Gaussian conditional mean in each gap, for all pixels with the same gaps at once."""
-    partly = np.flatnonzero(gaps.any(axis=0))
-    patterns = np.packbits(gaps[:, partly], axis=0)
+def _impute(scores: Array, missing: Array, precision: Array) -> None:
+    """Impute the Gaussian conditional mean for each missing value, in all pixels that lack the same bands at once."""
+    partly = np.flatnonzero(missing.any(axis=0))
+    patterns = np.packbits(missing[:, partly], axis=0)
     order = np.lexsort(patterns)
     changes = np.flatnonzero(np.diff(patterns[:, order], axis=1).any(axis=0)) + 1
     for pixels in np.split(partly[order], changes) if len(partly) else []:
-        lost = gaps[:, pixels[0]]
+        lost = missing[:, pixels[0]]
         slopes = np.linalg.solve(precision[lost][:, lost], precision[lost][:, ~lost])
         scores[np.ix_(lost, pixels)] = -slopes @ scores[np.ix_(~lost, pixels)]
 

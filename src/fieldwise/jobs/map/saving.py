@@ -10,19 +10,23 @@ from fieldwise.adaptation.diagnosis import Step
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.jobs.map import MODEL_KIND
 from fieldwise.rasters.legend import Legend
+from fieldwise.spatial.calibration import PixelCalibration
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.model import SceneModel
 from fieldwise.spatial.spectra import Spectra
-from fieldwise.spatial.verdict import Verdict
 from fieldwise.storage import Binding, Record
 
-BINDING = Binding({"legend": Legend, "pixel-features": Features, "spectra": Spectra, "step": Step, "verdict": Verdict})
+BINDING = Binding(
+    {"legend": Legend, "pixel-features": Features, "spectra": Spectra, "step": Step, "verdict": PixelCalibration},
+    {"verdict.favour": "decision_weights"},
+)
 
 
 def save_model(path: Path, model: SceneModel, legend: Legend) -> None:
     with TemporaryDirectory() as folder:
         model.classifier.save(inner := Path(folder, "classifier"))
         fields = vars(model) | {"classifier": np.fromfile(inner, np.uint8), "legend": legend}
+    fields["verdict"] = fields.pop("calibration")
     storage.save(path, BINDING.record(Record(MODEL_KIND, fields)))
 
 
@@ -32,7 +36,7 @@ def load_model(path: Path) -> tuple[SceneModel, Legend]:
         with TemporaryDirectory() as folder:
             fields["classifier"].tofile(inner := Path(folder, "classifier"))
             fields["classifier"] = FieldClassifier.load(inner)
-        legend = fields.pop("legend")
+        legend, fields["calibration"] = fields.pop("legend"), fields.pop("verdict")
         return SceneModel(**fields), legend
 
     return storage.load(path, MODEL_KIND, build)
