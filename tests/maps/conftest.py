@@ -9,6 +9,8 @@ import rasterio
 import shapely
 
 from fieldwise import map_scene
+from fieldwise.core.boxes import Box
+from fieldwise.rasters.scene import SceneFiles
 
 UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 5_000_000)}
 NAMES = np.array(["crops", "forest", "water"])
@@ -44,6 +46,11 @@ def read(path):
         return raster.read(1)
 
 
+def read_scene(*paths, follow_links=False):
+    with SceneFiles.find(paths, follow_links).open() as scene:
+        return scene.names, scene.read(Box(0, 0, *scene.shape))
+
+
 def landscape(shape=(48, 60), noise=200, seed=0):
     """Bands and classes: fields of 12 by 12 pixels."""
     rows, columns = np.indices(shape) // 12
@@ -54,7 +61,9 @@ def landscape(shape=(48, 60), noise=200, seed=0):
 
 @pytest.fixture(scope="session")
 def gis():
-    return SimpleNamespace(raster=write_raster, shapes=write_shapes, square=square, read=read, landscape=landscape)
+    return SimpleNamespace(
+        raster=write_raster, shapes=write_shapes, square=square, read=read, scene=read_scene, landscape=landscape
+    )
 
 
 @pytest.fixture(scope="session")

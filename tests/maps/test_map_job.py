@@ -158,6 +158,46 @@ def test_a_date_of_clouds_promises_nothing(farm, gis, tmp_path):
     result = fieldwise("map", farm.scene, farm.labels, "--field", field, "--out", tmp_path / "out", "--ask", 0)
     assert "Look for clouds" in result.stdout and "matched in order" in result.stdout
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["forecast"]["interval"][0] < 0.1
+    areas = pd.read_csv(tmp_path / "out" / "areas.csv")
+    assert (areas[["users_accuracy_low", "producers_accuracy_low"]] < 0.1).all(axis=None)
+    assert (areas["share_high"] - areas["share_low"] > 0.4).all()
+
+
+def test_predict_matches_bands_by_name_and_forecasts_its_own_field_as_map_did(farm, gis, tmp_path):
+    for name, band in zip(["B02", "B03", "B04", "B08"], farm.bands, strict=True):
+        gis.raster(tmp_path / f"{name}.tif", band[None], nodata=0)
+    result = fieldwise(
+        "predict", farm.out / "model.fieldwise", tmp_path, "--out", tmp_path / "a.tif", "--min-accuracy", 0.5
+    )
+    assert result.exit_code == 0 and "Warning" not in result.stdout
+    said = float(result.stdout.split("Forecast accuracy ")[1].split("%")[0])
+    assert said == pytest.approx(100 * farm.mapped.forecast.accuracy, abs=0.5)
+    assert np.array_equal(gis.read(tmp_path / "a.tif"), gis.read(farm.out / "map.tif"))
+
+
+@pytest.mark.parametrize("change", [lambda bands: bands / 10_000, lambda bands: bands[::-1]], ids=["scale", "order"])
+def test_predict_warns_of_another_scale_or_order(farm, gis, tmp_path, change):
+    model, scene = farm.out / "model.fieldwise", gis.raster(tmp_path / "scene.tif", change(gis.landscape()[0]))
+    result = fieldwise("predict", model, scene, "--out", tmp_path / "a.tif", "--min-accuracy", 0.7)
+    assert result.exit_code == 3 and "not from the model's field" in result.stdout
+    with pytest.warns(UserWarning, match=r"not from the model's field(.|\n)*Forecast accuracy"):
+        predict_scene(model, scene, tmp_path / "a.tif")
+
+
+def test_a_new_map_leaves_no_sidecar_of_the_old_one(farm, out):
+    def again():
+        map_scene(farm.scene, farm.labels, out, ask=0, audit=0)
+        predict_scene(out / "model.fieldwise", farm.scene, out / "more.tif")
+        return sorted(file.name for file in out.iterdir())
+
+    before = again()
+    for name in "map.tif", "confidence.tif", "more.tif", "more_confidence.tif":
+        with rasterio.Env(TIFF_USE_OVR=True, GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(out / name, "r+") as raster:
+            raster.build_overviews([2])
+            raster.write_mask(False)
+    (out / "confidence.tif.aux.xml").write_text("<PAMDataset/>")
+    assert (out / "map.tif.ovr").exists() and (out / "map.tif.msk").exists()
+    assert [name for name in again() if ".edited-" not in name] == before
 
 
 def test_predict_gives_the_same_map_in_any_windows_and_on_workers(farm, gis, tmp_path, monkeypatch, dask_cluster):

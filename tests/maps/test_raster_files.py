@@ -25,11 +25,6 @@ pytestmark = pytest.mark.filterwarnings(
 GRID = Grid((48, 60), rasterio.CRS.from_epsg(32633), rasterio.Affine(10, 0, 500_000, 0, -10, 5_000_000))
 
 
-def whole(*paths, follow_links=False):
-    with SceneFiles.find(paths, follow_links).open() as scene:
-        return scene.names, scene.read(Box(0, 0, *scene.shape))
-
-
 def as_dict(labels):
     return {
         divmod(int(pixel), 60): labels.legend.names[code]
@@ -41,7 +36,7 @@ def test_band_files_of_two_resolutions_make_one_scene(gis, tmp_path):
     bands = gis.landscape()[0]
     gis.raster(tmp_path / "T33_B2_10m.tif", bands[:1])
     gis.raster(tmp_path / "T33_B11_20m.tif", bands[1:2, ::2, ::2], transform=GRID.transform @ rasterio.Affine.scale(2))
-    names, values = whole(tmp_path)
+    names, values = gis.scene(tmp_path)
     assert names == ("B2", "B11") and np.array_equal(values[1], bands[1, ::2, ::2].repeat(2, 0).repeat(2, 1))
     with SceneFiles.find([tmp_path / "*.tif"]).open() as scene:
         chip = scene.chip(1, 7, radius=2)
@@ -49,14 +44,14 @@ def test_band_files_of_two_resolutions_make_one_scene(gis, tmp_path):
         assert scene.picture(chip)[:, 0, 3].tolist() == [0, 255, 255, 255, 255]
     gis.raster(tmp_path / "T33_B3_10m.tif", bands[:1], transform=GRID.transform @ rasterio.Affine.translation(1, 0))
     with pytest.raises(InputError, match=r"B3_10m.tif has 60 x 48 pixels, x 500010 to 500610 .* x 500000 to 500600"):
-        whole(tmp_path)
+        gis.scene(tmp_path)
 
 
 @pytest.mark.parametrize("driver", ["GTiff", "ENVI", "HFA"])
 def test_no_data_is_by_band(gis, tmp_path, driver):
     bands = gis.landscape()[0].astype(np.float32)
     bands[0, 0, 0], bands[1, 1, 1], bands[2, 2, 2], bands[:, 3, 3] = -9999, np.nan, -3.4e38, 0
-    values = whole(gis.raster(tmp_path / "scene.img", bands, nodata=-9999, driver=driver))[1]
+    values = gis.scene(gis.raster(tmp_path / "scene.img", bands, nodata=-9999, driver=driver))[1]
     assert np.argwhere(np.isnan(values[:3])).tolist() == [
         [0, 0, 0],
         [0, 3, 3],
@@ -69,10 +64,10 @@ def test_no_data_is_by_band(gis, tmp_path, driver):
 
 def test_a_fourth_band_is_a_mask_only_if_it_looks_like_one(gis, tmp_path):
     bands = (gis.landscape()[0] // 16).astype(np.uint8)
-    bands[3, :2] = 0
-    assert np.array_equal(whole(gis.raster(tmp_path / "infrared.tif", bands))[1], bands)
-    bands[3, 2:] = 255
-    values = whole(gis.raster(tmp_path / "drone.tif", bands))[1]
+    bands[3, :2, ::2] = 0
+    assert np.array_equal(gis.scene(gis.raster(tmp_path / "infrared.tif", bands))[1], bands)
+    bands[3, :2], bands[3, 2:] = 0, 255
+    values = gis.scene(gis.raster(tmp_path / "drone.tif", bands))[1]
     assert len(values) == 3 and np.isnan(values[:, :2]).all() and not np.isnan(values[:, 2:]).any()
 
 
@@ -80,7 +75,7 @@ def test_a_file_that_is_cut_short_is_named(gis, tmp_path):
     path = gis.raster(tmp_path / "scene.tif", gis.landscape()[0])
     path.write_bytes(path.read_bytes()[:9000])
     with pytest.raises(InputError, match=r"scene\.tif is cut short"):
-        whole(path)
+        gis.scene(path)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +134,7 @@ def test_labels_that_do_not_fit_are_named(gis, tmp_path):
         ),
         (gis.shapes(tmp_path / "na.gpkg", shapes, cover=["a", "NA"]), "feature 2: is 'NA' a class"),
         (layers, "layers 'old', 'new'"),
+        (gis.shapes(tmp_path / "none.gpkg", [None, None], cover=two), "coordinates are missing"),
         (gis.raster(tmp_path / "far.tif", codes, crs="EPSG:32634"), "no label in the scene's"),
         (
             gis.raster(tmp_path / "small.tif", codes[:, :9], crs=None, transform=None),
@@ -235,7 +231,7 @@ def test_files_cannot_send_gdal_elsewhere_unasked(gis, tmp_path, server):
             gis.raster(folder / name, bands[:1])
         for name, text in files.items():
             (folder / name).write_text(text)
-        for opener in whole, lambda path: read_labels(path, GRID):
+        for opener in gis.scene, lambda path: read_labels(path, GRID):
             with pytest.raises(InputError, match="--follow-links"):
                 opener(folder / "a.tif")
     with closing(sqlite3.connect(package := gis.shapes(tmp_path / "a.gpkg", [gis.square(0, 0)], cover=["a"]))) as file:
@@ -243,6 +239,6 @@ def test_files_cannot_send_gdal_elsewhere_unasked(gis, tmp_path, server):
     with pytest.raises(InputError, match="virtual table"):
         read_labels(package, GRID)
     assert requests == []
-    assert np.array_equal(whole(tmp_path / "1" / "a.tif", follow_links=True)[1][0], bands[1])
+    assert np.array_equal(gis.scene(tmp_path / "1" / "a.tif", follow_links=True)[1][0], bands[1])
     (tmp_path / "beside.vrt").write_text(virtual("private.tif", 1))
-    assert np.array_equal(whole(tmp_path / "beside.vrt")[1][0], bands[1])
+    assert np.array_equal(gis.scene(tmp_path / "beside.vrt")[1][0], bands[1])

@@ -32,7 +32,7 @@ def map(
         list[Path] | None, typer.Option(metavar="FILE", help="A filled-in to_label.gpkg. May be repeated.")
     ] = None,
     ask: Annotated[int, typer.Option(metavar="N", min=0, help="Points to choose for labelling.")] = MapOptions.ask,
-    audit: Annotated[int, typer.Option(metavar="N", min=0, help="Audit points to draw by lot.")] = MapOptions.audit,
+    audit: Annotated[int, typer.Option(metavar="N", min=0, help="Audit points to draw at random.")] = MapOptions.audit,
     min_accuracy: shared.MinAccuracy = None,
     follow_links: shared.FollowLinks = False,
     scheduler: Annotated[
@@ -55,7 +55,13 @@ def map(
 
 
 def predicted(
-    model: Path, field: Path, out: Path, follow_links: bool, scheduler: str | None = None, **others: object
+    model: Path,
+    field: Path,
+    out: Path,
+    follow_links: bool,
+    scheduler: str | None = None,
+    min_accuracy: float | None = None,
+    **others: object,
 ) -> bool:
     """Map the scene, if the model is one from `map`."""
     from fieldwise.storage.archive import kind_of
@@ -66,6 +72,7 @@ def predicted(
         raise InputError(f"--{given.replace('_', '-')} is for tables, and {model} maps scenes. Leave it out.")
     from fieldwise.jobs.map.predict import predict
 
-    written, confidence = predict(model, [field], out, Terminal(), follow_links, scheduler)
-    print(f"Map         {written}\nConfidence  {confidence}")
+    check_limit(min_accuracy)
+    confidence, found = predict(model, [field], out, Terminal(), follow_links, scheduler, min_accuracy is not None)
+    finish(Summary(f"Map         {out}\nConfidence  {confidence}\n{found}".strip(), found.accuracy), min_accuracy)
     return True

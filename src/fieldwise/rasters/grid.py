@@ -1,7 +1,9 @@
 """Where a scene's pixels lie, and how much ground each covers."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from affine import Affine
 from rasterio import warp
 from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
+from rasterio.transform import GCPTransformer, RPCTransformer
 from scipy.interpolate import CubicSpline
 
 from fieldwise.core.arrays import Array
@@ -26,13 +29,15 @@ class Grid:
     crs: CRS | None
     transform: Affine
     control: dict[str, Any] = field(default_factory=dict, compare=False)
-    """Ground control points or polynomial coefficients, for a scene that is not rectified."""
+    """What else places it in its file: control points, RPCs, or a system that says nothing about where it lies."""
 
     @classmethod
     def of(cls, raster: Any) -> "Grid":
-        points, crs = raster.gcps
-        control = ({"gcps": points, "crs": crs} if points else {}) | ({"rpcs": raster.rpcs} if raster.rpcs else {})
-        return cls(raster.shape, raster.crs or None, raster.transform, control)
+        (points, crs), transform = raster.gcps, raster.transform
+        control = {"crs": raster.crs or crs or CRS(), "gcps": points or None, "rpcs": raster.rpcs}
+        grid = cls(raster.shape, None, transform, control)
+        is_made_up = not grid.is_placed or (raster.driver == "LAN" and grid.counts_pixels)
+        return grid if is_made_up else replace(grid, crs=on_earth(raster.crs))
 
     @property
     def size(self) -> int:
@@ -40,13 +45,45 @@ class Grid:
 
     @property
     def is_placed(self) -> bool:
-        return self.crs is not None or not self.transform.is_identity
+        return not self.transform.is_identity
+
+    @property
+    def counts_pixels(self) -> bool:
+        """Whether its coordinates are those that some format gives a picture without a place."""
+        step = self.transform.a, abs(self.transform.e)
+        return self.crs is None and step == (1, 1) and np.abs(self._corners.min(axis=0)).max() <= 1
 
     @property
     def profile(self) -> dict[str, Any]:
         """What rasterio needs to write a file on this grid."""
-        place = {"crs": self.crs, "transform": self.transform} if self.is_placed else {}
-        return {"height": self.shape[0], "width": self.shape[1]} | self.control | place
+        place = {"transform": self.transform, "gcps": None} if self.is_placed else {}
+        system = {"crs": self.crs} if self.crs else {}
+        return {"height": self.shape[0], "width": self.shape[1]} | self.control | place | system
+
+    @property
+    def ground_crs(self) -> CRS | None:
+        """The system of `on_ground`."""
+        return self._fitted[1] if self._fitted else self.crs
+
+    def north_up(self, cells: Array) -> Array:
+        return cells[::-1] if self.is_placed and self.transform.e > 0 else cells
+
+    def on_ground(self, pixels: Array) -> Array:
+        """Where a GIS draws these pixels' centres. It puts a picture without a place below the x axis."""
+        if not self._fitted or not len(pixels):
+            return self.centres(pixels) * [1, 1 if self.is_placed else -1]
+        with self._fitted[0]() as fitted:
+            return np.transpose(fitted.xy(*np.divmod(pixels, self.shape[1])))
+
+    def from_ground(self, points: Array) -> Array:
+        """Rows of x and y in the `ground_crs`, as fractional columns and rows."""
+        if not self._fitted or not len(points):
+            return self.places(points)
+        with self._fitted[0]() as fitted:
+            places = first = np.array(fitted.rowcol(*points.T, op=np.positive))
+            for _ in range(3):  # GDAL fits the two directions apart, so they are not quite each other's inverse
+                places = places + first - fitted.rowcol(*fitted.xy(*places, offset="ul"), op=np.positive)
+        return np.where(np.abs(places - first) < max(self.shape), places, first)[::-1].T
 
     def centres(self, pixels: Array) -> Array:
         """Rows of x and y."""
@@ -54,7 +91,7 @@ class Grid:
         return _apply(self.transform, np.column_stack([columns, rows]) + 0.5)
 
     def places(self, points: Array) -> Array:
-        """Rows of x and y, as fractional columns and rows. A GIS draws a picture without a place below the x axis."""
+        """Rows of x and y, as fractional columns and rows. Without a place, y may have either sign."""
         return _apply(~self.transform, points) if self.is_placed else np.column_stack([points[:, 0], abs(points[:, 1])])
 
     def pixels(self, places: Array) -> Array:
@@ -74,9 +111,9 @@ class Grid:
         return np.where(self.is_placed and other.is_placed, self.pixels(self.places(points)), -1)
 
     def covers_the_same(self, other: "Grid") -> bool:
-        """Whether the corners agree to within a hundredth of a pixel."""
+        """Whether the corners agree to within a hundredth of a pixel. A system that is not stated agrees with any."""
         apart = _apply(~self.transform, other._corners) - _apply(~self.transform, self._corners)
-        return self.crs == other.crs and bool(np.abs(apart).max() < 0.01)
+        return (not (self.crs and other.crs) or self.crs == other.crs) and bool(np.abs(apart).max() < 0.01)
 
     def hectares(self, box: Box) -> Array | None:
         """The area of each pixel, or None if the scene has no coordinate system."""
@@ -90,6 +127,14 @@ class Grid:
     def __str__(self) -> str:
         size = f"{self.shape[1]:,} x {self.shape[0]:,} pixels"
         return f"{size}, {extent(self._corners, self.crs)}" if self.is_placed else f"{size} without coordinates"
+
+    @property
+    def _fitted(self) -> tuple[Callable[[], Any], CRS] | None:
+        """For a scene that is not rectified, GDAL's transformer and its system. RPCs are taken at their mean height."""
+        points, rpcs, crs = (None if self.is_placed else self.control.get(key) for key in ("gcps", "rpcs", "crs"))
+        if len(points or ()) >= 3 and on_earth(crs):
+            return partial(GCPTransformer, points), crs
+        return rpcs and (partial(RPCTransformer, rpcs, RPC_HEIGHT=rpcs.height_off), CRS.from_epsg(4326))
 
     @property
     def _corners(self) -> Array:
@@ -119,6 +164,15 @@ class Grid:
         left, right, top, bottom = space.reshape(4, _NODES, _NODES, 3)
         areas = np.linalg.norm(np.cross(right - left, bottom - top), axis=-1) / _HECTARE
         return nominal if nominal and np.abs(areas / nominal - 1).max() < _TRUE_TO_SCALE else areas
+
+
+def on_earth(crs: CRS | None) -> CRS | None:
+    """None for a local or undefined system, which is how several formats say that they have none."""
+    return (
+        crs
+        if crs and not re.match(r'(?i)LOCAL_CS|ENGCRS|\w+\["Undefined (geographic |Cartesian )?SRS', crs.wkt)
+        else None
+    )
 
 
 def extent(points: Array, crs: CRS | None) -> str:

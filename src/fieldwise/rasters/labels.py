@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 from affine import Affine
+from rasterio.enums import ColorInterp
 from rasterio.features import rasterize
 from rasterio.vrt import WarpedVRT
 from scipy import ndimage, sparse, spatial
@@ -18,9 +19,9 @@ from fieldwise.core.boxes import tiles
 from fieldwise.core.keys import row_keys
 from fieldwise.errors import InputError
 from fieldwise.rasters.grid import Grid
+from fieldwise.rasters.layer import is_sentinel
 from fieldwise.rasters.legend import MOST_CLASSES, MOST_CODE, Legend, stored_legend
-from fieldwise.rasters.opening import gdal, open_raster
-from fieldwise.rasters.scene import reading, window
+from fieldwise.rasters.opening import gdal, open_raster, reading, small_copy, window
 from fieldwise.rasters.vectors import Vectors
 from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, typed_labels
 from fieldwise.tables.names import listed
@@ -63,13 +64,13 @@ def read_labels(
     follow_links: bool = False,
     seed: int = 0,
 ) -> Labels:
-    if vectors := Vectors.read(path, layer, follow_links):
+    if vectors := Vectors.read(path, layer, follow_links, [label] if label else _USUAL_NAMES):
         return _from_shapes(vectors, grid, label or _label_column(vectors), unlabelled, seed)
     if path.suffix.lower() in (".csv", ".xlsx", ".zip", ".kml", ".kmz", ".gml", ".dbf", ".shx"):
         raise InputError(f"{path} is not read as labels. Give a GeoPackage, GeoJSON, a Shapefile's .shp, or a raster.")
     with gdal(), ExitStack() as stack, reading(path):
         raster, *others = (stack.enter_context(each) for each in open_raster(path, follow_links))
-        if others or raster.count != 1:
+        if others or raster.colorinterp[1:] not in ((), (ColorInterp.alpha,)):
             raise InputError(f"{path} has several bands, but labels need one of class codes. Give the labels last.")
         return _from_raster(path, raster, stack.enter_context(_on_grid(path, raster, grid)), grid, unlabelled, seed)
 
@@ -85,10 +86,16 @@ def _label_column(vectors: Vectors) -> str:
 def _from_shapes(vectors: Vectors, grid: Grid, label: str, unlabelled: str | None, seed: int) -> Labels:
     if not len(vectors.table):
         raise InputError(f"{vectors.table.source} has no features. Draw some, and save the layer.")
+    if grid.control.get("rpcs") and not (grid.is_placed or grid.control["gcps"]):
+        raise InputError(
+            f"Where the scene's pixels lie depends on the terrain, so {vectors.table.source} cannot be placed. "
+            "Orthorectify it, as with gdalwarp -rpc, or give the labels as a raster of its size."
+        )
     typed = typed_labels(vectors.table, label, unlabelled)
     known = typed.astype(bool) & (shapely.get_num_coordinates(vectors.shapes) > 0)
     if not known.any():
-        raise InputError(f"{vectors.table.source} has no shape with a label in column {label!r}.")
+        cause = ": their coordinates are missing, or are not numbers" * bool(any(typed))
+        raise InputError(f"{vectors.table.source} has no shape with a label in column {label!r}{cause}.")
     vectors, (names, merged) = vectors.take(known), merge_spellings(typed[known])
     if unlabelled is None:
         refuse_doubtful(vectors.table, names)
@@ -133,44 +140,49 @@ def _burn(shapes: Array, codes: Array, grid: Grid, contested: list[int]) -> Iter
 
 def _on_grid(path: Path, raster: Any, grid: Grid) -> Any:
     own = Grid.of(raster)
-    if own.shape == grid.shape and (grid.covers_the_same(own) or not (own.is_placed and grid.is_placed)):
+    if own.shape == grid.shape and (grid.covers_the_same(own) or own.counts_pixels or grid.counts_pixels):
         return raster
-    if not (own.crs and grid.crs):
+    if not (own.is_placed and grid.is_placed) or (
+        own.counts_pixels != grid.counts_pixels and not (own.crs and grid.crs)
+    ):
         raise InputError(f"{path} has {own}, but the scene has {grid}. Put them on one grid.")
-    place = {"crs": grid.crs, "transform": grid.transform, "height": grid.shape[0], "width": grid.shape[1]}
-    return WarpedVRT(raster, **place, add_alpha=raster.nodata is None, tolerance=0.001)
+    crs = grid.crs or own.crs or "EPSG:3857"  # any will do, if it is the same on both sides
+    place = {"crs": crs, "transform": grid.transform, "height": grid.shape[0], "width": grid.shape[1]}
+    return WarpedVRT(raster, src_crs=own.crs or crs, **place, dtype="float64", nodata=np.nan, tolerance=0.001)
 
 
 def _from_raster(path: Path, raster: Any, placed: Any, grid: Grid, unlabelled: str | None, seed: int) -> Labels:
-    blank = 0.0 if raster.nodata is None and unlabelled is None else np.nan
+    glance = small_copy(path, raster, 1)
+    has_no_data, blank = _no_label(glance).any(), np.nan
     with suppress(ValueError):
-        blank = float(unlabelled or blank)
+        blank = float(0 if unlabelled is None and raster.nodata is None and not has_no_data else unlabelled or blank)
     links = [np.empty((0, 2), np.int64)]
-    empty: list[bool] = []
-    pixels, values, patches = _sample(_patches(path, placed, grid, blank, links, empty), seed)
+    pixels, values, patches = _sample(_patches(path, placed, grid, blank, links), seed)
     if not len(pixels):
         raise InputError(f"{path} has {Grid.of(raster)}, and no label in the scene's {grid}. Check their coordinates.")
-    if unlabelled is None and (values == 0).any() and not any(empty):
+    doubtful = {0: raster.nodata is None or not has_no_data, 255: not has_no_data and np.mean(glance == 255) > 0.5}
+    for code in (code for code, in_doubt in doubtful.items() if in_doubt and unlabelled is None and code in values):
         raise InputError(
-            f"{path}: is 0 a class, or does it mean no label? "
-            "Pass --unlabelled=0 for no label, or --unlabelled='' for a class."
+            f"{path}: is {code} a class, or does it mean no label? "
+            f"Pass --unlabelled={code} for no label, or --unlabelled='' for a class."
         )
     found, codes = np.unique(values, return_inverse=True)
-    return _cut(Labels(pixels, codes, _joined(patches, np.vstack(links)), stored_legend(path, raster, found), None))
+    return _cut(Labels(pixels, codes, _joined(patches, np.vstack(links)), stored_legend(raster, found), None))
 
 
-def _patches(
-    path: Path, raster: Any, grid: Grid, blank: float, links: list[Array], empty: list[bool]
-) -> Iterator[_Found]:
-    """Labelled pixels, numbered by the patch of one class that they lie in.
+def _no_label(cells: np.ma.MaskedArray) -> Array:
+    values = cells.data.astype(np.float64)
+    return np.ma.getmaskarray(cells) | np.isnan(values) | is_sentinel(values) | (values == MOST_CODE + 1)
 
-    Pairs of patches that meet across tiles are added to `links`, and whether a tile has no-data cells to `empty`.
-    """
+
+def _patches(path: Path, raster: Any, grid: Grid, blank: float, links: list[Array]) -> Iterator[_Found]:
+    """Labelled pixels, numbered by the patch of one class that they lie in. Those that span tiles get `links`."""
     above, before, count, seen = np.full((2, grid.shape[1]), -1), np.empty((2, 0)), 0, set()
     for box in tiles(grid.shape, _TILE):
         cells = raster.read(1, window=window(box), masked=True)
-        empty.append(np.ma.is_masked(cells))
-        known = ~np.ma.getmaskarray(cells) & (cells.data != blank) & ~np.isnan(cells.data)
+        known = ~_no_label(cells) & (cells.data != blank)
+        if raster.count > 1:  # GDAL takes an alpha band for a mask only in bytes and 16 bits
+            known &= raster.read(2, window=window(box)) > 0
         seen |= set(present := np.unique(cells.data[known]).tolist())
         if len(seen) > MOST_CLASSES or any(code % 1 or not 0 <= code <= MOST_CODE for code in present):
             odd = next((code for code in present if code % 1 or not 0 <= code <= MOST_CODE), None)
@@ -191,12 +203,12 @@ def _patches(
 
 
 def _sample(parts: Iterable[_Found], seed: int, first: Any = ()) -> _Found:
-    """The pixels in an order of lots, after any that come `first`. Only the front of it is held, and of each class."""
+    """The pixels in random order, after any that come `first`. Only the front of it is held, and of each class."""
     kept = np.empty((3, 0), np.int64)
     for part in parts:
         kept = np.hstack([kept, part])
-        lots = row_keys((kept[:1].T + seed * 2.0**40) % 2.0**53)
-        kept = kept[:, np.argsort(np.where(np.isin(kept[0], first), lots >> np.uint64(32), lots))]
+        keys = row_keys((kept[:1].T + seed * 2.0**40) % 2.0**53)
+        kept = kept[:, np.argsort(np.where(np.isin(kept[0], first), keys >> np.uint64(32), keys))]
         kept = kept[:, _front(kept[1], _MOST)]
     return _Found(*kept)
 

@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+import rasterio.shutil
+from rasterio.io import MemoryFile
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import typed_key
 from fieldwise.errors import InputError
-from fieldwise.tables.names import counting_order
+from fieldwise.tables.names import counting_order, name_key
 
 MOST_CLASSES, MOST_CODE = 250, 65_534
 _EXPECTED = {  # a reader takes blue for water, whatever the legend says
@@ -87,22 +88,21 @@ class Legend:
     def tags(self) -> dict[str, str]:
         return {f"CLASS_{code}": name for code, name in zip(self.codes, self.names, strict=True)}
 
-    def categories(self) -> bytes:
-        """The names as GDAL keeps them beside a GeoTIFF, which is where a GIS looks."""
-        root, names = ElementTree.Element("PAMDataset"), dict(zip(self.codes, self.names, strict=True))
-        listing = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
+    def added_to(self, sidecar: bytes | None) -> bytes:
+        """A GeoTIFF's .aux.xml file with the class names, which is where GDAL and a GIS look for them."""
+        root, names = ElementTree.fromstring(sidecar or "<PAMDataset/>"), dict(zip(self.codes, self.names, strict=True))
+        if (band := root.find("PAMRasterBand")) is None:
+            band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+        listing = ElementTree.SubElement(band, "CategoryNames")
         for code in range(max(names) + 1):
             ElementTree.SubElement(listing, "Category").text = names.get(code)
         ElementTree.indent(root)
         return ElementTree.tostring(root, encoding="unicode").encode()
 
 
-def stored_legend(path: Path, raster: Any, codes: Array) -> Legend:
+def stored_legend(raster: Any, codes: Array) -> Legend:
     """That of a raster with these codes, with any names and colours that it holds."""
-    listed: dict[int, str | None] = {}
-    with suppress(OSError, ElementTree.ParseError):
-        listed = dict(enumerate(node.text for node in ElementTree.parse(f"{path}.aux.xml").iter("Category")))
-    tags, numbers = raster.tags(1), codes.tolist()
+    listed, tags, numbers = _class_names(raster), raster.tags(1), codes.tolist()
     names = [(listed.get(code) or tags.get(f"CLASS_{code}", "")).strip() or str(code) for code in numbers]
     keys = [typed_key(name) for name in names]
     names = [
@@ -113,6 +113,21 @@ def stored_legend(path: Path, raster: Any, codes: Array) -> Legend:
         table = raster.colormap(1)
         return Legend(legend.names, legend.codes, tuple(bytes(table[code][:3]).hex() for code in numbers))
     return legend
+
+
+def _class_names(raster: Any) -> dict[float, str | None]:
+    """From GDAL's category names or its attribute table. Rasterio shows neither, but a copy as a VRT lists both."""
+    with MemoryFile(ext=".vrt") as copy:
+        rasterio.shutil.copy(raster, copy.name, driver="VRT")
+        band = ElementTree.fromstring(copy.read().decode(errors="replace")).findall("VRTRasterBand")[0]
+    names: dict[float, str | None] = dict(enumerate(node.text for node in band.iter("Category")))
+    columns = [(name_key(each.findtext("Name", "")), each.findtext("Usage")) for each in band.iter("FieldDefn")]
+    name = next((n for n, (key, use) in enumerate(columns) if use == "2" or re.fullmatch("class(names?)?", key)), None)
+    value = next((n for n, (key, use) in enumerate(columns) if use == "5" or key == "value"), None)
+    for number, row in enumerate(band.iter("Row")):
+        with suppress(TypeError, ValueError):
+            names[number if value is None else float(row[value].text or "")] = row[name].text  # type: ignore[index]
+    return names
 
 
 def _code(name: str) -> int | None:

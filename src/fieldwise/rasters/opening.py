@@ -14,10 +14,13 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
+from rasterio.windows import Window
 
+from fieldwise.core.boxes import Box
 from fieldwise.errors import InputError
 
 _SIGNED = ["GTiff", "JP2OpenJPEG", "PNG", "JPEG", "HFA"]  # no other driver claims a file that starts as these do
@@ -31,10 +34,28 @@ _CACHE_BYTES = 400 * 2**20  # a row of windows from a wide scene that is stored 
 
 @contextmanager
 def gdal() -> Iterator[None]:
-    """GDAL with a bounded cache, and quiet about pictures that have no place on Earth."""
-    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), warnings.catch_warnings():
+    """GDAL with a bounded cache and its .aux.xml files, and quiet about what is dealt with here."""
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_PAM_ENABLED=True), warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        warnings.simplefilter("ignore", NodataShadowWarning)
         yield
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RasterioError as error:
+        raise InputError(f"{path} is cut short or damaged: {error.__cause__ or error}") from error
+
+
+def window(box: Box) -> Window:
+    return Window(box.left, box.top, box.width, box.height)
+
+
+def small_copy(path: Path, raster: DatasetReader, band: int) -> np.ma.MaskedArray:
+    with reading(path):
+        return raster.read(band, masked=True, out_shape=tuple(min(size, 500) for size in raster.shape))
 
 
 def open_raster(path: Path, follow_links: bool) -> list[DatasetReader]:
@@ -44,7 +65,12 @@ def open_raster(path: Path, follow_links: bool) -> list[DatasetReader]:
         if raster.count or not raster.subdatasets:
             return [raster]
         with raster:
-            return [DatasetReader(name, driver=[raster.driver]) for name in raster.subdatasets]
+            parts = [DatasetReader(name, driver=[raster.driver]) for name in raster.subdatasets]
+        largest = max(parts, key=lambda part: part.height * part.width).shape
+        for part in parts:
+            if part.driver == "netCDF" and part.shape != largest:  # such as the bounds of an axis
+                part.close()
+        return [part for part in parts if not part.closed]
     except RasterioError as error:
         if not follow_links and _start(path).startswith((_SQLITE, _SHAPEFILE, _FLATGEOBUF)):
             raise InputError(f"{path} holds no raster. Give the scene first, and the labels last.") from error
@@ -64,17 +90,21 @@ def vector_source(path: Path, follow_links: bool) -> str | None:
     if path.suffix.lower() != ".geojson" and not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
         return None
 
-    def checked(members: list[tuple[str, Any]]) -> str:
-        """An object shrinks to its type."""
-        for key, value in members:
-            if key.lower() == "crs" and str(value).lower().startswith(("link", "url")):
-                raise InputError(f"{path} links to its coordinate system, and does not name it. {_ASK}")
+    def checked(members: list[tuple[str, Any]]) -> str | InputError:
+        """An object shrinks to its type or to its fault, which does not count among a feature's properties."""
+        for key, value in ((key.lower(), value) for key, value in members if key != "properties"):
+            items = value if isinstance(value, list) else [value]
+            if fault := next((item for item in items if isinstance(item, InputError)), None):
+                return fault
+            if key == "crs" and str(value).lower().startswith(("link", "url")):
+                return InputError(f"{path} links to its coordinate system, and does not name it. {_ASK}")
             if key == "features" and isinstance(value, list) and any(kind != "Feature" for kind in value):
-                raise InputError(f'{path} has a feature whose type is not "Feature", which would be skipped. Mend it.')
+                return InputError(f'{path} has a feature whose type is not "Feature", which would be skipped. Mend it.')
         return next((str(value) for key, value in members if key.lower() == "type"), "")
 
     try:
-        json.loads(path.read_bytes(), object_pairs_hook=checked)
+        if isinstance(found := json.loads(path.read_bytes(), object_pairs_hook=checked), InputError):
+            raise found
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not sound GeoJSON: {error}. Export it again.") from error
     return f"GeoJSON:{path.absolute()}"

@@ -1,11 +1,10 @@
 """Files of polygons and points."""
 
-import shutil
+import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,12 @@ from rasterio.crs import CRS
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
 from fieldwise.features.notation import Notation
-from fieldwise.rasters.grid import Grid, extent
+from fieldwise.rasters.grid import Grid, extent, on_earth
 from fieldwise.rasters.opening import vector_source
-from fieldwise.tables.names import listed, match_name
+from fieldwise.tables.names import listed, match_name, name_key
 from fieldwise.tables.table import Table
+
+_PLAIN = ("int", "float", "object")
 
 
 class Attributes(Table):
@@ -38,8 +39,13 @@ class Vectors:
     crs: CRS | None
 
     @classmethod
-    def read(cls, path: Path, layer: str | None = None, follow_links: bool = False) -> "Vectors | None":
-        """None if the file holds no shapes in a format that is read."""
+    def read(
+        cls, path: Path, layer: str | None = None, follow_links: bool = False, columns: Sequence[str] | None = None
+    ) -> "Vectors | None":
+        """None if the file holds no shapes in a format that is read.
+
+        Only these `columns` are read, or the only one, or by default those of numbers and text. The rest stay empty.
+        """
         if not (source := vector_source(path, follow_links)):
             return None
         with warnings.catch_warnings():
@@ -47,17 +53,25 @@ class Vectors:
             try:
                 if not (layers := [name for name, kind in pyogrio.list_layers(source) if kind]):
                     return None
-                chosen = _layer(path, layers, layer)
-                about, ids, shapes, columns = pyogrio.raw.read(source, layer=chosen, force_2d=True, return_fids=True)
-            except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
-                if follow_links:
+                about = pyogrio.read_info(source, layer=(chosen := _layer(path, layers, layer)))
+                names, keys = list(about["fields"]), set(map(name_key, columns or ()))
+                plain = [name for name, kind in zip(names, about["dtypes"], strict=True) if kind.startswith(_PLAIN)]
+                wanted = plain if columns is None else [n for n in names if name_key(n) in keys or len(names) == 1]
+                about, ids, shapes, values = pyogrio.raw.read(
+                    source, layer=chosen, columns=wanted, force_2d=True, return_fids=True
+                )
+                read = {
+                    name: pa.array(each, from_pandas=True) for name, each in zip(about["fields"], values, strict=True)
+                }
+            except InputError:
+                raise
+            except (DataSourceError, DataLayerError, ValueError) as error:
+                if follow_links and isinstance(error, DataSourceError):
                     return None
                 raise InputError(f"{path} cannot be read: {error}") from error
-        cells = pa.table(
-            {name: pa.array(column, from_pandas=True) for name, column in zip(about["fields"], columns, strict=True)}
-        )
+        cells = pa.table({name: read.get(name, pa.nulls(len(ids))) for name in names})
         table = Attributes(str(path), cells, np.arange(1, len(ids) + 1), ids, Notation(cells, "."))
-        crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
+        crs = on_earth(CRS.from_user_input(about["crs"])) if about["crs"] else None
         return cls(table, shapely.from_wkb(shapes, on_invalid="fix"), crs)
 
     def take(self, mask: Array) -> "Vectors":
@@ -65,15 +79,12 @@ class Vectors:
 
     def on(self, grid: Grid) -> Array:
         """The shapes in columns and rows. Those that state no coordinate system are taken to be in the scene's."""
-        if grid.control and not grid.is_placed:
-            raise InputError(
-                f"The scene is not rectified, so {self.table.source} cannot be placed. Run gdalwarp on it."
-            )
+        crs = grid.ground_crs
 
         def places(points: Array) -> Array:
-            if self._is_stated(points) and grid.crs and grid.crs != self.crs and len(points):
-                points = np.transpose(warp.transform(self.crs, grid.crs, *points.T))
-            return grid.places(np.nan_to_num(points, nan=1e12).clip(-1e12, 1e12))
+            if self._is_stated(points) and crs and crs != self.crs and len(points):
+                points = np.transpose(warp.transform(self.crs, crs, *points.T))
+            return grid.from_ground(np.nan_to_num(points, nan=1e12).clip(-1e12, 1e12))
 
         try:
             return shapely.transform(self.shapes, places)
@@ -98,15 +109,12 @@ class Vectors:
 
 def write_points(path: Path, layer: str, grid: Grid, pixels: Array, columns: Mapping[str, Array]) -> None:
     """A GeoPackage of these pixels' centres."""
-    points, crs = shapely.to_wkb(shapely.points(grid.centres(pixels))), grid.crs and grid.crs.to_wkt()
-    with TemporaryDirectory() as folder, warnings.catch_warnings():  # GDAL would replace the file, and its permissions
+    points, crs = shapely.to_wkb(shapely.points(grid.on_ground(pixels))), grid.ground_crs and grid.ground_crs.to_wkt()
+    fields, how = (list(columns.values()), list(columns)), {"driver": "GPKG", "dataset_options": {"VERSION": "1.2"}}
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of a scene without a coordinate system
-        written, old_enough = Path(folder, "points.gpkg"), {"VERSION": "1.2"}
-        fields = list(columns.values()), list(columns)
-        pyogrio.raw.write(
-            written, points, *fields, layer=layer, geometry_type="Point", crs=crs, dataset_options=old_enough
-        )
-        shutil.copyfile(written, path)
+        pyogrio.raw.write(written := io.BytesIO(), points, *fields, layer=layer, geometry_type="Point", crs=crs, **how)
+    path.write_bytes(written.getvalue())  # GDAL would replace the file, and its permissions
 
 
 def _layer(path: Path, layers: list[str], wanted: str | None) -> str:

@@ -40,7 +40,7 @@ class Sample:
         numbers = self.numbers[:n_blocks]
         return numbers[numbers >= 0]
 
-    def share_with_gaps(self, bands: Array) -> float:
+    def share_incomplete(self, bands: Array) -> float:
         """Of the pixels with data, those that lack one of these bands."""
         return float(np.isnan(self.values[bands][:, self.numbers >= 0]).any(axis=0).mean())
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from fieldwise.jobs.recorded import recorded
 from fieldwise.jobs.sheet import Entry
 from fieldwise.rasters.labels import Labels, read_labels
 from fieldwise.rasters.legend import Legend
-from fieldwise.rasters.maps import StoredMap, stored_map
+from fieldwise.rasters.maps import AUXILIARY, StoredMap, stored_map
 from fieldwise.rasters.scene import Scene, SceneFiles
 from fieldwise.report.map_page import write_map_report
 from fieldwise.spatial.areas import Areas, Audit, draw_pixels
@@ -28,8 +28,7 @@ from fieldwise.spatial.model import SceneModel, Survey
 from fieldwise.tables import write_csv
 from fieldwise.tables.names import listed, name_key
 
-OUTPUTS = (MAP, NAMES, CONFIDENCE, AREAS, SUMMARY, REPORT, MODEL, POINTS, KEPT)
-_PICTURE = 700  # pixels, on the longer side
+OUTPUTS = (MAP, NAMES, CONFIDENCE, CONFIDENCE + AUXILIARY, AREAS, SUMMARY, REPORT, MODEL, POINTS, KEPT)
 
 
 @dataclass(frozen=True)
@@ -83,10 +82,10 @@ def map_in(job: MapJob) -> Mapped:
 def _scenes(options: MapOptions) -> Iterator[tuple[Scene, Scene]]:
     """The labelled scene and the one to map, which may be the same."""
     with ExitStack() as stack:
-        scene = field = stack.enter_context(SceneFiles.find(options.scene, options.follow_links).open())
+        scene = field = stack.enter_context(SceneFiles.find(options.scene, options.follow_links, options.labels).open())
         if options.field:
-            field = stack.enter_context(SceneFiles.find(options.field, options.follow_links).open())
-            field = field.matching(scene.names, str(scene.files))
+            files = SceneFiles.find(options.field, options.follow_links, options.labels)
+            field = stack.enter_context(replace(files, wanted=scene.names).open(str(scene.files)))
         if options.scheduler:
             reach(options.scheduler).close()  # fails before any long work
         yield scene, field
@@ -136,9 +135,9 @@ def _choose_points(
 
 
 def _write(mapped: Mapped, stored: StoredMap, job: MapJob) -> None:
-    picture, sheets = job.field.picture(job.field.overview(_PICTURE)), job.sheets
+    picture, sheets = job.field.picture(job.field.overview()), job.sheets
     with job.folder.writing(job=job.digest, **recorded(job.options)) as stage:
-        stored.copy_to(stage(MAP), stage(NAMES), stage(CONFIDENCE))
+        stored.copy_to(stage, MAP, CONFIDENCE)
         write_csv(stage(AREAS), mapped.areas)
         save_model(stage(MODEL), mapped.model, mapped.legend)
         write_map_report(stage(REPORT), mapped.findings, picture, *stored.overview(picture.shape[:2]))
@@ -146,3 +145,4 @@ def _write(mapped: Mapped, stored: StoredMap, job: MapJob) -> None:
         sheets.write_points(stage(POINTS), mapped.to_label)
         if mapped.answers:
             write_csv(stage(KEPT), sheets.kept_columns(mapped.answers))
+    stored.remove_stale_sidecars(job.folder.path / MAP, job.folder.path / CONFIDENCE)

@@ -23,8 +23,8 @@ from fieldwise.tables.names import listed
 
 def learn(scene: Scene, field: Scene, labels: Labels, seed: int, notes: list[str]) -> tuple[SceneModel, Survey]:
     """The model that the labels teach, adapted to a sample of the field, and that sample."""
-    sample = _sample(scene, seed)
-    field_sample = sample if field is scene else _sample(field, seed)
+    sample = sample_of(scene, seed)
+    field_sample = sample if field is scene else sample_of(field, seed)
     features = Features.learn(scene.names, sample, field_sample)
     values = features.at(scene, labels.pixels)
     seen = ~np.isnan(values[:, 0])
@@ -55,7 +55,7 @@ def taught(
     return model.calibrated(survey, np.array(legend.names), labels.n_groups + len(asked))
 
 
-def _sample(scene: Scene, seed: int) -> Sample:
+def sample_of(scene: Scene, seed: int) -> Sample:
     if not len((sample := Sample.draw(scene, seed)).numbers):
         raise InputError(f"{scene.files} has no pixel with data. Check its no-data value.")
     return sample
@@ -64,10 +64,9 @@ def _sample(scene: Scene, seed: int) -> Sample:
 def _on_bands(scene: Scene, field: Scene, features: Features, sample: Sample) -> Iterator[str]:
     if idle := [name for band, name in enumerate(scene.names) if band not in features.used]:
         yield f"Bands that are empty or never vary were left out: {listed(idle)}."
-    if gaps := sample.share_with_gaps(features.used):
-        yield f"About {max(gaps, 0.001):.1%} of the pixels lack some band, which was estimated from their others."
-    if field is not scene and field.files.order is None:
-        yield f"The bands of {field.files} have other names than those of {scene.files}, and were matched in order."
+    if share := sample.share_incomplete(features.used):
+        yield f"About {max(share, 0.001):.1%} of the pixels lack some band, which was estimated from their others."
+    yield from dict.fromkeys([*scene.notes, *field.notes])
 
 
 def _for_field(model: SceneModel, scene: Scene, field: Scene, sample: Sample) -> SceneModel:

@@ -78,7 +78,7 @@ class Mapped:
         if blank := self.grid.size - self.forecast.rows:
             notes.append(f"Pixels without data are left blank, and out of the areas ({blank:,}).")
         if np.isnan(areas.mapped).all():
-            notes.append("The scene has no coordinate system, so areas are given as shares, and not in hectares.")
+            notes.append("The scene is not rectified to a coordinate system, so areas are shares, and not hectares.")
         if self.forecast.audited and (missed := int(((areas.audited == 0) & (areas.pixels > 0)).sum())):
             notes.append(f"The audit has no point in {missed} of the mapped classes, where the forecast stands in.")
         return notes
