@@ -1,4 +1,4 @@
-"""Turn values into points: no gaps, no units, and distances that mean something."""
+"""Turn values into points: no missing values, no units, and distances that mean something."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ _WILD, _FARTHEST = 100.0, 1e21
 
 @dataclass(frozen=True)
 class Encoding:
-    """Standardised number columns, then one flag for each category and for each column's gaps, then the vectors.
+    """Standardised number columns, then one-hot flags for categories and missing values, then the vectors.
 
     Numbers pass through an inverse hyperbolic sine, which is linear near the median and logarithmic in long tails.
     """
@@ -30,7 +30,7 @@ class Encoding:
     scale: Array
     flag_columns: Array
     flag_codes: Array
-    """The category that each flag stands for, or NaN for a gap."""
+    """The category that each flag stands for, or NaN for a missing value."""
     many_categories: Array
     """Positions of the columns in which only the common categories have flags."""
     limit: float = 8.0
@@ -50,17 +50,17 @@ class Encoding:
 
     @classmethod
     def _of_columns(cls, values: Array, is_text: Array, usable: Array) -> "Encoding":
-        gaps = np.isnan(values)
-        low, high = np.where(gaps, np.inf, values).min(axis=0), np.where(gaps, -np.inf, values).max(axis=0)
+        missing = np.isnan(values)
+        low, high = np.where(missing, np.inf, values).min(axis=0), np.where(missing, -np.inf, values).max(axis=0)
         numbers = np.flatnonzero(usable & ~is_text & (high > low))
         chosen = values[:, numbers]
-        median = np.nanmedian(chosen, axis=0) if gaps[:, numbers].any() else np.median(chosen, axis=0)
-        deviations = _without_wild_cells(np.where(gaps[:, numbers], 0, chosen - median))
+        median = np.nanmedian(chosen, axis=0) if missing[:, numbers].any() else np.median(chosen, axis=0)
+        deviations = _without_wild_cells(np.where(missing[:, numbers], 0, chosen - median))
         unit = 2 * np.abs(deviations).sum(axis=0) / np.count_nonzero(deviations, axis=0)
         compressed = _compressed(deviations, 0.0, unit)
         # A column that is nearly always the same would otherwise turn its rare values into huge distances.
         scale = np.maximum(compressed.std(axis=0), 0.2 * np.ptp(compressed, axis=0))
-        flags = [(j, np.nan) for j in np.flatnonzero(usable & gaps.any(axis=0) & ~gaps.all(axis=0))]
+        flags = [(j, np.nan) for j in np.flatnonzero(usable & missing.any(axis=0) & ~missing.all(axis=0))]
         many = []
         for j in np.flatnonzero(usable & is_text & (high > low)):
             codes, counts = np.unique(values[values[:, j] >= 0, j], return_counts=True)
@@ -103,7 +103,7 @@ class Encoding:
         return replace(self, vectors=()) if self.vectors else self
 
     def filled(self, values: Array) -> Array:
-        """The number columns in their own units with the gaps filled, then the flags and the vectors."""
+        """The number columns in their own units with missing values imputed, then the flags and the vectors."""
         numbers = self._numbers_of(values)
         filled = np.where(np.isnan(numbers), self.median, numbers)
         return self._joined(filled, values, [vector.filled(values) for vector in self.vectors])

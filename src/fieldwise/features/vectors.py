@@ -45,7 +45,7 @@ class Vector:
         return np.where(np.isnan(own), self.centre, own)
 
     def points(self, values: Array) -> Array:
-        """A gap lies at the centre. No value of a unit vector exceeds one, so a wild cell is drawn in to that."""
+        """A missing one lies at the centre. No value of a unit vector exceeds one, so an outlier is clipped there."""
         points = values[:, self.span].clip(-1, 1)
         points -= self.centre
         points /= self.scale

@@ -108,7 +108,7 @@ def price(cap: Cap, findings: Findings) -> str:
 
 def audit_step(cap: Cap, findings: Findings) -> tuple[str, str]:
     wanted, on_sheet = rows_to_assure(cap, findings.forecast), findings.audit_asked
-    how = f"That takes about {counted(wanted, 'row')} drawn by lot."
+    how = f"That takes about {counted(wanted, 'row')} drawn at random."
     if on_sheet >= wanted:
         how = f"The {counted(on_sheet, 'audit row')} in to_label.csv should be enough."
     elif on_sheet:

@@ -48,7 +48,7 @@ class RawText(Text):
         return values
 
     def spelled(self, keys: Array) -> list[str]:
-        """The texts of rows that the model holds or has just read. A gap is an empty text."""
+        """The texts of rows that the model holds or has just read. A missing one is an empty text."""
         return [self._text(key) if key < UNKNOWN else "" for key in keys.tolist()]
 
     def keep(self, keys: Iterable[float]) -> None:
