@@ -14,10 +14,13 @@ from fieldwise.features.kinds.duration import Duration
 from fieldwise.features.kinds.image import Image, why_no_images
 from fieldwise.features.kinds.items import Items
 from fieldwise.features.kinds.number import Number
+from fieldwise.features.kinds.recordings import FEATURES_INSTEAD, why_unread
 from fieldwise.features.kinds.text import Text, are_sentences
 from fieldwise.features.kinds.timestamp import Timestamp
 from fieldwise.features.left_out import EMPTY, UNHELPFUL, UNREAD, why_left_out
 from fieldwise.features.screening import helpful, screened_rows
+
+_LOOKED_AT = 20
 
 
 class Kind(Protocol):
@@ -43,7 +46,7 @@ class Kind(Protocol):
         """Sentences for the user on what it made of the labelled column."""
 
     def read(self, column: Column) -> Array:
-        """Each row's value, or its row of values, with NaN for gaps."""
+        """Each row's value, or its row of values, with NaN for missing ones."""
 
     def convert(self, column: Column) -> Any:
         """A file's column as an array that `read` takes, and whose meaning no longer depends on the file."""
@@ -65,6 +68,12 @@ def learn_kinds(
         raise InputError(f"{unknown[0]!r} is no kind of column. The kinds are {', '.join(map(repr, KINDS))}.")
     kinds, left_out = {}, {}
     for column in columns:
+        cells = [] if stated.get(column.name) else column.first_cells(_LOOKED_AT)
+        if unread := why_unread(cells, len(cells) / 2):
+            if column.name in stated or len(columns) == 1:
+                raise InputError(f"The column {column.name!r} is {unread}. {FEATURES_INSTEAD}")
+            left_out[column.name] = unread
+            continue
         kind = KINDS.get(stated.get(column.name) or "") or next(each for each in KINDS.values() if each.suits(column))
         reason = why_no_images(column, len(columns) == 1) if kind is Image else why_left_out(column, kind.name, labels)
         if reason == EMPTY or (reason and column.name not in stated):

@@ -9,7 +9,9 @@ import filetype
 import numpy as np
 import pyarrow as pa
 
+from fieldwise.errors import InputError
 from fieldwise.features.kinds.image import SUFFIXES, picture_cell
+from fieldwise.features.kinds.recordings import FEATURES_INSTEAD, why_unread
 from fieldwise.features.notation import Notation
 from fieldwise.tables.folders import files_below
 from fieldwise.tables.formats.parquet import has_parquet
@@ -24,11 +26,15 @@ _CHUNK_ROWS = 10_000
 def is_image_folder(source: Source) -> bool:
     if is_standard_input(source) or not (folder := Path(source)).is_dir():
         return False
-    return not has_parquet(folder) and any(map(_is_image, files_below(folder)))
+    return not has_parquet(folder) and any(_is_image(file) or why_unread([file], 0) for file in files_below(folder))
 
 
 def image_files(folder: Path) -> list[Path]:
-    return sorted(filter(_is_image, files_below(folder)), key=counting_order)
+    """A folder that is mostly recordings is refused, even if it has their covers."""
+    images = list(filter(_is_image, files := list(files_below(folder))))
+    if unread := why_unread(files, len(images)):
+        raise InputError(f"The folder {folder} holds {unread}. {FEATURES_INSTEAD}")
+    return sorted(images, key=counting_order)
 
 
 def image_chunks(folder: Path, expect: Sequence[str], label: str | None) -> Iterator[Table]:
