@@ -1,6 +1,7 @@
 """Made-up tickets and pictures, and a stand-in for the image network, so that these tests need no download."""
 
 import io
+import json
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -91,6 +92,37 @@ def seen(monkeypatch):
     monkeypatch.setattr(vision, "_opened", lambda encoder: (8, network))
     monkeypatch.setattr(vision.ImageEncoder, "one_thread", lambda self: nullcontext())
     return met
+
+
+@pytest.fixture
+def word_vectors():
+    """Writes an ONNX encoder that looks each word up in a table, with these JSON files. Gives the table by word."""
+
+    def write(folder, settings=(), seed=0, apart=None):
+        import onnx
+        from onnx import helper
+        from tokenizers import Tokenizer, models, pre_tokenizers
+
+        words = ["?", *" ".join([*TOPICS.values(), *FILLERS]).split()]
+        table = np.random.default_rng(seed).normal(size=(len(words), 48)).astype(np.float32)
+        graph = helper.make_graph(
+            [helper.make_node("Gather", ["table", "input_ids"], ["states"])],
+            "words",
+            [helper.make_tensor_value_info("input_ids", onnx.TensorProto.INT64, ["texts", "tokens"])],
+            [helper.make_tensor_value_info("states", onnx.TensorProto.FLOAT, ["texts", "tokens", 48])],
+            [onnx.numpy_helper.from_array(table, "table")],
+        )
+        for name, content in {"onnx/model.onnx": None, **dict(settings)}.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(json.dumps(content))
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        onnx.save(model, f"{folder}/onnx/model.onnx", save_as_external_data=bool(apart), location=apart)
+        tokenizer = Tokenizer(models.WordLevel({word: code for code, word in enumerate(words)}, "?"))
+        tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+        tokenizer.save(f"{folder}/tokenizer.json")
+        return dict(zip(words, table, strict=True))
+
+    return write
 
 
 @pytest.fixture

@@ -12,9 +12,8 @@ from threadpoolctl import threadpool_limits
 
 import fieldwise
 from fieldwise import FieldClassifier, InputError
-from fieldwise.features.columns import Columns
 from fieldwise.features.encoders import cache, sentences
-from fieldwise.features.encoders.sentences import MINILM, SentenceEncoder
+from fieldwise.features.encoders.sentences import MINILM, MULTILINGUAL, SentenceEncoder
 from fieldwise.features.encoders.vision import DINO, ImageEncoder
 from fieldwise.features.kinds.image import Image
 from fieldwise.features.listening import listening
@@ -81,15 +80,6 @@ def test_progress_counts_only_what_is_new(pictures, seen):
     assert heard == [("Encoding images", 40), 32, 8]
 
 
-def test_the_default_follows_the_script_and_the_extra(monkeypatch):
-    monkeypatch.delenv("FIELDWISE_ENCODER")
-    texts = np.array([["my parcel is late", "моя посылка не пришла"], ["où est mon colis", "где мой заказ"]])
-    columns = Columns.learn(texts, kinds={"x0": "text", "x1": "text"})
-    assert columns.encoders == {"x0": "Xenova/all-MiniLM-L6-v2@751bff3", "x1": "word and character n-grams"}
-    monkeypatch.setattr("fieldwise.features.kinds.text.find_spec", lambda module: None)
-    assert "n-grams" in Columns.learn(texts[:, :1]).encoders["x0"]
-
-
 def test_an_encoder_that_cannot_be_had_says_what_is_missing(tickets, pictures, hubless, monkeypatch):
     Path("folder").mkdir()
     for encoder, message in [
@@ -106,18 +96,17 @@ def test_an_encoder_that_cannot_be_had_says_what_is_missing(tickets, pictures, h
 
 
 @pytest.mark.pretrained
-def test_the_sentence_encoder_knows_paraphrases_and_agrees_with_the_original():
+def test_the_sentence_encoder_knows_paraphrases():
     labelled = [texts[row] for texts in PARAPHRASES.values() for row in (0, 1)]
     field = [texts[2] for texts in PARAPHRASES.values()]
     model = FieldClassifier(encoder=MINILM.name).fit(labelled, np.repeat(list(PARAPHRASES), 2))
     assert model.predict(field).tolist() == list(PARAPHRASES)
-    original = SentenceEncoder.find("sentence-transformers/all-MiniLM-L6-v2")
-    assert np.sum(original.encode(labelled) * MINILM.encode(labelled), axis=1).min() > 0.99
 
 
 @pytest.mark.pretrained
 def test_a_vector_depends_on_neither_batch_nor_threads(tickets, pictures):
-    for encoder, items in (MINILM, [*tickets(40)[0], "long " * 900, "?"]), (DINO, pictures(5)[0]):
+    texts = [*tickets(40)[0], "long " * 900, "?"]
+    for encoder, items in (MINILM, texts), (MULTILINGUAL, texts[-6:]), (DINO, pictures(5)[0]):
         with threadpool_limits(2):
             together = encoder.encode(items)
         with threadpool_limits(1):

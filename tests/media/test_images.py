@@ -60,7 +60,8 @@ def decided(file="out/decisions.csv"):
     ids=["grey", "palette", "16 bits", "12 of 16 bits", "fractions", "alpha", "CMYK", "EXIF"],
 )
 def test_every_way_to_store_a_picture_gives_the_same_pixels(content):
-    assert_array_equal(read_pixels(content, 8), np.dstack([GREY] * 3))
+    with quietly():
+        assert_array_equal(read_pixels(content, 8), np.dstack([GREY] * 3))
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
-"""Turn arrays and frames into one matrix of values: numbers as they are, categories as codes, gaps as NaN.
+"""Turn arrays and frames into one matrix of values: numbers as they are, categories as codes, missing values as NaN.
 
 A text or an image takes several values.
 """
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain, pairwise, starmap
 from typing import Any
@@ -64,10 +64,12 @@ class Columns:
         kinds: Mapping[Any, str] | None = None,
         encoder: Any = None,
         raw_texts: Callable[[list[Column], dict[str, Any]], dict[str, bool]] | None = None,
+        field: Any = None,
     ) -> "Columns":
         """Give each column a kind, or leave it out. `labels` are the rows' class codes, and `kinds` overrule.
 
-        For a pipeline of the user's own, `raw_texts` finds the text columns that it reads.
+        For a pipeline of the user's own, `raw_texts` finds the text columns that it reads. Some `field` rows with the
+        same columns help to choose the encoders.
         """
         table = as_table(X)
         if is_sparse(table) and (rows := SparseRows.of(table, exactly=bool(kinds))):
@@ -91,7 +93,9 @@ class Columns:
             for name, kind in learned.items()
             if name in raw and isinstance(kind, Text)
         }
-        learned = with_encoders(learned, encoder, columns)
+        has_items = field is not None and any(isinstance(kind, Items) for kind in learned.values())
+        in_field = {column.name: column for column in _columns(as_table(field), given)} if has_items else {}
+        learned = with_encoders(learned, encoder, columns, in_field)
         library = nw.get_native_namespace(table).__name__ if framed else None
         categorical = tuple(column.name for column in columns if column.categorical and column.name in learned)
         notes = [note for column in columns if column.name in learned for note in learned[column.name].notes(column)]
@@ -124,6 +128,11 @@ class Columns:
     def item_names(self) -> tuple[str, ...]:
         """The columns of texts and of images."""
         return tuple(name for name in self.vectors if not isinstance(self.kind_of(name), SparseRows))
+
+    @property
+    def item_noun(self) -> str | None:
+        """What the rows are called, texts or images, if one column of those is the only feature."""
+        return f"{self.kinds[0].name.removeprefix('raw-')}s" if self.names[1:] == () != self.item_names else None
 
     @property
     def encoders(self) -> dict[str, str]:
@@ -175,11 +184,12 @@ class Columns:
         """With this copy of their pretrained encoder. There may be a copy for "text" and one for "image"."""
         return replace(self, kinds=tuple(with_copies(dict(zip(self.names, self.kinds, strict=True)), folder).values()))
 
-    def keep_texts(self, holder: Any) -> None:
-        """Hold the raw texts of just those rows whose values are somewhere in this model."""
-        for name in self.vectors:
-            if isinstance(kind := self.kind_of(name), RawText):
-                kind.keep(key for values in _values_in(holder, self.width) for key in values[:, self.spans[name].start])
+    def keep_texts(self, held: Iterable[Array]) -> None:
+        """Hold the raw texts of just the rows of these matrices of values."""
+        raw = {name: kind for name in self.vectors if isinstance(kind := self.kind_of(name), RawText)}
+        matrices = list(held) if raw else []
+        for name, kind in raw.items():
+            kind.keep(key for values in matrices for key in values[:, self.spans[name].start])
 
     def unreadable(self, values: Array) -> Array:
         """The mask of the rows with an image or a text that cannot be read."""
@@ -237,14 +247,14 @@ class Columns:
         return np.ascontiguousarray(np.vstack([kind.read(column).T for kind, column in columns]).T)
 
     def items(self, X: Any, row: int) -> dict[str, str | Picture]:
-        """One row's texts, and its images as paths or bytes, by column. Gaps are left out."""
+        """One row's texts, and its images as paths or bytes, by column. Missing ones are left out."""
         table = self._select(as_table(X)[row : row + 1])
         cells = {column.name: column.first_cells(1) for column in _columns(table, self.names)}
         items = {name: self.kind_of(name).item(cell) for name in self.item_names for cell in cells[name]}
         return {name: item for name, item in items.items() if item is not None}
 
     def write(self, values: Array, blank: Collection[str] = ()) -> Any:
-        """The reverse of `read`: these values in the kind of table that was given. An unknown category is a gap.
+        """The reverse of `read`: these values in the kind of table that was given. An unknown category is missing.
 
         The left-out columns that are named in `blank` take their places again, with nothing in them.
         """
@@ -330,15 +340,6 @@ def _stated(kinds: Any, given: tuple[str, ...]) -> dict[str, Any]:
     if absent := [name for name in stated if name not in given]:
         raise InputError(f"`kinds` names the column {absent[0]!r}, which these rows lack.")
     return stated
-
-
-def _values_in(part: Any, width: int) -> Iterator[Array]:
-    """Every matrix of this width among a dataclass's fields, however deep."""
-    if isinstance(part, np.ndarray):
-        yield from [part] * (part.shape[1:] == (width,))
-    elif isinstance(part, list | tuple) or is_dataclass(part):
-        for each in part if isinstance(part, list | tuple) else [getattr(part, field.name) for field in fields(part)]:
-            yield from _values_in(each, width)
 
 
 def _names(table: Any) -> tuple[str, ...]:

@@ -1,8 +1,8 @@
-"""Give the columns of texts and of images the encoder that the user names."""
+"""Give the columns of texts and of images the encoder that the user names, or the default for their contents."""
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fieldwise.errors import InputError
@@ -13,15 +13,34 @@ from fieldwise.features.kinds.image import Image
 from fieldwise.features.kinds.text import NGRAMS, Text
 
 
-def with_encoders(kinds: dict[str, Kind], encoder: Any, columns: list[Column]) -> dict[str, Kind]:
-    by_name = {column.name: column for column in columns}
-    return kinds | {column: kind.encoded_by(name, by_name[column]) for column, kind, name in _choices(kinds, encoder)}
+@dataclass(frozen=True)
+class EncoderHints:
+    """Stands in for the `encoder` option, with what else a job knows before `fit`."""
+
+    encoder: Any
+    field: Mapping[str, Column]
+    """Some of the field's cells, by column."""
+    earlier: Any
+    """Any `Columns` of a model whose vectors must stay valid. Its encoders are kept, unless another is named."""
+
+
+def with_encoders(
+    kinds: dict[str, Kind], encoder: Any, columns: list[Column], field: Mapping[str, Column]
+) -> dict[str, Kind]:
+    hints = encoder if isinstance(encoder, EncoderHints) else EncoderHints(encoder, field, None)
+    by_name, chosen = {column.name: column for column in columns}, {}
+    for column, kind, name in _choices(kinds, encoder):
+        found: Any = kind.encoded_by(name, by_name[column], hints.field.get(column))
+        earlier: Any = hints.earlier and column in hints.earlier.names and hints.earlier.kind_of(column)
+        follows = type(earlier) is type(kind) and (not name or _name(found) == _name(earlier))
+        chosen[column] = found.following(earlier) if follows else found
+    return kinds | chosen
 
 
 def with_copies(kinds: dict[str, Kind], folder: Any) -> dict[str, Kind]:
     """The same encoders, found in another place."""
     copies = {
-        column: replace(kind, encoder=kind.encoder.moved_to(name))
+        column: replace(kind, encoder=kind.encoder.moved_to(name))  # type: ignore[arg-type]
         for column, kind, name in _choices(kinds, folder)
         if name and isinstance(kind.encoder, Pretrained)
     }
@@ -32,11 +51,17 @@ def with_copies(kinds: dict[str, Kind], folder: Any) -> dict[str, Kind]:
 
 def encoder_setting(encoder: Any) -> Any:
     """As a file can hold it."""
+    if isinstance(encoder, EncoderHints):
+        return encoder_setting(encoder.encoder)
     if isinstance(encoder, Mapping) and set(encoder) <= {Text.name, Image.name}:
         return {kind: encoder_setting(name) for kind, name in encoder.items()}
     if not isinstance(encoder, str | os.PathLike | None):
         raise InputError("`encoder` must be a name on the Hugging Face hub, a folder, or {'text': ..., 'image': ...}.")
     return encoder and os.fspath(encoder)
+
+
+def _name(kind: Text | Image) -> str:
+    return getattr(kind.encoder, "name", NGRAMS)
 
 
 def _choices(kinds: dict[str, Kind], encoder: Any) -> Iterator[tuple[str, Text | Image, str | None]]:

@@ -2,51 +2,68 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
+from fieldwise.features.levels import MAX_PIXELS, MAY_BE_DEEP, TOO_LARGE, Levels, Scales, Unreadable
+
 Picture: TypeAlias = Path | bytes
 
-MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")  # none runs another program
+_PNG_PICTURE = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"IEND")
+_ORIENTATION = 274
 
 
-class Unreadable(Exception):
-    """Says why, in a few words."""
+def read_pixels(picture: Picture, least_side: int, scales: Scales = (), legacy: bool = False) -> Any:
+    """A Pillow image. A large JPEG is decoded at a fraction of its size, down to `least_side`.
+
+    `legacy` leaves every bit depth to Pillow, as release 0.2 did.
+    """
+    from PIL import Image, ImageOps
+
+    levels = None if legacy else read_levels(picture)
+    with _reading(picture) as file:
+        try:
+            image = levels or _decoded(file, least_side)
+        except Exception:  # Pillow lacks some layouts of TIFF, and trips over some of its tags
+            file.seek(0)
+            if not (may_be_deep(picture) and (image := Levels.read(file.read(), any_depth=True))):
+                raise
+        if isinstance(image, Levels):
+            image = image.image(scales)
+            image.getexif()[_ORIENTATION] = _orientation(file)
+        with suppress(Exception):  # it turns the image, and then fails to write an unusual tag out again
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            image = Levels(np.asarray(image)[None]).image(scales)
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return image.convert("RGB")
 
 
-def read_pixels(picture: Picture, least_side: int) -> Any:
-    """A Pillow image. A large JPEG is decoded at a fraction of its size, down to `least_side`."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
-    if isinstance(picture, Path) and not picture.is_file():
-        raise Unreadable("there is no such file")
-    try:
-        Image.init()
-        formats = [name for name in _FORMATS if name in Image.OPEN]
-        with Image.open(picture if isinstance(picture, Path) else io.BytesIO(picture), formats=formats) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            image.draft(None, (least_side, least_side))
-            return _in_colour(ImageOps.exif_transpose(image))
-    except Image.DecompressionBombError as error:
-        raise Unreadable(f"it unpacks to over {MAX_PIXELS:,} pixels") from error
-    except UnidentifiedImageError as error:
-        raise Unreadable("it is no image of a format that is read") from error
-    except PermissionError as error:
-        raise Unreadable("it may not be read") from error
-    except MemoryError:
-        raise
-    except Exception as error:  # each format's decoder has errors of its own
-        raise Unreadable("it is cut short or damaged") from error
+def read_levels(picture: Picture) -> Levels | None:
+    """None unless the image has more than eight bits."""
+    if not may_be_deep(picture):
+        return None
+    with _reading(picture) as file:
+        return Levels.read(file.read())
 
 
-def thumbnail(picture: Picture, side: int) -> bytes:
+def may_be_deep(picture: Picture) -> bool:
+    """Whether its first bytes allow for more than eight bits."""
+    with suppress(Unreadable), _reading(picture) as file:
+        return bool(MAY_BE_DEEP.match(file.read(32)))
+    return False
+
+
+def thumbnail(picture: Picture, side: int, scales: Scales = ()) -> bytes:
     """A JPEG file that fits this square, with none of the original's tags, such as where it was taken."""
     with quietly():
-        image = read_pixels(picture, side)
+        image = read_pixels(picture, side, scales)
     image.thumbnail((side, side))
     image.info.clear()
     image.save(file := io.BytesIO(), "JPEG", quality=80)
@@ -58,19 +75,61 @@ def quietly() -> warnings.catch_warnings:
     return warnings.catch_warnings(action="ignore")
 
 
-def _in_colour(image: Any) -> Any:
+@contextmanager
+def _reading(picture: Picture) -> Iterator[BinaryIO]:
+    """Pillow never gets a path: it would map the file, and scramble a TIFF that lies on its side."""
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        if isinstance(picture, Path) and not picture.is_file():
+            raise Unreadable("there is no such file")
+        with picture.open("rb") if isinstance(picture, Path) else io.BytesIO(picture) as file:
+            yield file
+    except (Unreadable, MemoryError):
+        raise
+    except Exception as error:  # each format's decoder has errors of its own
+        causes = {
+            Image.DecompressionBombError: TOO_LARGE,
+            UnidentifiedImageError: "it is no image of a format that is read",
+            PermissionError: "it may not be read",
+            ModuleNotFoundError: "its format needs pip install 'fieldwise[images]'",
+        }
+        raise Unreadable(causes.get(type(error), "it is cut short or damaged")) from error
+
+
+def _decoded(file: BinaryIO, least_side: int, again: bool = True) -> Any:
     from PIL import Image
 
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_eight_bits(np.nan_to_num(np.asarray(image), posinf=0, neginf=0), image.mode == "F"))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    try:
+        Image.init()
+        image = Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
+        if image.width * image.height > MAX_PIXELS:
+            raise Unreadable(TOO_LARGE)
+        image.draft(None, (least_side, least_side))
+        image.load()
+    except (OSError, SyntaxError, ValueError):
+        file.seek(0)
+        if not (again and (signature := file.read(8)).startswith(b"\x89PNG")):
+            raise
+        return _decoded(io.BytesIO(signature + b"".join(_picture_chunks(file))), least_side, again=False)
+    return image
 
 
-def _eight_bits(levels: Any, fractions: bool) -> Any:
-    """Cameras often fill only 8 or 12 of a file's 16 bits. White is the top of the least range that fits."""
-    low, high = min(float(levels.min()), 0.0), float(levels.max())
-    tops = [1] * fractions + [2**bits - 1 for bits in (8, 12, 16)]
-    white = next((top for top in tops if high <= top), high)
-    return np.rint((levels.astype(np.float32) - low) * (255 / (white - low))).astype(np.uint8)
+def _picture_chunks(png: BinaryIO) -> Iterator[bytes]:
+    """Pillow refuses a whole file for a large or damaged colour profile or comment."""
+    while header := png.read(8):
+        body = png.read(int.from_bytes(header[:4]) + 4)
+        yield header + body if header[4:] in _PNG_PICTURE else b""
+
+
+def _orientation(file: BinaryIO) -> int:
+    """EXIF data is laid out as a TIFF file, so the tags of one are read even if Pillow cannot open it."""
+    from PIL import Image
+
+    with suppress(Exception):
+        return Image.open(file, formats=["PNG", "TIFF"]).getexif().get(_ORIENTATION, 1)
+    with suppress(Exception):
+        file.seek(0)
+        (tags := Image.Exif()).load(file.read())
+        return tags[_ORIENTATION]
+    return 1

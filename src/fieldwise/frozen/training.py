@@ -71,9 +71,10 @@ class Training:
 
         labelled = in_memory(table) if len(counted) == len(known) else take_rows(table, counted, sizes)
         codes = class_codes(labels, classes)
-        columns = _columns(labelled, codes, kinds, encoder, estimator)
         others = others[sample_positions(len(others), FIELD_SAMPLE, seed)]
-        field = columns.read(take_rows(table, others, sizes)) if len(others) else None
+        unknown = take_rows(table, others, sizes) if len(others) else None
+        columns = _columns(labelled, codes, kinds, encoder, estimator, unknown)
+        field = None if unknown is None else columns.read(unknown)
         values = columns.read(labelled)
         weights = _without_unreadable(weights[counted], columns.unreadable(values), codes, classes)
         rows = Labelled.gather(values, codes, weights, group_of, len(classes), seed)
@@ -81,13 +82,13 @@ class Training:
         return cls(columns, classes, rows, shares, seed, counted[weights > 0], places, estimator), field
 
 
-def _columns(labelled: Any, codes: Array, kinds: Any, encoder: Any, estimator: Any) -> Columns:
+def _columns(labelled: Any, codes: Array, kinds: Any, encoder: Any, estimator: Any, field: Any) -> Columns:
     """The user's own estimator gets its columns as they came, as far as it can."""
     if estimator is not None and scipy.sparse.issparse(labelled) and labelled.shape[1] <= MAX_COLUMNS:
         labelled = labelled.toarray()
     reads_tables = estimator is not None and (is_piped(estimator) or is_trained(estimator))
     raw = partial(raw_texts, unwrapped(estimator)) if reads_tables else None
-    columns = Columns.learn(labelled, codes, kinds, encoder, raw)
+    columns = Columns.learn(labelled, codes, kinds, encoder, raw, field)
     checkable = is_trained(estimator) and not columns.is_list
     return columns_for(estimator, columns, labelled, codes, kinds) if checkable else columns
 

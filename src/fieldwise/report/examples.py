@@ -11,7 +11,6 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import as_cells
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.inputs.partitions import take_rows
-from fieldwise.features.pixels import Picture, thumbnail
 from fieldwise.report.findings import Findings
 from fieldwise.report.pictures import shown_classes
 
@@ -84,9 +83,11 @@ class _Field:
 
     def _example(self, at: int) -> Example:
         findings, row = self._findings, int(self._rows[at])
-        items = findings.model.columns_.items(findings.field, row).values()
-        texts = [_shortened(item) for item in items if isinstance(item, str)]
-        images = [_data_url(item) for item in items if not isinstance(item, str)]
+        columns = findings.model.columns_
+        items = columns.items(findings.field, row)
+        texts = [_shortened(item) for item in items.values() if isinstance(item, str)]
+        pictures = {name: item for name, item in items.items() if not isinstance(item, str)}
+        images = [_data_url(columns.kind_of(name).thumbnail(picture, _SIDE)) for name, picture in pictures.items()]
         name = row + 1 if findings.row_names is None else findings.row_names[row] or ""
         name = name if isinstance(name, str) else f"row {name}"
         return Example(name, float(self._confidence[at]), bool(self._rejected[at]), texts, images)
@@ -96,5 +97,5 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _CHARACTERS else textwrap.wrap(text[: 2 * _CHARACTERS], _CHARACTERS)[0] + " …"
 
 
-def _data_url(picture: Picture) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(thumbnail(picture, _SIDE)).decode()
+def _data_url(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

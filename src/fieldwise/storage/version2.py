@@ -25,7 +25,11 @@ def migrate(kind: str, content: Any) -> Any:
     elif content.name == "uncertainty":
         fields["quantiles"] = None
     elif content.name == "free-text":
-        fields["scripts"] = None
+        fields |= {"scripts": None, "languages": None}
+    elif content.name == "sentence-encoder":
+        fields["legacy"] = True
+    elif content.name == "image-encoder":
+        fields |= {"legacy": True, "scales": ()}
     elif content.name == "stream":
         fields["recorded_uncertainty"] = None
     return Record(content.name, fields)

@@ -1,7 +1,8 @@
-"""Find a pretrained encoder's files, on the Hugging Face hub or in a folder. Only weights and settings are read."""
+"""What pretrained encoders share. Only their weights and settings are read: none of their code, and no pickle."""
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,9 +13,11 @@ from typing import Any, ClassVar, Self
 from fieldwise.atomic import file_digest
 from fieldwise.core.arrays import Array
 from fieldwise.errors import InputError
+from fieldwise.features.encoders import hub
 
 SAFETENSORS = "model.safetensors"
-_HUB_SECONDS = 30
+WEIGHTS = re.compile(r"(\w*\d_\w+/)?(adapter_)?model(-\d+-of-\d+)?\.safetensors(\.index\.json)?")
+SAFELY = {"use_safetensors": True, "dtype": "float32"}
 
 
 @dataclass(frozen=True)
@@ -24,29 +27,39 @@ class Pretrained:
     revision: str | None
     """The hub's commit, or None for a folder."""
     files: tuple[str, ...]
-    """The weights, and then the settings."""
+    """The weights, and then all others that its vectors depend on."""
     digest: str
     """Of those files. Any copy with this digest will do."""
     width: int
+    legacy: bool = False
+    """Whether it must give the vectors of release 0.2, which passed over most settings. A saved model holds those."""
 
     takes: ClassVar[str]
-    extra: ClassVar[str]
-    weight_files: ClassVar[tuple[str, ...]]
-    setting_files: ClassVar[tuple[str, ...]]
-    """The first is needed, and tells an encoder of this kind."""
     remedy: ClassVar[str] = "Check the name and the connection, or give a folder with a copy as the encoder."
 
     @classmethod
     def find(cls, name: str) -> Self:
         """The encoder in this folder, or else the hub's latest of this name. `NAME@REVISION` gives an earlier one."""
-        name, revision, present = cls._listed(name)
-        weights = [file for file in cls.weight_files if file in present]
-        if not weights or cls.setting_files[0] not in present:
-            lacking = cls.setting_files[0] if weights else " or ".join(cls.weight_files)
-            raise InputError(f"{name} is no encoder of {cls.takes} that can be used here: it has no {lacking}.")
-        found = cls(name, revision, (weights[0], *(file for file in cls.setting_files if file in present)), "", 0)
-        found = replace(found, digest=found._digest(found._folder()))
+        if (folder := Path(name).expanduser()).is_dir():
+            name, revision, present = str(folder.resolve()), None, hub.files_in(folder)
+        else:
+            _require("text" if cls.takes == "text" else "images", "huggingface_hub")
+            with cls._asking_hub(name):
+                name, _, wanted = name.partition("@")
+                revision, present = hub.listing(name, wanted or None)
+        found = cls(name, revision, (), "", 0).with_files(present)
         return replace(found, width=found.encode([cls.example()]).shape[1])
+
+    def with_files(self, present: set[str]) -> Self:
+        """With those of these files that it reads."""
+        raise NotImplementedError
+
+    def reading(self, files: Sequence[str]) -> Self:
+        chosen = replace(self, files=tuple(dict.fromkeys(files)))
+        return replace(chosen, digest=chosen._digest(chosen.folder()))
+
+    def lacks(self, what: str) -> InputError:
+        return InputError(f"{self.name} is no encoder of {self.takes} that can be used here: it has no {what}.")
 
     def moved_to(self, folder: str) -> Self:
         """The same encoder, from a copy."""
@@ -56,12 +69,18 @@ class Pretrained:
     def identity(self) -> str:
         return f"{self.takes} {self.digest}"
 
+    def cache_tag(self, item: Any) -> bytes:
+        """Sets apart the items whose vectors differ from a `legacy` encoder's of the same identity."""
+        raise NotImplementedError
+
     @property
     def needs(self) -> tuple[str, ...]:
         """The extra that runs it, and then that extra's modules."""
-        if self.files[0] == SAFETENSORS:
-            return "images", "torch", "transformers"
-        return "text", "onnxruntime", "onnx", "tokenizers", "huggingface_hub"
+        return "images", "torch", "transformers"
+
+    @property
+    def is_installed(self) -> bool:
+        return all(map(find_spec, self.needs[1:]))
 
     def encode(self, items: Sequence[Any]) -> Array:
         raise NotImplementedError
@@ -72,14 +91,20 @@ class Pretrained:
 
     @contextmanager
     def opening(self) -> Iterator[Path]:
-        """Yield the folder, once its files are found to be the right ones. Blame them if they cannot be loaded."""
-        folder = self._folder()
-        if self._digest(folder) != self.digest:
+        """Yield the folder, once its files are found to be the right ones."""
+        if self._digest(folder := self.folder()) != self.digest:
             raise InputError(
                 f"The files in {folder} are not those that the model learned with. Restore them, or fit again."
             )
-        try:
+        with self.blamed():
             yield folder
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
         except Exception as error:  # ONNX Runtime's and the tokenizer's errors have no narrower base
             cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
             raise InputError(f"The encoder {self} cannot be used: {cause}. Choose another.") from error
@@ -87,7 +112,7 @@ class Pretrained:
     @contextmanager
     def one_thread(self) -> Iterator[None]:
         """The batches share the threads out, so that the number of threads changes no vector."""
-        if self.files[0] != SAFETENSORS:
+        if "torch" not in self.needs:
             yield
             return
         import torch
@@ -102,32 +127,14 @@ class Pretrained:
     def __str__(self) -> str:
         return self.name + (f"@{self.revision[:7]}" if self.revision else "")
 
-    @classmethod
-    def _listed(cls, name: str) -> tuple[str, str | None, set[str]]:
-        """The full name, the revision, and the files that are there."""
-        if (folder := Path(name).expanduser()).is_dir():
-            present = {file for file in (*cls.weight_files, *cls.setting_files) if (folder / file).is_file()}
-            return str(folder.resolve()), None, present
-        _require(cls.extra, "huggingface_hub")
-        from huggingface_hub import model_info
-
-        repository, _, revision = name.partition("@")
-        with cls._asking_hub(name):
-            info = model_info(repository, revision=revision or None, timeout=_HUB_SECONDS)
-        return repository, info.sha, {file.rfilename for file in info.siblings or []}
-
-    def _folder(self) -> Path:
-        """Once a commit's files have been downloaded, the hub is not asked again."""
+    def folder(self) -> Path:
         _require(*self.needs)
-        if not set(self.files) <= {*self.weight_files, *self.setting_files}:
-            raise InputError(f"The model's record of the encoder {self} is damaged. Restore it from a copy.")
+        if outside := [file for file in self.files if Path(file).anchor or ".." in Path(file).parts]:
+            raise InputError(f"The encoder {self} names a file outside its folder: {outside[0]}. It cannot be used.")
         if self.revision is None:
             return Path(self.name)
-        from huggingface_hub import hf_hub_download
-
         with self._asking_hub(str(self)):
-            paths = [Path(hf_hub_download(self.name, file, revision=self.revision)) for file in self.files]
-        return paths[1].parent
+            return hub.fetched(self.name, self.revision, self.files)
 
     def _digest(self, folder: Path) -> str:
         digest = hashlib.sha256()
@@ -149,23 +156,23 @@ class Pretrained:
             ) from error
 
 
-def read_settings(file: Path) -> dict[str, Any]:
+def read_settings(file: Path) -> Any:
     return json.loads(file.read_bytes()) if file.is_file() else {}
 
 
-def load_transformer(folder: Path) -> Any:
-    """The PyTorch model, from weights that are no pickle and with none of the folder's code."""
+def load_transformer(folder: Path) -> tuple[Any, set[str]]:
+    """The PyTorch model, and the names of the weights that its files lack and that are therefore random."""
     from transformers import AutoModel
 
-    with _without_reports():
-        model = AutoModel.from_pretrained(
-            folder, local_files_only=True, use_safetensors=True, trust_remote_code=False, dtype="float32"
+    with without_reports():
+        model, loading = AutoModel.from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False, output_loading_info=True, **SAFELY
         )
-    return model.eval().requires_grad_(False)
+    return model.eval().requires_grad_(False), set(loading["missing_keys"]) & dict(model.named_parameters()).keys()
 
 
 @contextmanager
-def _without_reports() -> Iterator[None]:
+def without_reports() -> Iterator[None]:
     """They would list the weights of a classifier's head, which an encoder has no use for."""
     from transformers.utils import logging
 

@@ -1,58 +1,88 @@
-"""Pretrained sentence encoders, on ONNX Runtime or, for weights that have no ONNX file, on PyTorch."""
+"""Pretrained sentence encoders (Reimers and Gurevych, 2019), by sentence-transformers or, if in ONNX, without it."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.features.encoders.pretrained import (
-    SAFETENSORS,
-    Pretrained,
-    load_transformer,
-    read_settings,
-)
+from fieldwise.features.encoders import plain
+from fieldwise.features.encoders.pretrained import SAFELY, SAFETENSORS, WEIGHTS, Pretrained, without_reports
+from fieldwise.features.listening import LISTENER
 
-MOST_TOKENS = 256
-_BATCH_TOKENS = 512  # more no longer fit the processor's cache
-_POOLING = "1_Pooling/config.json"
+_ONNX = ("onnx/model.onnx", "model.onnx")
+_LIBRARY_FILES = re.compile(r"(\w*\d_\w+/)?([^/]+\.(json|jinja|model|codes)|(vocab|merges)\.txt)")
+_LIBRARY_MARKS = {"modules.json", "tokenizer_config.json"}
+_DEFAULT_TOKENS = 256
 
 
 @dataclass(frozen=True)
 class SentenceEncoder(Pretrained):
-    """The mean of a transformer's token vectors, or the first if its settings say so (Reimers and Gurevych, 2019).
-
-    A batch holds texts of one length. So no work goes into padding, and a vector is the same in any batch.
-    """
-
     takes: ClassVar = "text"
-    extra: ClassVar = "text"
-    weight_files: ClassVar = ("onnx/model.onnx", "model.onnx", SAFETENSORS)
-    setting_files: ClassVar = ("tokenizer.json", "config.json", _POOLING)
     remedy: ClassVar = f"{Pretrained.remedy} A new model can also take the encoder 'ngrams', which needs no download."
 
+    def with_files(self, present: set[str]) -> Self:
+        weights, graphs = sorted(filter(WEIGHTS.fullmatch, present)), [file for file in _ONNX if file in present]
+        if weights and _LIBRARY_MARKS & present and (find_spec("sentence_transformers") or not graphs):
+            pickled = {file for file in present if re.fullmatch(r"\w*\d_\w+/pytorch_model.bin", file)}
+            if lacking := {f"{Path(file).parent}/{SAFETENSORS}" for file in pickled} - present:
+                raise self.lacks(min(lacking))
+            return self.reading([*weights, *sorted(filter(_LIBRARY_FILES.fullmatch, present))])
+        if not (graphs or weights) or "tokenizer.json" not in present:
+            raise self.lacks("tokenizer.json" if graphs or weights else " or ".join([*_ONNX, SAFETENSORS]))
+        files = [*(graphs[:1] or weights), *(file for file in plain.SETTINGS if file in present)]
+        like_default = set(files) - {"tokenizer_config.json"} == set(MINILM.files)
+        if like_default and (copy := self.reading(MINILM.files)).is_default:
+            return copy
+        with self.blamed():
+            return self.reading(files + (plain.data_files(replace(self, files=(files[0],))) if graphs else []))
+
     @property
-    def in_eight_bits(self) -> bool:
-        """Only the default, since it is known to lose no accuracy by that."""
+    def is_default(self) -> bool:
+        """Only that runs in eight bits, since it is known to lose no accuracy by it."""
         return self.digest == MINILM.digest
 
     @property
     def identity(self) -> str:
-        return super().identity + " in eight bits" * self.in_eight_bits
+        return super().identity + (" in eight bits" if self.is_default else "" if self.legacy else " by its settings")
+
+    def cache_tag(self, item: str) -> bytes:
+        return b"" if self.legacy or len(item.encode()) < _DEFAULT_TOKENS - 1 else b"whole"
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        if self.files[0] in _ONNX:
+            return "text", "onnxruntime", "onnx", "tokenizers", "huggingface_hub"
+        return ("multilingual", "sentence_transformers", "torch") if _LIBRARY_MARKS & {*self.files} else super().needs
 
     def encode(self, items: Sequence[str]) -> Array:
-        from fieldwise.core.kernels.compiled import map_blocks  # reading a file should not cost Numba's import
-
-        tokenizer, network = _opened(self)
-        tokens = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(items))]
-        batches = list(_batches(np.array(list(map(len, tokens)))))
-        with self.one_thread():
-            pooled = map_blocks(lambda one: network(np.array([tokens[i] for i in batches[one.start]])), len(batches), 1)
-        vectors = np.concatenate(pooled)[np.argsort(np.concatenate(batches))]
+        """Of as many tokens of each text as the encoder takes."""
+        encode = _opened(self)[0]
+        with self.blamed(), self.one_thread():
+            vectors = encode(items)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def encode_whole(self, items: Sequence[str]) -> Array:
+        """A text that is too long is halved until its passages fit, and gets their mean, weighted by their lengths."""
+        fits = _opened(self)[1]
+        if self.legacy and not all(map(fits, items)):
+            LISTENER.get().note(
+                f"This model reads only a text's first {_DEFAULT_TOKENS} tokens. Fit again to read all."
+            )
+        passages = [[text] if self.legacy else list(_passages(text, fits)) for text in items]
+        every = [passage for some in passages for passage in some]
+        if len(vectors := self.encode(every)) == len(items):
+            return vectors
+        starts = np.cumsum([0, *map(len, passages[:-1])])
+        sums = np.add.reduceat(vectors * np.array(list(map(len, every)))[:, None], starts)
+        means = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        return np.where([[len(some) == 1] for some in passages], vectors[starts], means)
 
     @staticmethod
     def example() -> str:
@@ -66,52 +96,58 @@ MINILM = SentenceEncoder(
     "ba781f8c02f5a687b14a7bf72553c794f2e371a4bce2b5c5456000f96de0d96f",
     384,
 )
+MULTILINGUAL = SentenceEncoder(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    (
+        *(SAFETENSORS, "1_Pooling/config.json", "config.json", "config_sentence_transformers.json", "modules.json"),
+        *("sentence_bert_config.json", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"),
+    ),
+    "426536218e14f924b8f4e1d683684f4d523e48e7bae538bed634b7771a52bfb5",
+    384,
+)
+MULTILINGUAL_LANGUAGES = re.findall(  # those of its model card, with the varieties that the detector tells apart
+    r"\w+",
+    "ar ary arz bg bs ca cs da de el es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nl nn "
+    "no pl pt ro ru sk sl sq sr sv th tr uk ur vi wuu yue zh",
+)
 
 
-def _batches(lengths: Array) -> Iterator[Array]:
-    for length in np.unique(lengths):
-        rows = np.flatnonzero(lengths == length)
-        yield from np.array_split(rows, -(-len(rows) * length // _BATCH_TOKENS))
+def _passages(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
+    if len(text) < 2 or fits(text):
+        yield text
+        return
+    middle = len(text) // 2
+    cut = space if (space := text.rfind(" ", middle // 2, middle + 1)) > 0 else middle
+    for half in filter(None, [text[:cut].strip(), text[cut:].strip()]):
+        yield from _passages(half, fits)
 
 
 @lru_cache(2)
-def _opened(encoder: SentenceEncoder) -> tuple[Any, Callable[[Array], Array]]:
-    """The tokenizer, and the function from a batch of tokens to its vectors."""
+def _opened(encoder: SentenceEncoder) -> tuple[Callable[[Sequence[str]], Array], Callable[[str], bool]]:
+    """The function from texts to vectors, and the test whether a text fits."""
     with encoder.opening() as folder:
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(MOST_TOKENS)
-        run = _on_torch(folder) if encoder.files[0] == SAFETENSORS else _on_onnx(encoder, folder)
-        pooling = read_settings(folder / _POOLING)
-        pooled = 1 if pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls" else None
-        run(np.array([tokenizer.encode(encoder.example()).ids]))
-    return tokenizer, lambda tokens: run(tokens)[:, :pooled].mean(axis=1)
+        if "sentence_transformers" in encoder.needs:
+            return _by_library(folder)
+        length = _DEFAULT_TOKENS if encoder.is_default or encoder.legacy else None
+        opened = plain.PlainEncoder(encoder, folder, length, eight_bits=encoder.is_default)
+        return opened.encode, opened.fits
 
 
-def _on_onnx(encoder: SentenceEncoder, folder: Path) -> Callable[[Array], Array]:
-    import onnxruntime
+def _by_library(folder: Path) -> tuple[Callable[[Sequence[str]], Array], Callable[[str], bool]]:
+    """Texts go one by one, so that a vector is the same in any batch."""
+    from sentence_transformers import SentenceTransformer
 
-    from fieldwise.features.encoders.eight_bits import in_eight_bits
+    from fieldwise.core.kernels.compiled import map_blocks  # reading a file should not cost Numba's import
 
-    file = folder / encoder.files[0]
-    network = in_eight_bits(file) if encoder.in_eight_bits else file
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # the batches share the threads out
-    session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+    with without_reports():
+        options = {"local_files_only": True, "trust_remote_code": False, "model_kwargs": dict(SAFELY)}
+        model = SentenceTransformer(str(folder), device="cpu", **options)
+    tokenizer: Any = deepcopy(model.tokenizer)  # the model's own is shared by threads, and must keep its settings
+    prompt, length = model.prompts.get(model.default_prompt_name) or "", model.max_seq_length or np.inf
 
-    def run(tokens: Array) -> Array:
-        tokens = tokens.astype(np.int64)
-        inputs = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
-        return session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})[0]
+    def encode(texts: Sequence[str]) -> Array:
+        return np.concatenate(map_blocks(lambda one: model.encode(texts[one], show_progress_bar=False), len(texts), 1))
 
-    return run
-
-
-def _on_torch(folder: Path) -> Callable[[Array], Array]:
-    import torch
-
-    model = load_transformer(folder)
-    return lambda tokens: np.concatenate([model(torch.tensor(row[None])).last_hidden_state.numpy() for row in tokens])
+    encode([SentenceEncoder.example()])
+    return encode, lambda text: length == np.inf or len(tokenizer(prompt + text, verbose=False).input_ids) <= length

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -21,38 +22,22 @@ from fieldwise.features.encoders.vision import DINO, ImageEncoder
 from fieldwise.features.kinds.category import UNKNOWN
 from fieldwise.features.kinds.items import Items
 from fieldwise.features.left_out import EMPTY
+from fieldwise.features.levels import Scales
 from fieldwise.features.listening import LISTENER
-from fieldwise.features.pixels import Picture, Unreadable, quietly, read_pixels
+from fieldwise.features.pixels import Picture, Unreadable, quietly, read_pixels, thumbnail
 
 SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in [
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "png",
-        "tif",
-        "tiff",
-        "webp",
-        "bmp",
-        "gif",
-        "ppm",
-        "pgm",
-        "avif",
-        "jp2",
-        "heic",
-        "heif",
-    ]
+    re.findall(r"\S+", ".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .bmp .gif .ppm .pgm .avif .jp2 .heic .heif")
 )
 _FILE = b"file:"  # stands before a path among bytes
-_LOOKED_AT = 20
+_LOOKED_AT, _SCALED_BY = 20, 200
 
 
 @dataclass(frozen=True)
 class Image(Items):
     """A relative path in a file starts from that file's folder or, if nothing is there, from the working folder."""
 
+    encoder: ImageEncoder
     name: ClassVar[str] = "image"
     block: ClassVar[int] = 32
     unreadable: ClassVar[str] = "the image cannot be read"
@@ -66,8 +51,18 @@ class Image(Items):
     def learn(cls, column: Column, labels: Array | None) -> "Image":
         return cls(DINO)
 
-    def encoded_by(self, name: str | None, column: Column) -> "Image":
-        return replace(self, encoder=DINO if not name or name == DINO.name else ImageEncoder.find(name))
+    def encoded_by(self, name: str | None, column: Column, field: Column | None) -> "Image":
+        """The labelled images and some of the field's set one scale for all that have more than eight bits."""
+        others = _pictures(field) if field else []
+        pictures = filter(None, _pictures(column) + others[:: 1 + len(others) // _SCALED_BY])
+        encoder = DINO if not name or name == DINO.name else ImageEncoder.find(name)
+        return replace(self, encoder=encoder.scaled_for(pictures))
+
+    def following(self, earlier: "Image") -> "Image":
+        return self if earlier.encoder.identity == self.encoder.identity else replace(self, encoder=earlier.encoder)
+
+    def thumbnail(self, picture: Picture, side: int) -> bytes:
+        return thumbnail(picture, side, self.encoder.scales)
 
     def item(self, cell: Any) -> Picture | None:
         return picture_of(cell)
@@ -79,7 +74,7 @@ class Image(Items):
         pictures = _pictures(column)
         values = self.values(pictures)
         for row in np.flatnonzero(values[:, 0] == UNKNOWN):
-            LISTENER.get().note(unreadable_note(pictures[row], f"An image in {column.name!r}"))
+            LISTENER.get().note(unreadable_note(pictures[row], f"An image in {column.name!r}", self.encoder.scales))
         return values
 
     def convert(self, column: Column) -> Any:
@@ -113,12 +108,12 @@ def picture_digest(picture: Picture) -> bytes:
     return hashlib.sha256(picture if isinstance(picture, bytes) else b"").digest()
 
 
-def unreadable_note(picture: Any, otherwise: str) -> str:
+def unreadable_note(picture: Any, otherwise: str, scales: Scales = ()) -> str:
     """A sentence that names a file, or `otherwise` says where the bytes are."""
     why = "its encoder gives no vector"
     try:
         with quietly():
-            read_pixels(picture, 1)
+            read_pixels(picture, 1, scales)
     except Unreadable as error:
         why = str(error)
     name = os.fsencode(picture).decode(errors="backslashreplace") if isinstance(picture, Path) else otherwise

@@ -21,7 +21,7 @@ from fieldwise.features.listening import LISTENER
 class Items:
     """The key is a digest of the item, below -1. To an encoding it is a category that is too rare for a flag.
 
-    A gap is NaN throughout. An item that cannot be read has the key UNKNOWN, and NaN for its vector.
+    A missing value is NaN throughout. An item that cannot be read has the key UNKNOWN, and NaN for its vector.
     """
 
     name: ClassVar[str]
@@ -39,7 +39,7 @@ class Items:
         return 1 + self.encoder.width
 
     def item(self, cell: Any) -> Any:
-        """What the cell stands for, or None for a gap."""
+        """What the cell stands for, or None for a missing value."""
         raise NotImplementedError
 
     def digest(self, item: Any) -> bytes:
@@ -49,6 +49,9 @@ class Items:
     def can_read(self, item: Any) -> bool:
         """False if that is plain without the encoder."""
         return True
+
+    def encoded(self, items: Sequence[Any]) -> Array:
+        return self.encoder.encode(items)
 
     def notes(self, column: Column) -> tuple[str, ...]:
         return ()
@@ -79,19 +82,21 @@ class Items:
 
     def _vectors(self, items: dict[bytes, Any]) -> dict[bytes, Array]:
         """Each item's vector by its digest, from the cache or else from the encoder."""
-        cache = open_cache(lasting=isinstance(self.encoder, Pretrained))
-        vectors = cache.get(self.encoder.identity, items)
+        encoder = self.encoder
+        cache = open_cache(lasting=isinstance(encoder, Pretrained))
+        names = {key: key + encoder.cache_tag(items[key]) if isinstance(encoder, Pretrained) else key for key in items}
+        cached = cache.get(encoder.identity, names.values())
+        vectors = {digest: cached[name] for digest, name in names.items() if name in cached}
         missing = [digest for digest in items if digest not in vectors]
         missing.sort(key=lambda digest: length_hint(items[digest]))  # texts of one length share a batch
         progress = LISTENER.get().progress(f"Encoding {self.name}s", len(missing))
         with progress if len(missing) > self.block else nullcontext(lambda count: None) as advance:
             for start in range(0, len(missing), self.block):
                 some = missing[start : start + self.block]
-                encoded = self.encoder.encode([items[digest] for digest in some]).astype(STORED)
+                encoded = self.encoded([items[digest] for digest in some]).astype(STORED)
                 vectors.update(zip(some, encoded, strict=True))
-                cache.put(
-                    self.encoder.identity, {each: vectors[each] for each in some if not np.isnan(vectors[each][0])}
-                )
+                readable = (digest for digest in some if not np.isnan(vectors[digest][0]))
+                cache.put(encoder.identity, {names[digest]: vectors[digest] for digest in readable})
                 advance(len(some))
         return vectors
 

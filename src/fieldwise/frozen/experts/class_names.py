@@ -1,6 +1,7 @@
 """The names of the classes as weak labels: a text that is like a name is more likely to be of that class."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import scipy
@@ -24,7 +25,7 @@ def name_directions(training: Training, vector: Vector) -> Array | None:
     worded = np.array([any(word.isalpha() for word in name.split()) for name in names])
     if not (kinds and isinstance(kinds[0], Text) and worded.sum() > 1):
         return None
-    encoded = np.nan_to_num(kinds[0].encode(names))
+    encoded = np.nan_to_num(replace(kinds[0], languages=None).encode(names))  # a word or two show no language
     return directions(encoded - encoded[worded].mean(axis=0)) * worded[:, None]
 
 

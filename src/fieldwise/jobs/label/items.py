@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fieldwise.core.arrays import Array
 from fieldwise.features.columns import Columns
-from fieldwise.features.pixels import Unreadable, thumbnail
+from fieldwise.features.pixels import Unreadable
 from fieldwise.jobs.field import FieldRows
 
 _PIXEL = re.compile(r"(?i)(?:pixel|pix|px)[\W_]?(\d+)(?:\D(\d+))?|(\d+)x(\d+)")
@@ -98,12 +98,12 @@ class RowItems:
         table, (features,) = row.table, row.features.to_pylist()
         pictures, texts = [self.grid.picture(features)] if self.grid else [], {}
         for name in self.columns.item_names:
-            content = self.columns.kind_of(name).item(features[name])
+            content = (kind := self.columns.kind_of(name)).item(features[name])
             if isinstance(content, str):
                 texts[name] = content
             elif content is not None:
                 try:
-                    pictures.append(Picture(name, _data_url("jpeg", thumbnail(content, side))))
+                    pictures.append(Picture(name, _data_url("jpeg", kind.thumbnail(content, side))))
                 except Unreadable as error:
                     texts[name] = f"The image cannot be read: {error}."
         drawn = {table.find(name) for name in (*self.columns.item_names, *(self.grid.names if self.grid else ()))}
