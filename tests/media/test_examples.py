@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from PIL import Image
 
 
@@ -49,3 +50,20 @@ def test_the_report_shows_thumbnails_without_their_tags(folders, seen, command):
     content = base64.b64decode(found[0][0])
     assert Image.open(io.BytesIO(content)).size == (144, 108)
     assert b"taken at home" not in content
+
+
+@pytest.mark.parametrize("noun", ["images", "texts"])
+def test_the_report_and_terminal_speak_of_no_columns_and_have_no_empty_heading(noun, folders, tickets, seen, command):
+    for file in Path("field").iterdir():
+        Image.open(file).point(lambda level: level // 2 + 100).save(file)
+    for name in [name for name, label in folders.items() if label == "red"][1:]:
+        Path("field", name).unlink()
+    pd.DataFrame(dict(zip(["ticket", "topic"], tickets(15), strict=True))).to_csv("labelled.csv", index=False)
+    field = [f"{text} sent from my phone" for text in tickets(60, 1)[0]]
+    pd.DataFrame({"ticket": [*field, "n/a"]}).to_csv("field.csv", index=False)
+    inputs = {"images": "labelled field", "texts": "labelled.csv field.csv --label topic"}[noun]
+    said, page = command(f"run {inputs} --out out").output, Path("out/report.html").read_text()
+    assert f"by their {noun}" in said
+    assert f"How much the {noun} differ" in page
+    assert re.findall(r"(?i).{,60}column.{,60}", said + re.sub(r"(?s)<style>.*</style>|<.*?>", " ", page)) == []
+    assert re.findall(r"</h\d>\s*(?:<ul>\s*</ul>\s*)?</(?:div|section)>", page) == []

@@ -27,6 +27,7 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         diagnosis=findings.diagnosis,
         notes=findings.notes,
         used=model.columns_.names,
+        items=model.columns_.item_noun,
         left_out={**findings.notes.left_out, **model.columns_.left_out},
         with_gaps=[(column.name, column) for column in columns if column.labelled_gaps or column.field_gaps],
         unknown=[(column.name, column.unknown) for column in columns if column.unknown],
