@@ -56,5 +56,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/images.stamp: .venv/dev.stamp
-	$(BIN)/pip install -q "$(TORCH)" -e ".[images]"
+	$(BIN)/pip install -q "$(TORCH)" -e ".[images,multilingual]"
 	touch $@

@@ -27,6 +27,7 @@ from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.experts.tabular import ANCHORS
 from fieldwise.frozen.experts.trained import is_trained
+from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.training import Training
 from fieldwise.sources.guided import Sources
@@ -206,6 +207,14 @@ class Model(Caching):
         for row, (key, code) in enumerate(zip(keys, codes, strict=True)):
             proba[row] = by_answer.get((key, code), by_key.get(key, proba[row]))
         return proba
+
+    def held_values(self) -> list[Array]:
+        """Every matrix of rows that a later step may hand to the user's own pipeline."""
+        rows: list[Labelled | Answers | Batch | None]
+        rows = [self.training.rows, self.frozen.training.rows, self.answers, self.untaught]
+        rows += [part for batch in self.batches for part in (batch, batch.answers)]
+        field = [self.adaptation.field] if self.adaptation else []
+        return [each.values for each in rows if each is not None] + field
 
     def points(self, values: Array) -> Array:
         return self.rule.points(self.frozen, values)

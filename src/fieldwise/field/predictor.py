@@ -185,7 +185,7 @@ class Predictor(FieldEstimator):
         self._model = with_caps(model, caps, self.costs_) if caps else model
         self.held_out_ = first[frozen.checked.codes], widened(frozen.held_out, first, len(model.classes))
         self._own = own if own and not caps else {}
-        self.columns_.keep_texts((model, *self._own.values()))
+        self.columns_.keep_texts(values for each in (model, *self._own.values()) for values in each.held_values())
         return self
 
     @property

@@ -113,7 +113,7 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
         values = self._read(X)
         by_row = None if priors is None else read_row_priors(priors, self._labelled_classes, len(values))
         decisions = self._rejecting_unreadable(self._stream.track(values, by_row, self._policy), values)
-        self.columns_.keep_texts(self._stream)
+        self.columns_.keep_texts(self._stream.held_values())
         return table_like(X, decisions) if details else decisions["decision"]
 
     def teach(self, X: TableLike, y: LabelsLike) -> Self:
@@ -234,5 +234,5 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
     def _follow(self, stream: Stream, costs: Array, note: Any) -> Self:
         self._publish(stream.whole, stream.classes, costs)
         self._stream, self.note_ = stream, note
-        self.columns_.keep_texts(stream)
+        self.columns_.keep_texts(stream.held_values())
         return self

@@ -10,7 +10,7 @@ from fieldwise.core.inputs.settings import require_number
 from fieldwise.forecasting.caps import Cap
 
 DISPUTED = "the caps disagree on it"
-UNREADABLE = "the columns that tell the classes apart are empty or stuck"
+UNREADABLE = "what tells the classes apart is empty or stuck"
 _REASONS = np.array(
     [
         "",

@@ -30,7 +30,7 @@ class ColdField:
     @classmethod
     def read(cls, options: RunOptions) -> "ColdField":
         source = options.labelled
-        table = _thinned(read_chunks(source, label=options.label, encoding=options.encoding))
+        table = thinned(read_chunks(source, label=options.label, encoding=options.encoding))
         label, stated = table.find(options.label) or options.label, (options.category, options.use, options.text)
         typing = Typing.learn(table, label, None, (), column_roles(options), *stated)
         columns = Columns.learn(typing.features(table), None, typing.kind_names, options.encoder)
@@ -62,7 +62,7 @@ def names_two_classes(answers: Sequence[Entry]) -> bool:
     return len({entry.label for entry in answers if entry.chance is None}) > 1
 
 
-def _thinned(chunks: Iterable[Table]) -> Table:
+def thinned(chunks: Iterable[Table]) -> Table:
     """Every so many rows, from the whole length of the file."""
     kept: list[Table] = []
     step = 1

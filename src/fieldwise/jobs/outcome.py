@@ -122,11 +122,12 @@ class Outcome:
             if self.options.cold
             else f"{len(self.labelled.labels):,} labelled rows{answers}"
         )
-        columns = counted(len(model.columns_.names), "column")
+        nouns = model.columns_.item_noun
+        columns = f"by their {nouns}" if nouns else f"with {counted(len(model.columns_.names), 'column')}"
         left_out = [f"{name!r} ({reason})" for name, reason in self._left_out.items()]
         more = f" and {len(left_out) - 6} more" if len(left_out) > 6 else ""
         lines = [
-            f"Learned {len(model.classes_)} classes from {learned}, with {columns}.",
+            f"Learned {len(model.classes_)} classes from {learned}, {columns}.",
             *([f"Left out {', '.join(left_out[:6])}{more}."] if left_out else []),
             *self._notes,
             *([f"Adapting dropped {listed(dropped)}, which the field hardly has."] if dropped else []),

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 
+from fieldwise.features.column import Column
+from fieldwise.features.columns import Columns
+from fieldwise.features.encoder_choice import EncoderHints
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.repeats import Repeats
-from fieldwise.jobs.cold_start import ColdField
+from fieldwise.jobs.cold_start import ColdField, thinned
 from fieldwise.jobs.earlier import Earlier
 from fieldwise.jobs.field import FieldFile, read_ahead
 from fieldwise.jobs.folder import Folder
@@ -15,6 +18,7 @@ from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.training import model_settings, read_training
 from fieldwise.tables import LabelledTable, Table
 from fieldwise.tables.names import counting_order, name_key
+from fieldwise.tables.reading import read_chunks
 from fieldwise.tables.spool import Spool
 
 
@@ -38,7 +42,7 @@ def read_start(options: RunOptions, folder: Folder, spool: Spool | None = None) 
     with folder.listener.progress("Learning from the labelled rows"):
         labelled = read_training(options, ignored_may_be_absent=True)
         spool = spool and read_ahead(spool, options.field or options.labelled, labelled, options)
-        model = _fitted(options, labelled)
+        model = _fitted(options, labelled, _field_items(options, labelled), getattr(earlier.model, "columns_", None))
         if earlier.model is not None:
             model.remember(earlier.model)
     field = FieldFile.of(options.field or options.labelled, model.columns_, options, Repeats.of(model), model.classes_)
@@ -69,15 +73,27 @@ def _without_labels(options: RunOptions, folder: Folder) -> Start:
 
     def frozen(known: KnownField) -> tuple[LabelledTable, FieldClassifier]:
         labelled = cold.labelled(known)
-        return labelled, _fitted(options, labelled)
+        return labelled, _fitted(options, labelled, {}, cold.field.columns)
 
     hidden = _hidden_columns(options, known.sample.table, known.sample.table)
     return Start(Earlier(), cold.field, known, hidden, [], frozen)
 
 
-def _fitted(options: RunOptions, labelled: LabelledTable) -> FieldClassifier:
+def _field_items(options: RunOptions, labelled: LabelledTable) -> dict[str, Column]:
+    """A sample of the field's texts and images, for which the encoders are chosen too."""
+    if not (names := [name for name, kind in labelled.kinds.items() if kind in ("text", "image")]):
+        return {}
+    source, expect = options.field or options.labelled, labelled.features.column_names
+    table = thinned(read_chunks(source, expect=expect, label=labelled.label, encoding=options.encoding))
+    return {name: table.column(name) for name in names if table.find(name)}
+
+
+def _fitted(
+    options: RunOptions, labelled: LabelledTable, field: dict[str, Column], earlier: Columns | None
+) -> FieldClassifier:
     groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
     settings = model_settings(options, labelled)
+    settings["encoder"] = EncoderHints(options.encoder, field, earlier)
     model = FieldClassifier(**settings, max_miss=options.max_miss, max_false_alarms=options.max_false_alarms)
     return model.fit(labelled.features, labelled.labels, groups=groups, row_numbers=labelled.table.rows)
 

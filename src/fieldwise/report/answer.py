@@ -87,7 +87,7 @@ def _changed(findings: Findings) -> Verdict:
     answer, steady = _MOVED[diagnosis.moved], diagnosis.moved in ("nothing", "shares")
     if findings.sampled_rows < ENOUGH_ROWS and steady:
         return Verdict(question, "Too few rows to tell", f"Under {ENOUGH_ROWS} rows show only a large change.")
-    if not steady and diagnosis.columns[0].change < chance_change(findings):
+    if not (steady or findings.model.columns_.item_noun) and diagnosis.columns[0].change < chance_change(findings):
         reason = "Taken together, the columns seem to differ from the labelled rows, but no single one clearly does."
         return Verdict(question, "Perhaps something slight", reason)
     if diagnosis.sureness < LIKELY:
@@ -179,7 +179,7 @@ def cautions(findings: Findings) -> Iterator[str]:
     if unaudited and findings.audit_disagrees:
         yield (
             f"Without the audit the forecast would be {span(unaudited.interval)}. The audit contradicts that, so "
-            "something has changed that does not show in the columns. Trust the audit."
+            "something has changed that does not show in the rows themselves. Trust the audit."
         )
     novel = [column.name for column in diagnosis.columns if column.unknown >= 0.05]
     if empty := [name for name in diagnosis.dropped if name not in novel]:

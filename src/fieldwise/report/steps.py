@@ -67,7 +67,7 @@ def _should_teach(findings: Findings) -> bool:
 
 def _for_targets(findings: Findings, teach: bool) -> Iterator[tuple[str, str]]:
     forecast, capped = findings.forecast, {cap.name for cap in findings.model.caps_}
-    better = "Labels may close the gap." if teach else "It may take better columns, or far more labels."
+    better = "Labels may close the gap." if teach else "It may take better features, or far more labels."
     remedies = [] if findings.target_accuracy is None else [better]
     for code, limit in read_targets(None, findings.target_miss_rates, forecast.classes).items():
         name = forecast.classes.tolist()[code]

@@ -1,6 +1,7 @@
 """Read a file's rows with the column kinds of a model."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,8 @@ def unreadable_notes(table: Table, features: pa.Table, columns: Columns) -> list
     for name in [name for name in columns.vectors if is_images(features[name])]:
         keys = columns.kind_of(name).values(cells := features[name].to_pylist())[:, 0]
         rows = np.flatnonzero(keys == UNKNOWN)
-        notes += [unreadable_note(picture_of(cells[row]), f"{table.where(row)}: the image") for row in rows[:_NAMED]]
+        note = partial(unreadable_note, scales=columns.kind_of(name).encoder.scales)
+        notes += [note(picture_of(cells[row]), f"{table.where(row)}: the image") for row in rows[:_NAMED]]
         notes += [f"Nor can {len(rows) - _NAMED:,} more images in {table.source}."] * (len(rows) > _NAMED)
         if len(rows) == len(keys):
             raise InputError(f"No image in {table.source} can be read. {notes[0]}")

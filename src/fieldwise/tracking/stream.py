@@ -109,6 +109,11 @@ class Stream:
         proba, novelty = zip(*map_blocks(block, len(values), _BLOCK), (self.shown[:0], np.empty(0)), strict=True)
         return np.concatenate(proba), np.concatenate(novelty)
 
+    def held_values(self) -> list[Array]:
+        """Every matrix of rows that a later step may hand to the user's own pipeline."""
+        parts = self.whole.training.rows, self.memory, self.rejects, self.new_classes
+        return [part.values for part in parts if part is not None]
+
     def decide(self, values: Array, policy: Policy) -> Decisions:
         proba, novelty = self.look(values)
         return policy.decide(proba, self._threshold(policy), novelty > 1, self._unreadable(values))

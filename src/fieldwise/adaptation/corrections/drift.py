@@ -128,7 +128,8 @@ def _aligned(name: str, shift: Shift, correction: Correction, shares: Array, lef
 
 
 def describe(candidates: Candidates, weighing: Weighing) -> Step:
-    name, realigned, weights = "undo a drift of the columns", candidates.realigned, weighing.weights
+    what = candidates.shift.frozen.training.columns.item_noun or "columns"
+    name, realigned, weights = f"undo a drift of the {what}", candidates.realigned, weighing.weights
     if not candidates.shift.moved:
         return Step(name, False, "No drift shows: the labelled classes, in some mix, look just like the field.")
     if candidates.shift.among_labelled:
@@ -139,7 +140,7 @@ def describe(candidates: Candidates, weighing: Weighing) -> Step:
     before, after = (np.exp(view.distance.excess) for view in (candidates.shift.view, best.view))
     reason = (
         f"The field's rows lie {before:.1f} times as far from labelled rows as those do from each other, and "
-        f"{after:.1f} times once the columns are shifted back. {extent(weights @ realigned)}"
+        f"{after:.1f} times once the {what} are shifted back. {extent(weights @ realigned)}"
     )
     return Step(name, bool(weights @ realigned > KEPT), reason)
 
