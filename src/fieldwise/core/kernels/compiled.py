@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from fieldwise import __version__
 from fieldwise.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,6 +29,8 @@ def kernel(function: Function) -> Function:
     """Compile `function` on first use. The code is cached beside the source or in the user's cache folder."""
     from numba import njit
 
+    # An upgrade leaves the old cache behind, whose index may name types that are gone. The files are called after this.
+    function.__qualname__ += "_" + __version__.replace(".", "_")
     try:
         compiled = njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # no cache can be written, as in a locked-down container
