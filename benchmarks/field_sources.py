@@ -36,7 +36,7 @@ def score(labelled: pd.DataFrame, field: pd.DataFrame, seed: int) -> Iterator[di
     kinds = {
         "sites": field.domain,
         "patients of 20 rows": field.domain + (field.groupby("domain").cumcount() // 20).astype(str),
-        "by lot": pd.Series(np.arange(len(field)) % SITES, field.index),
+        "at random": pd.Series(np.arange(len(field)) % SITES, field.index),
         "one class of one site": field.domain + field.label,
     }
     for kind, groups in kinds.items():

@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import fieldwise
@@ -12,6 +14,7 @@ LAYERS = [
     {"cli"},
     {"web"},
     {"jobs"},
+    {"answers"},
     {"studies", "report"},
     {"rasters"},
     {"tables"},
@@ -34,13 +37,23 @@ DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 ROOT = Path(fieldwise.__file__).parent
 
 
-def imported_parts(path):
+MODULES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
+
+
+def imported_names(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
             names = [f"{node.module}.{alias.name}" for alias in node.names]
         else:
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("fieldwise."))
+        yield from (name for name in names if name.startswith("fieldwise."))
+
+
+def imported_parts(path):
+    return [name.split(".")[1] for name in imported_names(path)]
 
 
 def test_imports_point_down():
@@ -51,6 +64,20 @@ def test_imports_point_down():
         if part != "__version__" and DEPTH[part] < DEPTH[path.relative_to(ROOT).parts[0].removesuffix(".py")]
     ]
     assert upward == []
+
+
+def test_no_import_goes_round_in_a_circle():
+    """Late imports count too. The package's own `__init__` imports everything, on demand."""
+    graph = {
+        module: {name if name in MODULES else name.rpartition(".")[0] for name in imported_names(path)} - {"fieldwise"}
+        for module, path in MODULES.items()
+    }
+    assert set(TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+def test_a_folder_can_be_taken_in_at_a_glance():
+    sizes = Counter(path.parent.relative_to(ROOT).as_posix() for path in MODULES.values())
+    assert {folder for folder, size in sizes.items() if size > 18} <= {"studies"}
 
 
 def test_the_command_line_starts_without_numpy():

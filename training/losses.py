@@ -13,7 +13,7 @@ from training.tasks import UNMOVED
 
 _ROWS = 160
 _SHARPNESS = 10  # a probability to this power stands in for a decision, which has no gradient
-_UNMOVED_EXTRA = 2.0
+_UNMOVED_EXTRA = 1.0
 _FEW_ROWS = 30  # a field of so many counts half
 
 
@@ -29,7 +29,7 @@ class WeighingLoss:
     by_labels: float = 0.35
     """A task counts by its labels to this power. With many, the gains are small, but users expect them to be exact."""
     accuracy: float = 0.8
-    recall: float = 0.15
+    recall: float = 0.3
     """The mean over the classes, so that no correction loses one. Where nothing has moved, it would only bias them."""
     harm: float = 3.0
     tolerance: float = 0.015
@@ -54,8 +54,7 @@ class WeighingLoss:
         accuracy, before = right.sum(dim=-1) / _ROWS, found((proba[:, 0] + 1e-6).log()).sum(dim=-1) / _ROWS
         recall = (right / (counts + 1)).sum(dim=-1) / (counts / (counts + 1)).sum(dim=-1).clamp(min=0.5)
         trust = torch.tensor([len(each.truth) / (len(each.truth) + _FEW_ROWS) for each in examples])
-        guarded = examples[0].caller == "check"  # it has a guard of its own for the decisions
-        harm = (not guarded) * trust * (before - accuracy - self.tolerance).relu()
+        harm = trust * (before - accuracy - self.tolerance).relu()
         moved = torch.tensor([each.kind not in UNMOVED and each.caller != "teach" for each in examples])
         decisions = self.harm * harm - self.accuracy * accuracy - self.recall * moved * recall
         shares = -(counts / _ROWS * (final.mean(dim=-1) + 0.002).log()).sum(dim=-1)

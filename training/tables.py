@@ -34,7 +34,7 @@ def measurements(table: pd.DataFrame) -> list[str]:
 
 def weight(table: pd.DataFrame) -> float:
     """How often it is drawn. Most public tables are small surveys, while many users have sensors, texts and images."""
-    return 1 + 1.2 * (has_items(table) or len(measurements(table)) >= 16) + 0.4 * (table["domain"].nunique() > 1)
+    return 1 + 2 * has_items(table) + 1.5 * (len(measurements(table)) >= 16) + 0.4 * (table["domain"].nunique() > 1)
 
 
 def varied(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

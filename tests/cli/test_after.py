@@ -37,7 +37,7 @@ def contents(folder):
 def old(tmp_path, monkeypatch):
     """A folder of release 0.1 whose sheet is filled in, without its field, and a next batch like that field."""
     monkeypatch.chdir(shutil.copytree(ROOT / "tests/stored/1/run", tmp_path / "run"))
-    monkeypatch.setattr("fieldwise.jobs.run.write_report", lambda path, findings: path.write_text("page"))
+    monkeypatch.setattr("fieldwise.jobs.table.round.write_report", lambda path, findings: path.write_text("page"))
     field = pd.read_csv("field.csv")
     field.assign(height=field.height + 0.013).to_csv("next.csv", index=False)
     Path("field.csv").unlink()

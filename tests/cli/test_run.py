@@ -22,6 +22,7 @@ from fieldwise.tables import write_csv
 
 CLASSES = np.array(["01", "=1+1", "<b>", "owl"])
 OUTPUTS = {"decisions.csv", "summary.json", "report.html", "to_label.csv", "model.fieldwise", "suspect_labels.csv"}
+OUTPUTS |= {"ledger.sqlite"}
 RUN = "run labelled.csv field.csv --label Kind --id tag --out out"
 
 
@@ -43,7 +44,7 @@ def files(tmp_path, monkeypatch, request):
     write_csv("labelled.csv", LABELLED)
     write_csv("field.csv", FIELD)
     if "report" not in request.node.name:
-        monkeypatch.setattr("fieldwise.jobs.run.write_report", lambda path, findings: path.write_text("page"))
+        monkeypatch.setattr("fieldwise.jobs.table.round.write_report", lambda path, findings: path.write_text("page"))
 
 
 def run(line, *more, **options):
@@ -289,7 +290,7 @@ def test_answers_saved_during_a_run_survive_it(monkeypatch):
         path.write_text("page")
         Path("out/to_label.csv").write_text("row,kind\n5,owl\n")
 
-    monkeypatch.setattr("fieldwise.jobs.run.write_report", save_meanwhile)
+    monkeypatch.setattr("fieldwise.jobs.table.round.write_report", save_meanwhile)
     run(RUN)
     assert Path("out/to_label.filled-1.csv").read_text() == "row,kind\n5,owl\n"
 
@@ -297,13 +298,13 @@ def test_answers_saved_during_a_run_survive_it(monkeypatch):
 KILLED = """
 import os, signal
 from fieldwise.cli import main
-from fieldwise.jobs import run
+from fieldwise.jobs.table import round
 
 def die_midway(path, findings):
     path.write_text("half a page")
     os.kill(os.getpid(), signal.SIGKILL)
 
-run.write_report = die_midway
+round.write_report = die_midway
 main()
 """
 
@@ -315,7 +316,7 @@ def test_a_kill_while_writing_leaves_the_earlier_run_and_the_answers_whole():
     before, line = contents("out"), f"{RUN} --answers out/to_label.csv"
     assert subprocess.run([sys.executable, "-c", KILLED, *line.split()]).returncode == -signal.SIGKILL
     assert {path: content for path, content in contents("out").items() if path in before} == before
-    assert {path.name for path in Path("out").glob("[!.]*")} == OUTPUTS
+    assert {path.name for path in Path("out").glob("[!.]*")} - {"ledger.sqlite-journal"} == OUTPUTS
     run(line)
     assert len(rows("out/kept_answers.csv")) == 50
     assert not list(Path("out").glob("*partial*"))
@@ -324,7 +325,7 @@ def test_a_kill_while_writing_leaves_the_earlier_run_and_the_answers_whole():
 @pytest.fixture
 def large_field(monkeypatch):
     """A field that is many samples and many chunks long, as CSV and as a folder of Parquet."""
-    monkeypatch.setattr("fieldwise.jobs.field.SAMPLE_ROWS", 60)
+    monkeypatch.setattr("fieldwise.jobs.rows.field.SAMPLE_ROWS", 60)
     monkeypatch.setattr("fieldwise.tables.text.BLOCK_BYTES", 1000)
     monkeypatch.setattr("fieldwise.tables.formats.parquet.BATCH_CELLS", 100)
     table = pa.table(FIELD)
@@ -346,7 +347,7 @@ def test_a_streamed_field_gives_the_same_run_in_any_format(large_field):
 
 
 def test_a_network_decides_a_very_large_field_alike_in_run_and_predict_and_any_format(monkeypatch):
-    monkeypatch.setattr("fieldwise.jobs.run.WORTH_IMITATING", 12_000)
+    monkeypatch.setattr("fieldwise.jobs.table.round.WORTH_IMITATING", 12_000)
     monkeypatch.setattr("fieldwise.tables.text.BLOCK_BYTES", 30_000)
     write_csv("field.csv", field := animals(25_000, 3, seed=2))
     pq.write_table(pa.table(field), "field.parquet")

@@ -110,7 +110,7 @@ def test_a_write_that_was_cut_short_is_mended(torn, monkeypatch):
     track("start.csv")
     length = Path("out/decisions.csv").stat().st_size
     with monkeypatch.context() as patch:
-        patch.setattr(TrackedStream, "publish", lambda self: sys.exit(9))
+        patch.setattr(TrackedStream, "publish", lambda self, stage: sys.exit(9))
         track(code=9)
     Path("out", torn).write_bytes(Path("out", torn).read_bytes()[:-333])
     if torn != "decisions.csv":

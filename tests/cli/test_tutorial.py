@@ -36,7 +36,9 @@ def test_the_tutorial_s_two_rounds(tmp_path, monkeypatch):
     printed, start = do(demo)
     assert re.search(r"Frozen accuracy .*\nAdapted accuracy .*\nForecast accuracy .*90% interval", printed)
     assert start["truth"]["frozen_accuracy"] > 0.65
-    monkeypatch.setattr("fieldwise.jobs.run.write_report", lambda path, findings: path.write_text("drawn once above"))
+    monkeypatch.setattr(
+        "fieldwise.jobs.table.round.write_report", lambda path, findings: path.write_text("drawn once above")
+    )
     assert do(demo) == (printed, start)
 
     (OUT / "to_label.csv").write_text("".join(",".join(line) + "\r\n" for line in filled_sheet()), newline="")

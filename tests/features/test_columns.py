@@ -86,7 +86,7 @@ def test_lists_masked_arrays_and_lazy_frames():
 def test_text_is_looked_at_once_for_each_different_cell(frame, monkeypatch):
     X = frame({"soil": ["clay", "sand", None] * 1000, "wet": [True, False, False] * 1000})
     columns, calls = Columns.learn(X), []
-    monkeypatch.setattr(module, "is_gap", lambda cell: calls.append(cell) or cells.is_gap(cell))
+    monkeypatch.setattr(module, "is_missing", lambda cell: calls.append(cell) or cells.is_missing(cell))
     monkeypatch.setattr(cells, "as_cells", None)
     assert_array_equal(columns.read(X)[-3:], [[0, 1], [1, 0], [NAN, 0]])
     assert len(calls) == 3

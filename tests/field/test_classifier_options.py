@@ -100,9 +100,15 @@ def test_a_weight_of_two_is_the_row_twice(crop_frame, estimator):
     assert_allclose(weighted.predict_proba(X), FieldClassifier(estimator).fit(X.iloc[rows], y[rows]).predict_proba(X))
 
 
+def test_jittered_copies_do_not_vouch_for_each_other():
+    rng, originals = np.random.default_rng(0), np.repeat(np.arange(30), 4)
+    X, y = rng.normal(size=(30, 4))[originals] + rng.normal(0, 0.01, (120, 4)), originals % 2
+    assert FieldClassifier().fit(X, y).held_out_accuracy_ < 0.7
+
+
 def test_rows_of_one_group_do_not_vouch_for_each_other():
     rng, patients = np.random.default_rng(0), np.repeat(np.arange(30), 4)
-    X, y = rng.normal(size=(30, 4))[patients] + rng.normal(0, 0.01, (120, 4)), patients % 2
+    X, y = rng.normal(size=(30, 12))[patients] + rng.normal(0, 0.4, (120, 12)), patients % 2
     assert FieldClassifier().fit(X, y).held_out_accuracy_ > 0.9
     groups = pl.Series([f"p{patient}" if patient else None for patient in patients])
     assert FieldClassifier().fit(X, y, groups=groups).held_out_accuracy_ < 0.8

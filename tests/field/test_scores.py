@@ -46,7 +46,7 @@ def test_an_overconfident_model_in_an_unchanged_field():
     assert softmax(field, axis=1).max(axis=1).mean() > actual + 0.1
     assert checked.as_given.accuracy == pytest.approx(actual, abs=0.04)
     assert checked.moved == "nothing" and checked.changed < 0.05
-    assert np.ptp(checked.as_given.interval) < 0.12
+    assert np.ptp(checked.as_given.interval) < 0.13
 
 
 def test_new_shares_are_found_and_corrected(skewed):

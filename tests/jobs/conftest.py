@@ -43,8 +43,14 @@ class Bench(Listener):
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    monkeypatch.setattr("fieldwise.jobs.run.write_report", lambda path, findings: path.write_text("page"))
+def bench(plain_bench, monkeypatch):
+    """It draws no report, which is slow."""
+    monkeypatch.setattr("fieldwise.jobs.table.round.write_report", lambda path, findings: path.write_text("page"))
+    return plain_bench
+
+
+@pytest.fixture
+def plain_bench(tmp_path):
     bench = Bench(tmp_path)
     bench.save(bench.rows(40), "labelled.csv")
     return bench

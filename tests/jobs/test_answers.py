@@ -118,6 +118,8 @@ def test_an_audit_speaks_for_the_old_rows_of_a_grown_field(bench, change):
     outcome = bench.run(field, bench.filled(field, "grown"), "grown")
     low, high = outcome.forecasts.field.interval
     assert (outcome.forecasts.field.audited, outcome.forecasts.audited_part) == (100, None)
+    assert low < json.loads(outcome.json())["truth"]["with_answers"] < high < 0.85
+    low, high = outcome.forecasts.model.interval
     assert low < (100 + 300 / 2) / 400 < high < 0.85
 
 
@@ -144,7 +146,7 @@ def test_an_audit_that_does_not_name_its_field_is_judged_by_its_chances(bench):
 
 
 def test_the_sheet_asks_about_a_rare_kind_of_row_that_the_sample_missed(bench, monkeypatch):
-    monkeypatch.setattr("fieldwise.jobs.field.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("fieldwise.jobs.rows.field.SAMPLE_ROWS", 200)
     field, odd = bench.rows(6000), [1200, 4300, 5600]
     field.loc[odd, ["x0", "x1"]] += [9, -9]
     outcome = bench.run(field, ask=10, audit=5)

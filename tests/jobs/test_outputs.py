@@ -1,5 +1,6 @@
 """One owner, outputs that change together, typed text that is kept, and no leaks."""
 
+import errno
 import json
 import os
 import subprocess
@@ -171,3 +172,13 @@ def test_piped_output_is_utf8_under_a_windows_code_page(tmp_path):
     done = subprocess.run(command, input=b"x\n0.2\n5.2\n", capture_output=True, env=environment)
     assert [line.split(",")[1] for line in done.stdout.decode().splitlines()] == ["decision", "żółw", "猫"]
     assert "猫" in done.stderr.decode()
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_without_locks_is_named(code, bench, monkeypatch):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with pytest.raises(InputError, match="cannot lock files"), claim(bench.path / "out", NAMES, [], bench):
+        pass

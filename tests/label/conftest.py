@@ -35,7 +35,7 @@ def _made(tmp_path_factory, crops):
 def truth(_made, tmp_path, monkeypatch):
     """The working folder has labelled.csv, field.csv and their run in `out`. Gives the classes by row number."""
     monkeypatch.chdir(shutil.copytree(_made[0], tmp_path / "job"))
-    monkeypatch.setattr("fieldwise.jobs.run.write_report", lambda path, findings: path.write_text("page"))
+    monkeypatch.setattr("fieldwise.jobs.table.round.write_report", lambda path, findings: path.write_text("page"))
     return _made[1]
 
 

@@ -11,9 +11,10 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from fieldwise.answers.store import Store
 from fieldwise.cli import app
 from fieldwise.errors import InputError
-from fieldwise.jobs.label.table import TableJob
+from fieldwise.jobs.label.table import TableItems
 
 RUN = "run labelled.csv field.csv --label crop --id plot --ignore owner --out out"
 
@@ -127,7 +128,7 @@ def test_any_class_name_comes_back_from_the_file_as_it_was_typed(truth, opened):
     for refused in "", " ", "NA", "nan", "-1", "?", "x" * 101, "a\0b", "\ud800":
         with pytest.raises(InputError, match="name"):
             loop.answer(loop.state()["row"], refused)
-    assert kept()["crop"].tolist()[0] == "'=1+1" and kept()["crop"].tolist()[-1] == "oats"
+    assert {"'=1+1", "''@x", "007", "oats"} < set(kept()["crop"])
     keys = names(loop)
     assert list(keys) == ["barley", "oats", "wheat", *typed] and names(opened()) == keys
 
@@ -143,7 +144,7 @@ def test_a_sheet_and_the_page_mix(truth, opened):
     loop = opened()
     both = {*rows, *sheet["row"]}
     assert set(kept().index) == both and loop.state()["row"] not in both
-    assert loop.n_answers == len(both) and not set(kept().loc[rows, "round"]) & set(sheet["round"])
+    assert loop.n_answers == len(both) and set(kept().loc[sheet["row"][sheet["why"] == "audit"], "why"]) == {"audit"}
     loop.answer(row := int(sheet["row"][0]), "spelt", was=truth[row])
     later = pd.read_csv("out/to_label.csv")
     later.assign(crop=truth[later["row"]]).to_csv("out/to_label.csv", index=False)
@@ -182,14 +183,14 @@ def test_an_answer_that_cannot_be_written_is_not_taken(truth, opened, monkeypatc
     answer(loop, truth, 1)
     before = loop.state()["row"], Path("out/kept_answers.csv").read_bytes()
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("os.fsync", lambda file: (_ for _ in ()).throw(OSError(28, "No space left on device")))
+        patch.setattr(Store, "commit", lambda store: (_ for _ in ()).throw(OSError(28, "No space left on device")))
         answer(loop, truth, 1)
     assert (loop.state()["row"], Path("out/kept_answers.csv").read_bytes()) == before and loop.n_answers == 1
 
 
 def test_answers_are_still_taken_if_the_model_fails(truth, opened, monkeypatch):
     loop = opened()
-    monkeypatch.setattr(TableJob, "learn", lambda *_: 1 / 0)
+    monkeypatch.setattr(TableItems, "learn", lambda *_: 1 / 0)
     answer(loop, truth, 2)
     loop.wait()
     assert loop.state()["progress"] is None and "division by zero" in loop.state()["trouble"]
@@ -243,5 +244,5 @@ def test_what_cannot_be_labelled_is_refused_in_one_line(truth, opened):
     opened()
     assert "Another fieldwise command" in command(RUN, 2)
     opened.close()
-    Path("field.csv").write_text(Path("field.csv").read_text().replace("p7,", "p7b,"))
-    assert "have changed since" in command("label out", 2)
+    pd.read_csv("field.csv").assign(height=lambda rows: rows["height"] + 1).to_csv("field.csv", index=False)
+    assert "has changed too much" in command("label out", 2)

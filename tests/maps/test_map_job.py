@@ -82,7 +82,7 @@ def test_the_points_lie_on_their_pixels(farm):
     assert farm.seen[table["row"], table["column"]].all() and not table.duplicated(["row", "column"]).any()
 
 
-def test_an_audit_gives_stratified_estimates_and_leaves_the_map_alone(farm, gis, out, answer):
+def test_an_audit_gives_stratified_estimates_and_changes_only_its_own_pixels(farm, gis, out, answer):
     def audit_only(table, shapes):
         table.loc[table["why"] == "asked", "cover"] = None
         table.loc[10:14, "cover"], table.loc[15, "cover"], table.loc[16, "cover"] = "WATER ", "2", "<b>road</b>"
@@ -91,8 +91,11 @@ def test_an_audit_gives_stratified_estimates_and_leaves_the_map_alone(farm, gis,
     result = fieldwise("map", farm.scene, farm.labels, "--out", out, "--answers", out / "to_label.gpkg")
     assert "from 60 audit points" in result.stdout
     codes, areas = gis.read(out / "map.tif"), pd.read_csv(out / "areas.csv", index_col="class")
-    assert np.array_equal(codes, gis.read(farm.out / "map.tif"))
     true = table["cover"].replace({"WATER ": "water", "2": "forest"}).to_numpy()
+    answered, codes = codes, gis.read(farm.out / "map.tif")
+    corrected = codes.copy()
+    corrected[table["row"], table["column"]] = [1 + ["crops", "forest", "water", "<b>road</b>"].index(t) for t in true]
+    assert np.array_equal(answered, corrected) and not np.array_equal(answered, codes)
     shares = pd.crosstab(true, codes[table["row"], table["column"]], normalize="columns")
     expected = shares @ np.bincount(codes.ravel())[1:] / 100
     assert areas["hectares"][expected.index].to_numpy() == pytest.approx(expected, rel=1e-5)
@@ -115,15 +118,15 @@ def test_kept_answers_teach_a_new_class(farm, gis, out, tmp_path):
 @pytest.fixture
 def sheets(farm):
     tag = points(farm.out / "to_label.gpkg")[0]["drawn_from"].dropna().iloc[0]
-    return Sheets(farm.mapped.grid, tag, farm.mapped.legend, "cover")
+    return Sheets(farm.mapped.grid, tag, dict(enumerate(farm.mapped.legend.names, 1)), "cover")
 
 
 def test_an_audit_point_that_moved_or_is_from_another_scene_only_teaches(tmp_path, answer, sheets):
     def spoil(table, shapes):
         shapes[-1], table.loc[62, "drawn_from"] = shapely.Point(500_001, 4_999_999), "scene-0"
 
-    entries = sheets.read(answer(tmp_path / "answers.gpkg", spoil), notes := [])
-    assert [entry.chance is None for entry in entries[-3:]] == [False, True, True] and "no audit (2)" in notes[0]
+    entries = sheets.read(answer(tmp_path / "answers.gpkg", spoil), notes := []).entries
+    assert [entry.probability is None for entry in entries[-3:]] == [False, True, True] and "no audit (2)" in notes[0]
 
 
 def test_an_answer_with_no_place_is_named(tmp_path, sheets):
@@ -232,3 +235,13 @@ def test_what_does_not_fit_is_named(farm, gis, out, tmp_path):
         result = fieldwise(*arguments)
         assert result.exit_code == 2 and message in result.stderr
     assert not (tmp_path / "a").exists()
+
+
+def test_codes_keep_their_meaning_when_classes_are_added_and_renamed(farm, gis, out, tmp_path):
+    (sheet := tmp_path / "more.csv").write_text("x,y,cover\n500045,4999615,asphalt\n500085,4999585,3\n")
+    first = map_scene(farm.scene, farm.labels, out, answers=sheet, ask=0, audit=0)
+    assert first.legend.names == ("crops", "forest", "water", "asphalt")
+    again = map_scene(farm.scene, farm.labels, out, rename={"asphalt": "road"}, ask=0, audit=0)
+    assert again.legend.names == ("crops", "forest", "water", "road")
+    assert pd.read_csv(out / "kept_answers.csv")["cover"].tolist() == ["road", "water"]
+    assert gis.read(out / "map.tif")[[38, 41], [4, 8]].tolist() == [4, 3]

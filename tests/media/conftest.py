@@ -129,7 +129,7 @@ def word_vectors():
 def command(monkeypatch, request):
     """Runs a command line. Drawing the report is slow, so it is done only where it is looked at."""
     if "report" not in request.node.name:
-        monkeypatch.setattr("fieldwise.jobs.run.write_report", lambda path, findings: path.write_text("page"))
+        monkeypatch.setattr("fieldwise.jobs.table.round.write_report", lambda path, findings: path.write_text("page"))
 
     def run(line, code=0):
         result = CliRunner().invoke(app, line.split(), catch_exceptions=False)

@@ -22,7 +22,10 @@ def test_answers_for_images_carry_over_once_they_are_taught(folders, seen, comma
     command("run labelled field --out first --ask 3 --audit 0")
     pd.read_csv("first/to_label.csv").assign(label="pink").to_csv("first/to_label.csv", index=False)
     shutil.copytree("field", "later")
-    assert "with --answers first" in command("run labelled later --out second --after first", 2).stderr
+    assert (
+        "First run that batch again, with --answers"
+        in command("run labelled later --out second --after first", 2).stderr
+    )
     command("run labelled field --out first --answers first/to_label.csv")
     Path("field").rename("gone")
     assert "given 3 answers" in command("run labelled later --out second --after first").stdout

@@ -117,7 +117,7 @@ def test_it_reports_what_was_set_aside_or_is_new(tmp_path, monkeypatch):
     findings = run(X, y, field)
     diagnosis = replace(findings.model.diagnosis_, dropped=("c",), new_class_shares=(0.04,))
     monkeypatch.setattr(FieldClassifier, "diagnosis_", diagnosis)
-    notes = Notes(merged={"cat": ["Cat"]}, gaps={"b": 3}, left_out={"notes": "set aside by an option"})
+    notes = Notes(merged={"cat": ["Cat"]}, missing_marks={"b": 3}, left_out={"notes": "set aside by an option"})
     text = Page(told(findings, notes=notes), tmp_path).text
     for expected in [
         "“owl” has only one or two labelled rows",

@@ -151,3 +151,11 @@ def test_a_batch_that_was_labelled_whole_is_a_source_for_one_that_differs():
     model = FieldClassifier().fit(*batch(0, 60)).adapt(field).teach(field, truth).adapt(later)
     assert (len(model._model.answers), len(model._model.batches)) == (0, 1)
     assert model.score(later, later_truth) > 0.9
+
+
+def test_a_renamed_class_keeps_what_was_learned_of_it(taught):
+    rows, labels = batch(0, 60)
+    model = FieldClassifier().fit(rows, np.char.replace(labels, "ash", "oak")).remember(taught, {"elm": "yew"})
+    assert model.renamed_ == {"ash": "oak", "elm": "yew"}
+    field, truth = batch(2, classes=4)
+    assert model.adapt(field).score(field, pd.Series(truth).replace(model.renamed_)) > 0.93

@@ -41,7 +41,7 @@ def test_a_new_site_is_decided_as_the_held_out_ones_were(guided):
     assert low <= model.score(field, truth) <= high
     assert model.score(field, truth) > 0.95
     assert [step.name for step in model.diagnosis_.steps if step.kept][:2] == [
-        "rehearse on 4 of the 4 sources",
+        "validate on 4 of the 4 sources",
         "bring the sources onto one scale",
     ]
 

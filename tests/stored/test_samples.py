@@ -129,6 +129,15 @@ def test_a_run_s_folder_keeps_its_answers_and_audit_rounds(path, tmp_path, monke
     assert set(pd.read_csv("out/to_label.csv")["round"]) == {4}
 
 
+def test_a_folder_of_version_2_outlives_an_edit_of_its_labelled_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(HERE / "2" / "run", tmp_path / "run"))
+    labelled, kept = pd.read_csv("labelled.csv"), pd.read_csv("out/kept_answers.csv")
+    labelled.drop(0).to_csv("labelled.csv", index=False)
+    assert command(f"{RUN} --answers out/to_label.csv")[0] == 0
+    now = pd.read_csv("out/kept_answers.csv").set_index("plot")["crop"]
+    assert now[kept["plot"]].tolist() == kept["crop"].tolist()
+
+
 @samples("track")
 def test_a_killed_stream_carries_on_with_its_journal(path, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(path, tmp_path / "track"))

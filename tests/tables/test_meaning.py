@@ -103,7 +103,7 @@ def test_joined_labels_get_a_question_that_an_option_answers(file):
 def test_gap_words_leave_a_column_numeric_and_are_counted(file):
     labelled = read_labelled(file(x=["n/a", "?", "-", "#DIV/0!", "", *X[5:]], y=cycle("a", "b")), "y")
     np.testing.assert_array_equal(labelled.features["x"], [np.nan] * 5 + [float(x) for x in X[5:]])
-    assert labelled.gaps == {"x": 4}
+    assert labelled.missing_marks == {"x": 4}
 
 
 @pytest.mark.parametrize(

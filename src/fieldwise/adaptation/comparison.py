@@ -122,11 +122,13 @@ class View:
     proba: Array
     mismatch: Mismatch
     distance: Distance
+    expert_weights: Array
+    expert_decisions: Array
 
     @classmethod
     def of(cls, test: ShiftTest, values: Array, mismatch: Mismatch | None = None) -> "View":
-        points = test.frozen.encoding.points(values)
-        return cls(test, points, test.frozen.proba(values), mismatch or test.mismatch(values), test.distance(points))
+        points, (proba, *votes) = test.frozen.encoding.points(values), test.frozen.votes(values)
+        return cls(test, points, proba, mismatch or test.mismatch(values), test.distance(points), *votes)
 
     def features(self, decided: Array) -> dict[str, Any]:
         """For the meta-model, given some candidates' decisions on these rows."""
@@ -137,7 +139,7 @@ class View:
         confirmed, (scatter, usual) = decided[:, back] == codes[: len(back)], test.spreads(self.points[:n_rows], chosen)
         by_class = (confirmed @ labels + 0.5) / (labels.sum(axis=0) + 1)
         support = (chosen * self.proba[:n_rows]).sum(axis=1)
-        return self._features | {
+        return (self._features | self._disagreement(chosen)) | {
             "support": support.sum(axis=1, keepdims=True) / n_rows,
             "class support": (support + 0.5) / (counts + 1),
             "class excess distance": (self.distance.by_row @ chosen + self.distance.excess) / (counts + 1),
@@ -148,6 +150,22 @@ class View:
             "class labels confirmed": by_class,
             "spread": log_ratio(scatter.sum(axis=1, keepdims=True), usual.sum(axis=1, keepdims=True)),
             "class spread": np.log((scatter + 0.02 * usual.mean() + 1e-6) / (usual + 0.02 * usual.mean() + 1e-6)),
+        }
+
+    def _disagreement(self, chosen: Array) -> dict[str, Any]:
+        """Among the experts, which foretells their errors under shift (Jiang and others, 2022)."""
+        if len(weights := self.expert_weights) < 2:
+            return {}
+        own = one_hot(self.expert_decisions[:, : chosen.shape[1]], chosen.shape[2])
+        votes, shares = np.tensordot(weights, own, 1), own.mean(axis=1)
+        backing, mean = (chosen * votes).sum(axis=1), weights @ shares
+        return {
+            "experts: support": backing.sum(axis=1, keepdims=True) / len(votes),
+            "experts: class support": (backing + 0.5) / (chosen.sum(axis=1) + 1),
+            "experts: agreement": np.square(votes).sum(axis=1).mean(),
+            "experts: effective number": -np.log(weights @ weights),
+            "experts: decided share": log_ratio(mean, self.test.labelled.shares),
+            "experts: spread of the share": np.sqrt(weights @ (shares - mean) ** 2 / (mean * (1 - mean) + 0.01)),
         }
 
     @cached_property

@@ -10,7 +10,7 @@ import scipy
 from fieldwise.checking.names import names_class, names_decisions, rules_out_decisions
 from fieldwise.checking.rules import Cut, explained, is_confidence
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.inputs.cells import as_number, category_key, distinct_cells, is_gap
+from fieldwise.core.inputs.cells import as_number, category_key, distinct_cells, is_missing
 from fieldwise.core.inputs.labels import class_codes, read_labels
 from fieldwise.errors import InputError
 
@@ -72,7 +72,7 @@ class OwnDecisions:
 
 def could_be_decisions(name: str, cells: Array, classes: Array) -> bool:
     """Whether a column holds classes, or has the name of decisions and no fractions."""
-    values = [cell for cell in distinct_cells(cells)[0] if not is_gap(cell)]
+    values = [cell for cell in distinct_cells(cells)[0] if not is_missing(cell)]
     keys, known = set(map(category_key, values)), set(map(category_key, classes))
     if not values or rules_out_decisions(name):
         return False
@@ -156,7 +156,7 @@ def _read(column: DecisionColumn, held_out: Array, field: Array, labels: Array, 
         if not (column.stated or (partly and names_decisions(column.name))):
             return None
         stray = cells[codes < 0].tolist()[0]
-        problem = "a missing value" if is_gap(stray) else f"{stray!r}, which is no class"
+        problem = "a missing value" if is_missing(stray) else f"{stray!r}, which is no class"
         raise InputError(f"The decisions in {column.name!r} have {problem}. Mend it, or remove its rows. {_NAME_IT}")
     return OwnDecisions(column, classes, codes, scores, labels, recoded)
 

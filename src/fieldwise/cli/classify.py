@@ -50,6 +50,7 @@ def run(
     answers: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A filled-in to_label.csv. May be repeated.")
     ] = None,
+    rename: shared.Rename = None,
     after: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The last batch's folder. Its answers and history carry over.")
     ] = None,
@@ -57,7 +58,7 @@ def run(
         int | None, typer.Option(metavar="N", min=0, help="Rows to choose for labelling: 30, or as the targets need.")
     ] = None,
     audit: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Audit rows to draw by lot: 20, or as the targets need.")
+        int | None, typer.Option(metavar="N", min=0, help="Audit rows to draw at random: 20, or as the targets need.")
     ] = None,
     priors: shared.Priors = None,
     costs: shared.Costs = None,

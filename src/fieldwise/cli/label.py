@@ -22,6 +22,7 @@ def label(
     answers: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A filled-in sheet to take in first. May be repeated.")
     ] = None,
+    rename: shared.Rename = None,
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="By default, any that is free.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page, besides printing its address.")] = True,
     follow_links: shared.FollowLinks = False,
@@ -44,7 +45,8 @@ def label(
     """Label in the browser, while the model learns.
 
     One key answers, and every answer is on disk at once. The page shows the accuracy as it grows, and says when you
-    can stop. Finish writes what `run` or `map` writes. The options from --label on are for a FIELD.
+    can stop. Finish writes what `run` or `map` writes. The options from --label on are for a FIELD, but
+    --encoding and --unlabelled also say how to read a sheet.
     """
     reading = {name: value for name, value in shared.given(locals()).items() if name not in ("port", "browser")}
     own = {name: reading.pop(name) for name in reading.keys() & LabelOptions.__annotations__}

@@ -8,8 +8,8 @@ import typer
 from fieldwise.cli import options as shared
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.errors import InputError
-from fieldwise.jobs.map import MODEL_KIND, MapOptions
-from fieldwise.jobs.options import check_limit
+from fieldwise.jobs.map.names import MODEL_KIND
+from fieldwise.jobs.options import MapOptions, check_limit
 from fieldwise.jobs.summary import Summary
 
 
@@ -31,6 +31,7 @@ def map(
     answers: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A filled-in to_label.gpkg. May be repeated.")
     ] = None,
+    rename: shared.Rename = None,
     ask: Annotated[int, typer.Option(metavar="N", min=0, help="Points to choose for labelling.")] = MapOptions.ask,
     audit: Annotated[int, typer.Option(metavar="N", min=0, help="Audit points to draw at random.")] = MapOptions.audit,
     min_accuracy: shared.MinAccuracy = None,

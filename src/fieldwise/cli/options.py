@@ -48,6 +48,9 @@ Groups = Annotated[
 Unlabelled = Annotated[
     str | None, typer.Option(metavar="TEXT", help="A label that means 'no label', such as NA or -1. '' if none does.")
 ]
+Rename = Annotated[
+    list[str] | None, typer.Option(metavar="OLD=NEW", help="Rename a class of the answers, or merge it. Repeatable.")
+]
 Priors = Annotated[
     list[str] | None, typer.Option("--prior", metavar="CLASS=SHARE", help="A class's known field share. Give all.")
 ]
@@ -81,6 +84,7 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments as its job takes them. Those that were not given are left to the job's defaults."""
     values = {name: value for name, value in arguments.items() if value not in (None, [])}
     values |= {"encoder": encoders(values["encoder"])} if "encoder" in values else {}
+    values |= {"rename": _renames(values["rename"])} if "rename" in values else {}
     repeated = (name for name in _BY_CLASS if isinstance(values.get(name), list | tuple))
     return values | {name: _by_class(_BY_CLASS[name], values[name]) for name in repeated}
 
@@ -91,6 +95,16 @@ def encoders(names: list[str] | None) -> dict[str, str] | str | None:
     if names and len(names) > max(len(by_kind), 1):
         raise InputError("Give --encoder once, or as --encoder text=NAME --encoder image=NAME.")
     return by_kind or (names[0] if names else None)
+
+
+def _renames(pairs: list[str]) -> dict[str, str]:
+    renames = {}
+    for pair in pairs:
+        old, _, new = map(str.strip, pair.partition("="))
+        if not (old and new):
+            raise InputError(f"Write --rename as OLD=NEW, such as cat=feline, not as {pair!r}.")
+        renames[old] = new
+    return renames
 
 
 def _by_class(option: str, pairs: list[str]) -> dict[str, float]:

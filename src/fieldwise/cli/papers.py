@@ -69,7 +69,7 @@ def decipher(
     job(file, corpus or (), spaces.value, key, encoding, seed, Terminal())
 
 
-class Rule(StrEnum):
+class EqualizerRule(StrEnum):
     lms = "lms"
     lucky = "lucky"
     rls = "rls"
@@ -88,7 +88,9 @@ def equalize(
     ] = None,
     training: Annotated[Path | None, _file("The symbols that the transmission is known to begin with.")] = None,
     pulse: Annotated[Path | None, _file("The samples that arrived after a lone test pulse.")] = None,
-    rule: Annotated[Rule, typer.Option(case_sensitive=False, help="How the taps follow the channel.")] = Rule.lms,
+    rule: Annotated[
+        EqualizerRule, typer.Option(case_sensitive=False, help="How the taps follow the channel.")
+    ] = EqualizerRule.lms,
     taps: Annotated[int, typer.Option(metavar="N", help="The filter's length, an odd number.")] = 31,
     out: Annotated[Path | None, _file("Write a CSV of symbol, value and locked, and print nothing.")] = None,
     eye: Annotated[Path | None, _file("Draw eye diagrams before and after, as PNG, SVG or PDF.")] = None,

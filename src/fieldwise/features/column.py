@@ -12,7 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import GAPS_AMONG_WORDS, as_number, category_key, distinct_cells, is_gap, typed_numbers
+from fieldwise.core.inputs.cells import (
+    MISSING_AMONG_WORDS,
+    as_number,
+    category_key,
+    distinct_cells,
+    is_missing,
+    typed_numbers,
+)
 from fieldwise.errors import InputError
 from fieldwise.features.notation import EITHER_WAY, TEXT_TYPES, Notation, has, marks_shown, parse_numbers
 
@@ -47,7 +54,7 @@ class Column:
         cells, positions = self.distinct
         counts = Counter[str]()
         for cell, count in zip(cells, np.bincount(positions).tolist(), strict=True):
-            if not is_gap(cell) and (key := category_key(cell)) not in GAPS_AMONG_WORDS:
+            if not is_missing(cell) and (key := category_key(cell)) not in MISSING_AMONG_WORDS:
                 counts[key] += count
         return counts
 
@@ -109,7 +116,7 @@ class Column:
             cells = [] if pa.types.is_primitive(self.cells.type) else self.cells.drop_null()[:n].to_pylist()
         else:
             cells = self.cells if self.cells.dtype.kind in "OSU" else []
-        return list(islice(filterfalse(is_gap, cells), n))
+        return list(islice(filterfalse(is_missing, cells), n))
 
     def cells_at(self, rows: Array) -> list[Any]:
         cells, positions = self.distinct

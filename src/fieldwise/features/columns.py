@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import as_cells, column_cells, is_gap, plain_table, stored_index
+from fieldwise.core.inputs.cells import as_cells, column_cells, is_missing, plain_table, stored_index
 from fieldwise.core.inputs.partitions import is_sparse
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
@@ -321,7 +321,7 @@ def as_table(X: Any) -> Any:
     if not isinstance(table, nw.DataFrame) and len(getattr(table, "shape", ())) == 1:
         cells = as_cells(table)
         is_column = cells.dtype.kind in "OSU" and (
-            any(isinstance(cell, _ITEM) for cell in cells) or all(map(is_gap, cells))
+            any(isinstance(cell, _ITEM) for cell in cells) or all(map(is_missing, cells))
         )
         table = cells[:, None] if is_column else table
     if not isinstance(table, nw.DataFrame):

@@ -43,7 +43,7 @@ class Certification:
 
     def __str__(self) -> str:
         if self.outlook == "certified":
-            return f"The audit certifies {self.claim}."
+            return f"The {'audit certifies' if self.audited else 'answers alone give'} {self.claim}."
         if self.outlook == "refuted":
             return f"The audit rules out {self.claim}. More audit rows will not change that; a better model may."
         if self.labels is None:
@@ -134,7 +134,7 @@ def read_targets(accuracy: float | None, miss_rates: Mapping[Any, float], classe
             raise InputError(f"A target must be a fraction between 0 and 1, such as 0.95, not {target:g}.")
     codes = {name: int(class_codes(np.array([name]), classes)[0]) for name in miss_rates}
     if unknown := [name for name, code in codes.items() if code < 0]:
-        raise InputError(f"A target names {unknown[0]!r}, which is not one of the labelled classes.")
+        raise InputError(f"A target names {unknown[0]!r}, which is not one of the classes.")
     return {code: miss_rates[name] for name, code in codes.items()}
 
 
@@ -170,19 +170,21 @@ def _certify(
     effort: float,
 ) -> Certification:
     """The claim is about `share` of the rows, and the audit samples its mistakes with at least this effort."""
+    unanswered = max(1 - forecast.answered / forecast.rows, 1e-12)  # the share of the rows that holds all mistakes
+    n_rows = max(forecast.rows - forecast.answered + forecast.audited if forecast.answered else forecast.rows, 1)
 
     def audit_rows(error: float) -> int:
-        needed = _trials(error, 1 - target, forecast.rows) / max(share * effort, 1e-12)
-        return math.ceil(1 / (1 / needed + 1 / forecast.rows))
+        needed = _trials(error / unanswered, min((1 - target) / unanswered, 0.99), n_rows) / max(share * effort, 1e-12)
+        return math.ceil(1 / (1 / needed + 1 / n_rows))
 
     outlook: Outlook = "within reach" if expected > target else "doubtful"
-    if forecast.audited and interval[0] >= target:
+    if (forecast.audited and interval[0] >= target) or unanswered <= (1 - target) * (share == 1) + 1e-9:
         outlook = "certified"
     elif forecast.audited and interval[1] < target:
         outlook = "refuted"
     labels = None
     if outlook == "within reach":
-        labels = min(max(audit_rows(1 - expected), forecast.audited + 1), forecast.rows)
+        labels = min(max(audit_rows(1 - expected), forecast.audited + 1), n_rows)
     return Certification(claim, outlook, labels, audit_rows(0.0), forecast.audited)
 
 

@@ -47,8 +47,8 @@ def draw_audit(
     Examples
     --------
     >>> decided = np.repeat([0, 1], [990, 10])
-    >>> rows, chances = draw_audit(decided, 30, np.random.default_rng(0))
-    >>> np.bincount(decided[rows]), np.unique(chances).round(3)
+    >>> rows, inclusion = draw_audit(decided, 30, np.random.default_rng(0))
+    >>> np.bincount(decided[rows]), np.unique(inclusion).round(3)
     (array([25,  5]), array([0.025, 0.52 ]))
     """
     allowed = np.ones(len(decided), dtype=bool)
@@ -64,10 +64,10 @@ def draw_audit(
     while (by_decision > 1).any():
         whole = by_decision >= 1
         by_decision = np.where(whole, 1, wanted * (n - sizes[whole].sum()) / (wanted @ (sizes * ~whole)))
-    chances = np.repeat(by_decision, sizes)
+    inclusion = np.repeat(by_decision, sizes)
     # Lay the probabilities end to end and take the rows under n evenly spaced marks: each stratum is right within one.
-    drawn = rng.permutation(np.searchsorted(np.cumsum(chances)[:-1], rng.random() + np.arange(n), "right"))
-    return rows[drawn], chances[drawn]
+    drawn = rng.permutation(np.searchsorted(np.cumsum(inclusion)[:-1], rng.random() + np.arange(n), "right"))
+    return rows[drawn], inclusion[drawn]
 
 
 def audit_effort(shares: Array) -> Array:
@@ -100,9 +100,9 @@ def pool_rounds(chances: Array, rounds: Array) -> Array:
     return 1 / (1 + others * (totals.max() * answers / answers.sum() / np.maximum(totals, 1e-300))[round_of])
 
 
-def chances_in_field(chances: Array, sampled: int, size: int) -> Array:
+def probabilities_in_field(inclusion: Array, sampled: int, size: int) -> Array:
     """The inclusion probabilities of rows that were drawn from a uniform sample of a field, as if from all of it."""
-    return chances * sampled / size
+    return inclusion * sampled / size
 
 
 def audit_by_row(rows: Array, audits: Sequence[AuditRow]) -> tuple[Array, Array, Array]:
@@ -124,12 +124,12 @@ def audit_by_row(rows: Array, audits: Sequence[AuditRow]) -> tuple[Array, Array,
     return density > 0, labels, np.clip(density + beyond_even, 1e-12, 1)
 
 
-def could_span(chances: Array, reach: float, size: int | None) -> bool:
+def could_span(inclusion: Array, reach: float, size: int | None) -> bool:
     """Whether an audit that does not say what it was drawn from looks like one of a whole field.
 
     Its rows must `reach` about as far down the field as chance would have it, and stand for nearly `size` rows.
     """
-    return reach ** len(chances) >= _UNLUCKY and (size is None or (1 / chances).sum() >= _NEARLY * size)
+    return reach ** len(inclusion) >= _UNLUCKY and (size is None or (1 / inclusion).sum() >= _NEARLY * size)
 
 
 def with_unaudited(audited: Forecast, rest: Forecast) -> Forecast:

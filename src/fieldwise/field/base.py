@@ -19,9 +19,8 @@ from fieldwise.core.inputs.aliases import (
     SharesLike,
     TableLike,
 )
-from fieldwise.core.inputs.cells import is_gap
-from fieldwise.core.inputs.labels import class_codes
-from fieldwise.core.inputs.options import read_costs
+from fieldwise.core.inputs.cells import is_missing
+from fieldwise.core.inputs.options import Costs
 from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.features.encoder_choice import encoder_setting
 from fieldwise.forecasting.caps import Cap
@@ -56,20 +55,19 @@ class FieldEstimator:
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Training, Array | None, Array]:
+    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Training, Array | None, Costs]:
         """The labelled rows, a sample of any others, and the costs, once all the options are found sound."""
         check_estimator(self.estimator)
         names = ("estimator", "priors", "kinds", "encoder", "unlabelled", "random_state")
         training, field = Training.read(X, y, sample_weight, groups, **{name: getattr(self, name) for name in names})
-        policy = Policy(training.classes, read_costs(self.costs, training.classes), self.reject_cost, self.max_error)
-        return training, field, policy.costs
+        costs = Costs.read(self.costs, training.classes)
+        Policy(training.classes, costs.matrix, self.reject_cost, self.max_error)
+        return training, field, costs
 
-    def _publish(self, frozen: Frozen, classes: Array, costs: Array) -> None:
-        """Set the fitted attributes. Errors to do with a class that only answers have named cost as much as any."""
-        columns, first = frozen.training.columns, class_codes(frozen.training.classes, classes)
-        self.classes_, self.columns_, self._costs = classes, columns, costs
-        self.costs_ = costs.max() * (1 - np.eye(len(classes)))
-        self.costs_[np.ix_(first, first)] = costs
+    def _publish(self, frozen: Frozen, classes: Array, costs: Costs) -> None:
+        """Set the fitted attributes."""
+        columns = frozen.training.columns
+        self.classes_, self.columns_, self._costs, self.costs_ = classes, columns, costs, costs.over(classes)
         self.held_out_accuracy_, self.n_features_in_ = frozen.accuracy, columns.n_given
         self.__dict__.pop("feature_names_in_", None)
         if columns.library is not None:
@@ -79,16 +77,22 @@ class FieldEstimator:
         """The options as a file can hold them."""
         classes, priors = training.classes, training.priors
         named = priors is not None and hasattr(self.priors, "items") and classes.dtype.kind in "Ubiuf"
+        for_all = len(self._costs.classes) > len(classes)
         return {
-            "priors": dict(zip(classes, np.asarray(priors), strict=True)) if named else priors,
-            "costs": None if self.costs is None else self._costs,
+            "priors": self._all_priors or (dict(zip(classes, np.asarray(priors), strict=True)) if named else priors),
+            "costs": None if self.costs is None else self.costs_ if for_all else self._costs.matrix,
             "reject_cost": self.reject_cost,
             "max_error": self.max_error,
             "kinds": None if self.kinds is None else dict(self.kinds),
             "encoder": encoder_setting(self.encoder),
-            "unlabelled": None if is_gap(self.unlabelled) else self.unlabelled,
+            "unlabelled": None if is_missing(self.unlabelled) else self.unlabelled,
             "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
         }
+
+    @property
+    def _all_priors(self) -> dict[Any, float] | None:
+        """The given shares by class, if they also name one that no labelled row has."""
+        return None
 
     @property
     def _policy(self) -> Policy:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from fieldwise.adaptation.comparison import ENOUGH_ROWS
+from fieldwise.adaptation.own_field import distance_between, is_own_field
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import row_keys
 from fieldwise.field.groups import Groups
 from fieldwise.field.model import Model
-from fieldwise.field.own_field import distance_between, is_own_field
+from fieldwise.field.readaptation import Readaptations
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.parts import joined
@@ -23,7 +24,7 @@ from fieldwise.frozen.training import FIELD_SAMPLE
 LEAST_ROWS, MOST_MODELS, MOST_LISTED = 100, 20, 40
 OTHERS = ""  # the name of the model for all sources that have none of their own
 _APART = 5.0  # a smaller difference is not worth the rows that a source gives up
-_LESS_SURE, _LEAST_AUDITED = 0.03, 10
+_LEAST_AUDITED = 10
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,10 @@ class SourceModels:
 
         return apply
 
-    def blind_proba(self, values: Array, codes: Array, groups: Groups | None) -> Array:
-        return self.map(lambda model, rows: model.blind_proba(values[rows], codes[rows]), np.arange(len(codes)), groups)
+    def out_of_fold_proba(self, values: Array, codes: Array, groups: Groups | None) -> Array:
+        return self.map(
+            lambda model, rows: model.out_of_fold_proba(values[rows], codes[rows]), np.arange(len(codes)), groups
+        )
 
     def points(self, values: Array, groups: Groups | None) -> Array:
         """In the space of the whole field's model. A source that has other columns is placed by that model too."""
@@ -77,17 +80,21 @@ class SourceModels:
 
         return self.map(placed, values, groups)
 
-    def forecast(self, values: Array, groups: Groups, policy: Policy, n_rows: int) -> Forecast:
+    def forecast(
+        self, values: Array, groups: Groups, policy: Policy, n_rows: int, readapted: Readaptations
+    ) -> Forecast:
         """From a random sample. A large source that is unlike its model's field is judged as a field of its own."""
 
         def of(model: Model, rows: Array, like: Array) -> Forecast:
-            return model.forecast(values[rows], values[like][:FIELD_SAMPLE], policy, round(n_rows * rows.mean()))
+            return model.forecast(
+                values[rows], readapted(model, values[like][:FIELD_SAMPLE]), policy, round(n_rows * rows.mean())
+            )
 
         listed, large, sources, pieces = groups.largest(ENOUGH_ROWS, MOST_LISTED), self._large(groups), {}, []
         for model, rest in self._parts(groups):
             names = [name for name, rows in listed.items() if rest[rows].all()]
             for name in (name for name in names if name in large):
-                if model.suited_to(values[large[name]][:FIELD_SAMPLE]) is not model:
+                if not model.is_adapted_to(values[large[name]][:FIELD_SAMPLE]):
                     sources[name], rest = of(model, large[name], large[name]), rest & ~large[name]
                     pieces.append(sources[name])
             pieces += [of(model, rest, rest)] if rest.any() else []
@@ -128,24 +135,23 @@ class SourceModels:
         return {} if self.whole.training.rows.groups_go_with_classes else groups.largest(LEAST_ROWS, MOST_MODELS)
 
     def _own_model(self, values: Array, rows: Array) -> Model | None:
-        """A model for these rows, if they differ from the other rows and it is about as sure as the field's is."""
+        """A model for these rows, if they differ from the other rows."""
         sample, others = values[rows][:FIELD_SAMPLE], values[~rows]
         if len(others) < ENOUGH_ROWS or distance_between(self.whole.frozen, others, sample) < _APART:
             return None
         answers = self.whole.answers
         model = self.whole.taught(answers.take(slice(0))).adapted(sample).taught(answers)
-        own, pooled = (each.proba(sample).max(axis=1).mean() for each in (model, self.whole))
-        return model if own > pooled - _LESS_SURE and np.array_equal(model.classes, self.whole.classes) else None
+        return model if np.array_equal(model.classes, self.whole.classes) else None
 
 
 def audited_sources(
-    forecast: Forecast, groups: Groups, proba: Array, truth: Array, chances: Array | None, policy: Policy, seed: int
+    forecast: Forecast, groups: Groups, proba: Array, truth: Array, inclusion: Array | None, policy: Policy, seed: int
 ) -> dict[Any, Forecast]:
     """The sources' forecasts, each with its part of the audit if that is large enough to tell anything."""
     sources, which = dict(forecast.sources), groups.among(list(forecast.sources))
-    by_lot = (truth >= 0) if chances is None else (truth >= 0) & (chances < 1)
+    sampled = (truth >= 0) if inclusion is None else (truth >= 0) & (inclusion < 1)
     for number, (name, source) in enumerate(forecast.sources.items()):
-        if by_lot[rows := which == number].sum() >= _LEAST_AUDITED:
-            own = proba[rows], policy.choose(proba[rows]), truth[rows], None if chances is None else chances[rows]
+        if sampled[rows := which == number].sum() >= _LEAST_AUDITED:
+            own = proba[rows], policy.choose(proba[rows]), truth[rows], None if inclusion is None else inclusion[rows]
             sources[name] = audited_forecast(source, *own, policy.costs, seed)
     return sources

@@ -33,7 +33,7 @@ def read_caps(max_miss: Any, max_false_alarms: Any, classes: Array) -> tuple[Cap
         for name, rate in (rates or {}).items():
             check_fractions(**{f"cap for {name!r}": rate})
             if (code := class_codes(np.array([name]), classes)[0]) < 0:
-                raise InputError(f"A cap names {name!r}, which is not one of the labelled classes.")
+                raise InputError(f"A cap names {name!r}, which is not one of the classes.")
             caps.append(Cap(classes.tolist()[code], kind, float(rate)))
     return tuple(caps)
 
@@ -70,7 +70,10 @@ class _Evidence:
         if model.untaught is not None:
             known = Answers.joined([known, model.untaught.take(~np.isin(model.untaught.keys, known.keys))])
         self._model, self._codes = model, class_codes(known.labels, model.classes)
-        self._blind, self._audited = model.blind_proba(known.values, self._codes), model.audit.weights_of(known.keys)
+        self._out_of_fold, self._audited = (
+            model.out_of_fold_proba(known.values, self._codes),
+            model.audit.weights_of(known.keys),
+        )
 
     def set(self, cap: Cap) -> Cap:
         model = self._model
@@ -78,7 +81,7 @@ class _Evidence:
         covered = cap.covers(len(model.classes), code)
         beliefs, answered = model.typical_proba @ covered, covered[self._codes]
         field_rows = max(beliefs.sum(), cap.rows_needed) if model.adaptation else np.inf
-        scores, weights = cap.error_odds(self._blind[answered], code), self._audited[answered]
+        scores, weights = cap.error_odds(self._out_of_fold[answered], code), self._audited[answered]
         if (audited := round(independent_rows(weights))) >= cap.rows_needed:
             return replace(
                 cap, threshold=bound(scores, weights, cap.rate, audited, field_rows), basis="audit", rows=audited

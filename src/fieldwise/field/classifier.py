@@ -1,6 +1,6 @@
 """The estimator that does the main job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.inputs.aliases import Classifier, EncoderLike, Frame, GroupsLike, LabelsLike, PathLike, TableLike
 from fieldwise.core.inputs.audits import read_drawn
 from fieldwise.core.inputs.frames import index_of, table_of
 from fieldwise.core.inputs.labels import class_codes, read_answers
+from fieldwise.core.inputs.options import Costs
 from fieldwise.core.inputs.partitions import in_memory, row_count, sample_positions
 from fieldwise.core.inputs.settings import require_count
 from fieldwise.core.network import WORTH_IMITATING
@@ -24,6 +25,7 @@ from fieldwise.field.model import Model
 from fieldwise.field.predictor import FORECAST_SAMPLE, Predictor
 from fieldwise.field.saving import save_model
 from fieldwise.field.suspects import Taught, suspect_labels
+from fieldwise.forecasting.caps import NO_AUDIT, Cap
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.teaching.answers import Answers, as_classes, hash_ids
 from fieldwise.teaching.questions import sample_size
@@ -69,6 +71,7 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
     columns_ : the feature columns, and why any others were left out.
     diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
     groups_column_ : the column that names each row's source, if `groups` was given so. Later calls use it by default.
+    renamed_ : after `remember`, the new name of each earlier class that has one.
     sources_ : the diagnosis of each source that `adapt` gave a model of its own.
     held_out_ : the class positions of labelled rows, and their probabilities from cross-validation.
     held_out_accuracy_ : the accuracy of those probabilities.
@@ -152,11 +155,26 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
             self._model = self._model.distilled(self._sample(X, FORECAST_SAMPLE)[1])
         return self
 
-    def remember(self, earlier: "FieldClassifier") -> Self:
-        """Take over the batches and answers of an earlier model, which may have been fitted on other labelled rows."""
+    def remember(self, earlier: "FieldClassifier", rename: Mapping[Any, Any] | None = None) -> Self:
+        """Take over the batches and answers of an earlier model, which may have been fitted on other labelled rows.
+
+        Parameters
+        ----------
+        earlier : that model.
+        rename : the new names of its classes. Those that the labelled rows show need not be given, and `renamed_` has
+            them all. If a name has gone and they cannot tell what became of it, an error asks.
+        """
         self._require_fitted()
         earlier._require_fitted()
-        return self._become(self._model.remembering(earlier._model), self._costs, self.caps_)
+        self.renamed_ = self._model.renames_since(earlier._model, rename or {})
+        return self._become(self._model.remembering(earlier._model, self.renamed_), self._costs, self.caps_)
+
+    def forget(self) -> Self:
+        """Drop the answers for the present field. Earlier batches stay."""
+        self._require_fitted()
+        none, self._taught = self._model.answers.take(slice(0)), Taught({})
+        own = {name: each.taught(none) for name, each in self._own.items()}
+        return self._become(replace(self._model.taught(none), audit=NO_AUDIT), self._costs, self.caps_, own)
 
     def teach(
         self,
@@ -254,23 +272,65 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         save_model(path, self._model, settings | {"groups_column": self.groups_column_}, self._own)
 
     def set_params(self, **params: Any) -> Self:
-        """A fitted model follows new caps at once. With those or with rejects, no network decides in its place."""
-        limits = map(params.get, ("max_miss", "max_false_alarms", "max_error", "reject_cost"))
-        if self.__sklearn_is_fitted__() and any(limit is not None for limit in limits):
-            self._model = replace(self._model, student=None)
-        if self.__sklearn_is_fitted__() and params.keys() & {"max_miss", "max_false_alarms"}:
+        """A fitted model follows new caps at once. With those or with rejects, no network decides in its place.
+
+        It also follows costs and priors by name, for a class that only answers or an earlier batch have named.
+        """
+        if not self.__sklearn_is_fitted__():
+            return super().set_params(**params)
+        caps, costs, named = None, self._costs, params.get("costs")
+        if params.keys() & {"max_miss", "max_false_alarms"}:
             misses, alarms = (params.get(name, getattr(self, name)) for name in ("max_miss", "max_false_alarms"))
-            self._become(
-                replace(self._model, caps=()), self._costs, read_caps(misses, alarms, self.classes_), self._own
-            )
-        return super().set_params(**params)
+            caps = read_caps(misses, alarms, self.classes_)
+        if isinstance(named, Mapping) and self._names_later_class(name for pair in named for name in np.ravel(pair)):
+            costs = Costs.read(named, self.classes_)
+        super().set_params(**params)
+        has_limit = any(
+            params.get(each) is not None for each in ("max_miss", "max_false_alarms", "max_error", "reject_cost")
+        )
+        if has_limit or costs is not self._costs:
+            self._model = replace(self._model, student=None)
+        if caps is not None or costs is not self._costs or ("priors" in params and self._all_priors):
+            self._become(replace(self._model, caps=()), costs, self.caps_ if caps is None else caps, self._own)
+        return self
+
+    def _names_later_class(self, names: Iterable[Any]) -> bool:
+        """Whether these are all classes, and one of them has no labelled row."""
+        given = np.array(list(names))
+        return bool(
+            (class_codes(given, self.classes_) >= 0).all()
+            and (class_codes(given, self._model.training.classes) < 0).any()
+        )
+
+    @property
+    def _all_priors(self) -> dict[Any, float] | None:
+        if not (isinstance(self.priors, Mapping) and self._names_later_class(self.priors)):
+            return None
+        names, total = self.classes_[class_codes(np.array(list(self.priors)), self.classes_)], sum(self.priors.values())
+        return {name: share / total for name, share in zip(names.tolist(), self.priors.values(), strict=True)}
+
+    def _in_given_shares(self, model: Model) -> Model:
+        """The labelled classes' priors are part of the frozen model. Those of any others apply last."""
+        if not (model.adaptation and isinstance(self.priors, Mapping)):
+            return model
+        names, shares = np.array(list(self.priors)), normalise(np.array(list(self.priors.values()), float))
+        later = (class_codes(names, model.training.classes) < 0) & ((codes := class_codes(names, model.classes)) >= 0)
+        given = np.full(len(model.classes), np.nan)
+        given[codes[later]] = shares[later]
+        return model.with_shares(given) if later.any() else model
+
+    def _become(
+        self, model: Model, costs: Costs, caps: tuple[Cap, ...] = (), own: dict[str, Model] | None = None
+    ) -> Self:
+        own = own and {name: self._in_given_shares(each) for name, each in own.items()}
+        return super()._become(self._in_given_shares(model), costs, caps, own)
 
     def _questions(self, X: Any, n: int, groups: Any) -> tuple[Array, Callable[[], float]]:
         """The rows to ask about, and a function that gives their expected gain."""
         require_count("n", n, 0)
         _, field, n_rows = self._sample(X, FIELD_SAMPLE)
         by_source = self._sources.own and self._named(X, groups) is not None
-        sources = self._sources if by_source else SourceModels(self._model.suited_to(field))
+        sources = self._sources if by_source else SourceModels(self._readapted(self._model, field))
         positions, weights = self._askable(X, n_rows, n, groups, sources)
         values = self._read_rows(X, positions)
         if not len(readable := np.flatnonzero(~self.columns_.unreadable(values))):

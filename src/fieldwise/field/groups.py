@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import as_cells, category_key, column_cells, distinct_cells, is_gap, plain_table
+from fieldwise.core.inputs.cells import as_cells, category_key, column_cells, distinct_cells, is_missing, plain_table
 from fieldwise.core.inputs.partitions import in_memory, is_partitioned, partition_sizes, row_count, take_rows
 from fieldwise.errors import InputError
 
@@ -33,10 +33,10 @@ class Groups:
             _flat(groups) if (series := _series(groups)) is None else column_cells(series)
         )
         names: dict[str, Any] = {}
-        for cell in sorted((cell for cell in cells if not is_gap(cell)), key=str):
+        for cell in sorted((cell for cell in cells if not is_missing(cell)), key=str):
             names.setdefault(category_key(cell), cell)
         code_of = {key: code for code, key in enumerate(names)}
-        codes = np.array([-1 if is_gap(cell) else code_of[category_key(cell)] for cell in cells], np.intp)
+        codes = np.array([-1 if is_missing(cell) else code_of[category_key(cell)] for cell in cells], np.intp)
         return cls(tuple(names.values()), codes[positions])
 
     def __getitem__(self, rows: Any) -> "Groups":

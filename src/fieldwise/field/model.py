@@ -1,7 +1,9 @@
 """All that a classifier has learned, from labels, from the field and from answers. Each step gives a new model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from fieldwise.adaptation.correction import Correction
 from fieldwise.adaptation.diagnosis import Diagnosis, column_changes, frozen_steps
 from fieldwise.adaptation.lost_columns import usable_columns
 from fieldwise.adaptation.mixture import ClassMixture
+from fieldwise.adaptation.own_field import has_lost_columns
 from fieldwise.adaptation.rule import Rule
 from fieldwise.core.arrays import Array, normalise, widened
 from fieldwise.core.derived import Caching, Deferred
@@ -18,26 +21,33 @@ from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.core.network import AT_ONCE, TESTED
+from fieldwise.core.shares import tilt
 from fieldwise.features.conversion import convert_values
-from fieldwise.field.own_field import has_lost_columns
 from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap, within_caps
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
+from fieldwise.frozen.copies import are_distinctive
 from fieldwise.frozen.experts.tabular import ANCHORS
 from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
-from fieldwise.frozen.training import Training
+from fieldwise.frozen.training import FIELD_SAMPLE, Training
 from fieldwise.sources.guided import Sources
 from fieldwise.sources.history import Batch, bounded
 from fieldwise.sources.pooling import pooled
+from fieldwise.sources.renaming import find_renames
 from fieldwise.teaching.answers import Answers
 from fieldwise.teaching.questions import choose
 from fieldwise.teaching.sample import FieldSample
 from fieldwise.teaching.teach import Teaching
 
+MANY_COPIES = 0.3
+_COPIES = (
+    "About {:.0%} of these rows are labelled rows, whose labels the model repeats. Its figure for them lies between "
+    "its accuracy on new rows and that of the labels, which it cannot know."
+)
 _SHOWN_OF_A_CLASS = 50
 _ANSWERS_A_QUESTION = 50
 _MANY_GUESSES = 0.05
@@ -82,10 +92,21 @@ class Model(Caching):
         model = Model(self.whole, frozen, answers, adaptation, batches=batches, sources=sources)
         return model.completed().taught(answers)
 
-    def remembering(self, earlier: "Model") -> "Model":
+    def renames_since(self, earlier: "Model", given: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Today's names for those of an earlier model's classes that have others, as its labelled rows show."""
+        old, new, known = earlier.training, self.training, earlier.classes.tolist()
+        converted = convert_values(old.rows.values, old.columns, new.columns)
+        before, after = (
+            zip(row_keys(values).tolist(), training.classes[training.rows.codes].tolist(), strict=True)
+            for values, training in ((converted, old), (new.rows.values, new))
+        )
+        in_use = {name for batch in earlier._all_batches for name in batch.answers.labels.tolist()}
+        return find_renames(before, after, in_use, {name: given[name] for name in known if name in given})
+
+    def remembering(self, earlier: "Model", renames: Mapping[Any, Any]) -> "Model":
         """With the batches and answers of a model that may have had other labelled rows."""
         convert = partial(convert_values, old=earlier.training.columns, new=self.training.columns)
-        theirs = tuple(batch.converted(convert, self.classes) for batch in earlier._all_batches)
+        theirs = tuple(batch.converted(convert, self.classes, renames) for batch in earlier._all_batches)
         model = replace(self, batches=bounded(theirs + self.batches))
         return model if self.adaptation is None else model.adapted(self.adaptation.field)
 
@@ -107,15 +128,19 @@ class Model(Caching):
         inputs, proba = map_rows_in_blocks(self._inputs, values), self._full_proba(values)
         return replace(self, student=Student.learn(inputs, proba, self._novelty, self.training.seed))
 
-    def forecast(self, values: Array, sample: Array, policy: Policy, n_rows: int) -> Forecast:
-        """Forecast the decisions on `n_rows` rows, from some random `values` and the `sample` that adapting takes."""
-        proba, judge = self.proba(values), self.suited_to(sample)
+    def forecast(self, values: Array, judge: "Model", policy: Policy, n_rows: int) -> Forecast:
+        """Forecast the decisions on `n_rows` rows from some random `values`. The `judge` is adapted to those."""
+        proba = self.proba(values)
         belief, decided = proba if judge is self else judge.proba(values), policy.choose(proba)
         if (guessed := judge._unreadable(values) | self.training.columns.unreadable(values)).any():
             belief = np.where(guessed[:, None], judge._guess(belief[~guessed]), belief)
         uncertainty, seed = judge._latest.uncertainty, self.training.seed
         if any(cap.changed for cap in policy.caps) or not policy.errors_cost_one or guessed.mean() > _MANY_GUESSES:
             uncertainty = uncertainty.for_other_decisions()
+        if (copies := self.share_of_copies(values)) > MANY_COPIES:
+            claimed = float(belief[np.arange(len(decided)), decided].mean())
+            unseen = claimed + copies * min(self.from_labels.accuracy - claimed, 0)
+            uncertainty = uncertainty.reaching_down(claimed, unseen, _COPIES.format(copies))
         forecast = forecast_decisions(belief, decided, uncertainty, self.classes, policy.costs, n_rows, seed)
         return within_caps(forecast, policy.caps) if judge is self else forecast
 
@@ -145,18 +170,31 @@ class Model(Caching):
         errors = 1 - self._full_proba(values).max(axis=1) if len(self.answers) < _ANSWERS_A_QUESTION * n else None
         return choose(self._sample, self.answers, self.classes, values, weights, self.novelty_of(values), errors, n)
 
-    def suited_to(self, sample: Array) -> "Model":
-        """This model, if these rows could be from its field. If not, one adapted to them, which is kept for reuse."""
-        if (
-            self.adaptation is not None
-            and self._alike(self.adaptation.field, sample)
-            and not has_lost_columns(self.frozen, sample)
-        ):
+    def is_adapted_to(self, sample: Array) -> bool:
+        """Whether this random sample could be from its field."""
+        adaptation = self.adaptation
+        return bool(adaptation and self._alike(adaptation.field, sample) and not has_lost_columns(self.frozen, sample))
+
+    def share_of_copies(self, values: Array) -> float:
+        """Of the rows that are labelled rows over again, and not by chance. It is exact if there are many."""
+        labelled, keys = self.training.rows.values, row_keys(values[:FIELD_SAMPLE])
+        if (share := float(np.isin(keys, row_keys(labelled)).mean())) <= MANY_COPIES:
+            return share
+        return float(np.isin(keys, row_keys(labelled[are_distinctive(labelled)])).mean())
+
+    def with_shares(self, shares: Array) -> "Model":
+        """With class weights under which each class has this share of the field, unless that is NaN."""
+        assert self.adaptation is not None
+        now, free = self.typical_proba.mean(axis=0), np.isnan(shares)
+        wanted = np.where(free, now * (1 - np.nansum(shares)) / now[free].sum(), shares)
+        if np.allclose(now, wanted, atol=1e-3):
             return self
-        last = vars(self).get("_last_suited")
-        if last is None or not np.array_equal(last.adaptation.field, sample, equal_nan=True):
-            last = vars(self)["_last_suited"] = self.adapted(sample)
-        return last
+        weights, rule = tilt(self.typical_proba, wanted), self.adaptation.rule
+        if teaching := self.teaching:
+            weighted = replace(teaching, calibration=teaching.calibration.weighted(weights))
+            return replace(self, from_answers=Deferred(weighted), student=None)
+        adaptation = replace(self.adaptation, rule=replace(rule, calibration=rule.calibration.weighted(weights)))
+        return replace(self, adaptation=adaptation, student=None).completed()
 
     def completed(self) -> "Model":
         """With the parts that follow from the others."""
@@ -194,7 +232,7 @@ class Model(Caching):
 
         return map_rows_in_blocks(block, values)
 
-    def blind_proba(self, values: Array, codes: Array) -> Array:
+    def out_of_fold_proba(self, values: Array, codes: Array) -> Array:
         """Probabilities for rows of these classes, each from a model that was not taught that row's label."""
         proba, keys = self.proba(values), row_keys(values)
         if self.teaching is None or not occurrences(keys, self.answers.keys).any():
@@ -282,7 +320,7 @@ class Model(Caching):
         if tested.moved != "nothing":
             return tested
         policy = Policy(self.classes, 1 - np.eye(len(self.classes)))
-        forecast = self.forecast(adaptation.field, adaptation.field, policy, len(adaptation.field))
+        forecast = self.forecast(adaptation.field, self, policy, len(adaptation.field))
         return tested.with_shares(forecast.shares, forecast.share_intervals)
 
     def _alike(self, known: Array, sample: Array) -> bool:

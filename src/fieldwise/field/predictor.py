@@ -17,7 +17,7 @@ from fieldwise.core.inputs.aliases import Classifier, EncoderLike, Frame, Groups
 from fieldwise.core.inputs.audits import read_audit
 from fieldwise.core.inputs.frames import table_like
 from fieldwise.core.inputs.labels import class_codes
-from fieldwise.core.inputs.options import read_costs
+from fieldwise.core.inputs.options import Costs
 from fieldwise.core.inputs.partitions import (
     in_memory,
     is_partitioned,
@@ -34,6 +34,7 @@ from fieldwise.field.caps import with_caps
 from fieldwise.field.explanation import Explainer
 from fieldwise.field.groups import Groups, by_partition, has_column
 from fieldwise.field.model import Model
+from fieldwise.field.readaptation import Readaptations
 from fieldwise.field.saving import load_model
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.caps import Cap
@@ -112,7 +113,7 @@ class Predictor(FieldEstimator):
 
         Parameters
         ----------
-        X : the field's rows.
+        X : the field's rows. If they are not from the model's field, a copy is adapted to them to judge by.
         audit : a label for each row of a random sample, and None for the others. With it the intervals hold whatever
             has moved. An audit row that was also taught is scored by a model that never saw its label.
         audit_chances : the pair that `draw_audit` returned, or every row's inclusion probability. By default, equal.
@@ -124,19 +125,19 @@ class Predictor(FieldEstimator):
         """
         positions, values, n_rows = self._sample(X, FORECAST_SAMPLE)
         policy, seed = self._policy, self._model.training.seed
-        truth, chances = read_audit(audit, audit_chances, n_rows, self.classes_, self.unlabelled)
+        truth, inclusion = read_audit(audit, audit_chances, n_rows, self.classes_, self.unlabelled)
         if sampled := self._groups(X, groups, positions):
-            forecast = self._sources.forecast(values, sampled, policy, n_rows)
+            forecast = self._sources.forecast(values, sampled, policy, n_rows, self._readapted)
         else:
             sample = values if n_rows <= FIELD_SAMPLE else self._sample(X, FIELD_SAMPLE)[1]
-            forecast = self._model.forecast(values, sample, policy, n_rows)
+            forecast = self._model.forecast(values, self._readapted(self._model, sample), policy, n_rows)
         if not len(audited := np.flatnonzero(truth >= 0)):
             return forecast
         proba, known = in_memory(self.predict_proba(X, groups)), self._groups(X, groups)
         answered = self._read_rows(X, audited)
-        proba[audited] = self._sources.blind_proba(answered, truth[audited], known and known[audited])
-        sources = audited_sources(forecast, known, proba, truth, chances, policy, seed) if known else {}
-        whole = audited_forecast(forecast, proba, policy.choose(proba), truth, chances, self.costs_, seed)
+        proba[audited] = self._sources.out_of_fold_proba(answered, truth[audited], known and known[audited])
+        sources = audited_sources(forecast, known, proba, truth, inclusion, policy, seed) if known else {}
+        whole = audited_forecast(forecast, proba, policy.choose(proba), truth, inclusion, self.costs_, seed)
         return replace(whole, sources=sources)
 
     def is_own_field(self, X: TableLike, groups: GroupsLike | None = None) -> bool:
@@ -152,10 +153,13 @@ class Predictor(FieldEstimator):
     def load(cls, path: PathLike, estimator: Classifier | None = None, encoder: EncoderLike | None = None) -> Self:
         """The same as `fieldwise.load`."""
         model, own, settings = load_model(path, estimator, encoder)
-        costs, column = read_costs(settings["costs"], model.training.classes), settings.pop("groups_column", None)
+        column, stored = settings.pop("groups_column", None), settings["costs"]
+        costs = Costs.read(
+            stored, model.classes if np.shape(stored)[:1] == model.classes.shape else model.training.classes
+        )
         classifier = cls(estimator, **settings)
         classifier.groups_column_ = column
-        return classifier._become(model, costs, own=own)
+        return Predictor._become(classifier, model, costs, own=own)
 
     @property
     def caps_(self) -> tuple[Cap, ...]:
@@ -177,14 +181,14 @@ class Predictor(FieldEstimator):
         return self._model.caps
 
     def _become(
-        self, model: Model, costs: Array, caps: tuple[Cap, ...] = (), own: dict[str, Model] | None = None
+        self, model: Model, costs: Costs, caps: tuple[Cap, ...] = (), own: dict[str, Model] | None = None
     ) -> Self:
         """The thresholds of any `caps` are set anew. They hold for one model, so no source then has its `own`."""
         frozen, first = model.from_labels, class_codes(model.training.classes, model.classes)
         self._publish(frozen, model.classes, costs)
         self._model = with_caps(model, caps, self.costs_) if caps else model
         self.held_out_ = first[frozen.checked.codes], widened(frozen.held_out, first, len(model.classes))
-        self._own = own if own and not caps else {}
+        self._own, self._readapted = own if own and not caps else {}, Readaptations()
         self.columns_.keep_texts(values for each in (model, *self._own.values()) for values in each.held_values())
         return self
 

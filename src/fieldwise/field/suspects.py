@@ -36,7 +36,7 @@ def suspect_labels(model: Model, taught: Taught) -> dict[str, Array]:
     first, answered = class_codes(training.classes, model.classes), class_codes(answers.labels, model.classes)
     codes = np.r_[first[training.rows.codes[training.places]], answered]
     held_out = widened(_held_out(model.within_sources)[training.places], first, len(model.classes))
-    proba = np.vstack([held_out, model.blind_proba(answers.values, answered)])
+    proba = np.vstack([held_out, model.out_of_fold_proba(answers.values, answered)])
     names = [taught.names.get(key, (-1, "")) for key in answers.keys.tolist()]
 
     counts, likelier = np.bincount(codes, minlength=len(model.classes)), proba.argmax(axis=1)

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from fieldwise.adaptation.own_field import is_own_field
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.aliases import Classifier, EncoderLike, Frame, LabelsLike, PathLike, PriorsLike, TableLike
 from fieldwise.core.inputs.frames import table_like
 from fieldwise.core.inputs.labels import read_answers
-from fieldwise.core.inputs.options import read_costs
+from fieldwise.core.inputs.options import Costs
 from fieldwise.core.inputs.partitions import row_count, sample_positions
 from fieldwise.field.base import FieldEstimator
-from fieldwise.field.own_field import is_own_field
 from fieldwise.field.saving import load_stream, save_stream
 from fieldwise.forecasting.forecast import Forecast, forecast_decisions
 from fieldwise.forecasting.policy import Policy
@@ -127,7 +127,7 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
         values = self._read(X)
         labels, known = read_answers(y, len(values), self.classes_, self.unlabelled)
         if known.any():
-            policy = Policy(self._labelled_classes, self._costs)
+            policy = Policy(self._labelled_classes, self._costs.matrix)
             self._stream.teach(values[known], as_classes(labels, self.classes_), policy)
         return self._follow(self._stream, self._costs, self.note_)
 
@@ -187,7 +187,7 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
     def load(cls, path: PathLike, estimator: Classifier | None = None, encoder: EncoderLike | None = None) -> Self:
         """Carry on from what `save` wrote. `estimator` and `encoder` are as for `fieldwise.load`."""
         (stream, note), settings = load_stream(path, estimator, encoder)
-        costs = read_costs(settings["costs"], stream.whole.training.classes)
+        costs = Costs.read(settings["costs"], stream.whole.training.classes)
         return cls(estimator, **settings)._follow(stream, costs, note)
 
     @property
@@ -231,7 +231,7 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
         values = self._read(X)
         return values[sample_positions(len(values), FIELD_SAMPLE, self._stream.whole.training.seed)], len(values)
 
-    def _follow(self, stream: Stream, costs: Array, note: Any) -> Self:
+    def _follow(self, stream: Stream, costs: Costs, note: Any) -> Self:
         self._publish(stream.whole, stream.classes, costs)
         self._stream, self.note_ = stream, note
         self.columns_.keep_texts(stream.held_values())

@@ -1,8 +1,8 @@
 """Intervals from an audit, that hold whatever has moved.
 
-An audited row stands for itself and for `1 / chance - 1` rows that were not drawn. Only those are uncertain, so the
+An audited row stands for itself and for `1 / p - 1` rows that were not drawn. Only those are uncertain, so the
 intervals close as the audit nears the whole field. Each end of an interval allows for one more audited row that
-goes against it. With equal chances and an endless field, that is the exact binomial interval of Clopper and Pearson.
+goes against it. With equal probabilities and an endless field, that is the exact interval of Clopper and Pearson.
 
 The intervals for accuracy and cost also draw on the forecast, in the way of Pratt (1963) and of Yu and Hoff (2018): it
 says how to split the chance of a miss between the two ends. They hold even if it is wrong, and are shorter if not.
@@ -21,18 +21,18 @@ from fieldwise.forecasting.forecast import LEVEL, Forecast, summarise
 
 TAIL = (1 - LEVEL) / 2
 _FORECAST_ROWS = 5.0  # audited rows of a decision that the label-free forecast is worth, in the best guess only
-_SCEPTICISM = 10.0  # imagined rows on which the model's confidence tells nothing
+_SCEPTICISM = 10.0  # pseudo-count of rows on which the model's confidence tells nothing
 _DRAWS = 1000
 _LEAST_SPLIT = 0.1  # of the chance of a miss goes to each end, however sure the forecast is
 _CONTRARY = 0.75  # of the contrary row counts in those intervals. With all of it, they would hold 93% of the time
 
 
 def audited_forecast(
-    forecast: Forecast, proba: Array, decided: Array, truth: Array, chances: Array | None, costs: Array, seed: int
+    forecast: Forecast, proba: Array, decided: Array, truth: Array, inclusion: Array | None, costs: Array, seed: int
 ) -> Forecast:
-    """The forecast for all rows, given the true classes of some that were drawn by lot.
+    """The forecast for all rows, given the true classes of some that were drawn at random.
 
-    `truth` is -1 on the other rows, and the number of classes for a class that the model has never met. `chances` has
+    `truth` is -1 on the other rows, and the number of classes for a class that the model has never met. `inclusion` has
     a value for every row or for every audited row; None means that all had the same. A row with a chance of one stands
     for itself alone. No audited row may have been decided by a model that had learned from its label.
 
@@ -43,7 +43,7 @@ def audited_forecast(
     if not len(rows):
         return forecast
     n_classes, n_rows = len(costs), len(decided)
-    others = _stands_for(chances, rows, n_rows)
+    others = _stands_for(inclusion, rows, n_rows)
     confidence = proba[np.arange(n_rows), decided]
     said, true = decided[rows], truth[rows]
     all_costs = np.vstack([costs, costs.max(axis=0)])
@@ -56,7 +56,7 @@ def audited_forecast(
     counts = np.bincount(decided, minlength=n_classes)
     confusion = _confusion(forecast.confusion, counts, said, true, others, accuracy)
     strangers = int((true == n_classes).sum())
-    assumes = "It assumes only that the audited rows were drawn by lot and labelled rightly."
+    assumes = "It assumes only that the audited rows were drawn at random and labelled rightly."
     if strangers:
         assumes += f" A class that the model has never met turned up in {strangers} of them, and counts as an error."
     best = summarise(
@@ -73,6 +73,7 @@ def audited_forecast(
         recall_intervals=_holding(recall, best.recall),
         precision_intervals=_holding(precision, best.precision),
         audited=int((others > 0).sum()) if others.any() else len(rows),
+        audit_confusion=_counted(true, said, n_classes),
     )
 
 
@@ -104,26 +105,19 @@ def stratified_forecast(
         share_intervals=_holding(shares, best.shares),
         recall_intervals=_holding(recall, best.recall),
         precision_intervals=_holding(precision, best.precision),
-        assumes="It assumes only that the audited points were drawn by lot and labelled rightly.",
+        assumes="It assumes only that the audited points were drawn at random and labelled rightly.",
         audited=len(said),
+        audit_confusion=_counted(true, said, n_classes),
     )
 
 
-def audited_accuracy(right: Array, chances: Array, n_rows: int) -> tuple[float, tuple[float, float]]:
+def audited_accuracy(right: Array, inclusion: Array, n_rows: int) -> tuple[float, tuple[float, float]]:
     """The share of `n_rows` decisions that are right and its exact interval, from the audited rows alone."""
-    others = _stands_for(chances, np.arange(len(right)), n_rows)
+    others = _stands_for(inclusion, np.arange(len(right)), n_rows)
     means = _Means.weigh(1.0 * right[:, None], np.ones((len(right), 1), bool), others, np.array([n_rows]))
     accuracy = float(np.average(right, weights=1 + others))
     low, high = _holding(means.interval()[0], accuracy).tolist()
     return accuracy, (low, high)
-
-
-def no_surer_than(forecast: Forecast, draws: float) -> tuple[float, float]:
-    """The forecast's interval, widened to Jeffreys' for so many rows drawn by lot."""
-    ends = scipy.special.betaincinv(
-        draws * forecast.accuracy + 0.5, draws * (1 - forecast.accuracy) + 0.5, [TAIL, 1 - TAIL]
-    )
-    return min(forecast.interval[0], float(ends[0])), max(forecast.interval[1], float(ends[1]))
 
 
 @dataclass(frozen=True)
@@ -141,7 +135,7 @@ class _Means:
         unseen, others = sizes - among.sum(axis=0), among * others[:, None]
         others = others * unseen / np.maximum(others.sum(axis=0), 1e-9)
         weights, doubts = among + others, others * (1 + others)
-        # The contrary row is as heavy as any. Where no row was drawn by lot, it outweighs all that is known.
+        # The contrary row is as heavy as any. Where no row was drawn at random, it outweighs all that is known.
         contrary = np.where(others.any(axis=0), others.max(axis=0), 1e6 * unseen + (sizes == 0))
         total, sums = weights.sum(axis=0) + contrary, (weights * values).sum(axis=0)
         ends = np.array([[0.0], [1.0]])
@@ -175,11 +169,11 @@ class _Means:
         return rng.beta(a, b, size=(_DRAWS, *a.shape))
 
 
-def _stands_for(chances: Array | None, rows: Array, n_rows: int) -> Array:
+def _stands_for(inclusion: Array | None, rows: Array, n_rows: int) -> Array:
     """How many rows without a label each audited row stands for."""
-    if chances is None:
+    if inclusion is None:
         return np.full(len(rows), n_rows / len(rows) - 1)
-    given = np.asarray(chances, dtype=np.float64)
+    given = np.asarray(inclusion, dtype=np.float64)
     given = given[rows] if given.shape == (n_rows,) else given
     if given.shape != rows.shape or not ((given > 0) & (given <= 1)).all():
         raise InputError("Every audited row needs its chance of being drawn, above 0 and at most 1.")
@@ -229,6 +223,10 @@ def _confusion(expected: Array, counts: Array, said: Array, true: Array, others:
     right = _moved(np.diag(guess), (accuracy * counts.sum() - np.trace(known)) / unseen.sum(), unseen)
     guess = np.diag(right) + (1 - right[:, None]) * normalise(guess * (1 - np.eye(n_classes)))
     return (known + unseen[:, None] * guess).T / counts.sum()
+
+
+def _counted(true: Array, said: Array, n_classes: int) -> Array:
+    return one_hot(true, n_classes).T @ one_hot(said, n_classes)
 
 
 def _moved(probabilities: Array, mean: float, weights: Array | None = None) -> Array:

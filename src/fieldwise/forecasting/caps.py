@@ -134,17 +134,17 @@ def within_caps(forecast: Forecast, caps: Sequence[Cap]) -> Forecast:
 
 @dataclass(frozen=True)
 class Audited:
-    """Which answers were drawn by lot from the present field: their rows' keys, and how much each counts."""
+    """Which answers were drawn at random from the present field: their rows' keys, and how much each counts."""
 
     keys: Array
     weights: Array
 
-    def adding(self, keys: Array, chances: Array) -> "Audited":
+    def adding(self, keys: Array, inclusion: Array) -> "Audited":
         """One more draw, which counts by its number of rows. A row whose chance is zero or NaN is no part of it."""
-        drawn = chances > 0
+        drawn = inclusion > 0
         if not drawn.any():
             return self
-        kept, weights = ~np.isin(self.keys, keys[drawn]), 1 / chances[drawn]
+        kept, weights = ~np.isin(self.keys, keys[drawn]), 1 / inclusion[drawn]
         return Audited(np.r_[self.keys[kept], keys[drawn]], np.r_[self.weights[kept], weights / weights.mean()])
 
     def weights_of(self, keys: Array) -> Array:

@@ -63,6 +63,10 @@ class Forecast:
     """Pairs of a class and another that most of its rows may have been taken for, against the best guess."""
     sources: dict[Any, "Forecast"] = field(default_factory=dict)
     """Given `groups`, the forecast for each of the largest."""
+    answered: int = 0
+    """The rows that count as right because they were given a person's answer, as in a command's outputs."""
+    audit_confusion: Array | None = field(default=None, repr=False)
+    """The counts of the audited rows, by true class and decision."""
 
     @property
     def shares(self) -> Array:
@@ -190,11 +194,11 @@ def _plausible(
         yield rng.multinomial(counts, given_decision).swapaxes(1, 2) / max(counts.sum(), 1)
 
 
-def _averaging(chances: Array, weights: Array, mean: Array) -> Array:
-    """A column of chances, or a stack of them, moved alike in log odds until its weighted mean is this."""
+def _averaging(proba: Array, weights: Array, mean: Array) -> Array:
+    """A column of probabilities, or a stack of them, moved alike in log odds until its weighted mean is this."""
     for _ in range(8):
-        chances = expit(log_odds(chances) + log_odds(mean) - log_odds(weights @ chances)[..., None])
-    return chances
+        proba = expit(log_odds(proba) + log_odds(mean) - log_odds(weights @ proba)[..., None])
+    return proba
 
 
 def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
@@ -205,8 +209,8 @@ def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
     astray, names = normalise(forecast.confusion), forecast.classes.tolist()
     found = (astray.argmax(axis=1) == np.arange(len(names))) & (forecast.shares * forecast.rows >= 1)
     odds = _SWAP_WEIGHTS[0] * log_odds(astray) + _SWAP_WEIGHTS[1] * np.log(spread + 1e-12)
-    chances = expit(odds) * found[:, None] * (1 - np.eye(len(names)))
-    pairs = sorted(np.argwhere(chances > _TAIL).tolist(), key=lambda pair: -chances[tuple(pair)])
+    proba = expit(odds) * found[:, None] * (1 - np.eye(len(names)))
+    pairs = sorted(np.argwhere(proba > _TAIL).tolist(), key=lambda pair: -proba[tuple(pair)])
     recall, precision = forecast.recall_intervals.copy(), forecast.precision_intervals.copy()
     for true, decided in pairs:
         taken = forecast.shares[true] / (forecast.confusion[:, decided].sum() + 1e-12)

@@ -36,5 +36,7 @@ def joined(parts: Sequence[Forecast]) -> Forecast:
         cost_interval=(cheap, dear),
         audited=0,
         audit_interval=None,
+        audit_confusion=None,
+        answered=sum(part.answered for part in parts),
         swaps=next((part.swaps for part in parts if 2 * part.rows > rows.sum()), ()),
     )

@@ -50,8 +50,14 @@ class Uncertainty:
         accuracies = np.sin(np.clip(angles, 0, np.pi / 2)) ** 2
         return np.where(np.less_equal(scores, 0), np.minimum(accuracies, _HIGHEST_MEDIAN), accuracies)
 
+    def reaching_down(self, confidence: float, lower: float, why: str) -> "Uncertainty":
+        """For decisions whose mean confidence might as well be this `lower` one. The upper end stays."""
+        angles = np.arcsin(np.sqrt(self.accuracy_at(confidence, NORMAL_SCORES)))
+        angles -= (_angle(confidence) - _angle(lower)) * np.interp(NORMAL_SCORES, [-1.645, 1.645], [1, 0])
+        return replace(Uncertainty.around(confidence, angles, f"{self.assumes} {why}"), may_swap=self.may_swap)
+
     def for_other_decisions(self) -> "Uncertainty":
-        """The median's offset and a wide upper end suit only the likeliest classes: not guesses, costs or caps."""
+        """The median's offset and the wide upper bound apply only to argmax predictions."""
         if self.quantiles is None:
             return replace(self, above=min(self.above, 1.0))
         centred = self.quantiles - self.quantiles[len(self.quantiles) // 2]

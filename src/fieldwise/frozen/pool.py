@@ -13,13 +13,13 @@ from fieldwise.core.derived import Caching
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.vectors import find_vectors
 from fieldwise.frozen.effects import Effects, Inputs, learn_effects
+from fieldwise.frozen.experts import Expert, Member, Reads
 from fieldwise.frozen.experts.boosting import Boosted, Fold, affordable
-from fieldwise.frozen.experts.forest import Forest
 from fieldwise.frozen.experts.memorised import equally_hard, is_too_good
 from fieldwise.frozen.experts.own_estimator import OwnEstimator
-from fieldwise.frozen.experts.tabular import DEFAULT_WEIGHTS, Kernel, Linear, fit_experts
+from fieldwise.frozen.experts.tabular import fit_experts
 from fieldwise.frozen.experts.trained import TrainedModel, is_trained
-from fieldwise.frozen.experts.vectors import VectorExpert, fit_vector_experts
+from fieldwise.frozen.experts.vectors import fit_vector_experts
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.lone_classes import with_stand_ins
 from fieldwise.frozen.readability import Readability
@@ -31,8 +31,7 @@ _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
 _RARE = 0.01
-_PRIOR_WEIGHT = 0.5  # about what the forest leaves out: the other experts hardly know the class shares
-_OnColumns = Forest | Linear | Kernel | Boosted
+_PRIOR_WEIGHT = 0.2  # rows like the labelled ones are best served by 0.5, and a field in other shares by none
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Frozen(Caching):
     """Which columns it may use."""
     encoding: Encoding
     effects: tuple[Effects, ...]
-    experts: tuple[Any, ...]
+    experts: tuple[Expert, ...]
     weights: Array
     held_rows: Array
     """The positions of the labelled rows that were held out in turn."""
@@ -52,7 +51,7 @@ class Frozen(Caching):
     """Their probabilities, each from experts that had not seen the row or its group."""
     prior_weight: float = 0.0
     """Of the log of the labelled shares, which join the experts."""
-    by_fold: dict[int, tuple[tuple[Effects, ...], tuple[Any, ...]]] | None = None
+    by_fold: dict[int, tuple[tuple[Effects, ...], tuple[Expert, ...]]] | None = None
     """With groups and not too many rows, the effects and experts that were fitted without each fold. Not stored."""
 
     @classmethod
@@ -96,20 +95,30 @@ class Frozen(Caching):
         return Frozen.fit(self.training, ~lost) if lost.any() else self
 
     def proba(self, values: Array) -> Array:
-        scores = self._scores(values)
+        return self._pooled(self._scores(values, self.weights))
+
+    def votes(self, values: Array) -> tuple[Array, Array, Array]:
+        """The probabilities; and for each expert that has a weight, its share of that and its own decisions."""
+        scores_of, heard = _scorer(self.inputs, values), np.flatnonzero(self.weights)
+        scores, weights = [scores_of(self.experts[number]) for number in heard], self.weights[heard]
+        pooled = sum(map(np.multiply, weights, scores), np.zeros((len(values), len(self.shares))))
+        decisions = np.array([each.argmax(axis=1) for each in scores], np.intp).reshape(len(heard), len(values))
+        return self._pooled(pooled), weights / (weights.sum() or 1), decisions
+
+    def _pooled(self, scores: Array) -> Array:
         return softmax(scores + self.prior_weight * log_prior(self.shares) if self.prior_weight else scores, axis=1)
 
     def rests_on_vectors(self, values: Array) -> bool:
         """Whether vectors move these rows' log odds at least as much as the other columns do."""
-        parts = (log_softmax(self._scores(values, kind), axis=1) for kind in (VectorExpert, _OnColumns))
+        of_vectors = np.array([not isinstance(expert.reads, Reads) for expert in self.experts])
+        parts = (log_softmax(self._scores(values, self.weights * own), axis=1) for own in (of_vectors, ~of_vectors))
         on_vectors, on_columns = (part.var(axis=0).sum() for part in parts)
         return bool(on_vectors >= on_columns)
 
-    def _scores(self, values: Array, kind: Any = object) -> Array:
-        """The log odds that the experts of this `kind` add."""
+    def _scores(self, values: Array, weights: Array) -> Array:
         scores_of, pooled = _scorer(self.inputs, values), np.zeros((len(values), len(self.shares)))
-        for expert, weight in zip(self.experts, self.weights.tolist(), strict=True):
-            if weight and isinstance(expert, kind):
+        for expert, weight in zip(self.experts, weights.tolist(), strict=True):
+            if weight:
                 pooled += weight * scores_of(expert)
         return pooled
 
@@ -147,12 +156,16 @@ class Frozen(Caching):
         return self.training.columns.names_of(~self.usable)
 
 
-def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Any, ...]:
+def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Expert, ...]:
+    return tuple(member.expert for member in _members(training, rows, inputs))
+
+
+def _members(training: Training, rows: Labelled, inputs: Inputs) -> list[Member]:
     if is_trained(training.estimator):
         used = inputs.encoding.used
-        return (TrainedModel.wrap(training.estimator, training.columns, training.classes, rows.values, used),)
+        return [Member(TrainedModel.wrap(training.estimator, training.columns, training.classes, rows.values, used), 1)]
     if training.estimator is not None:
-        return (OwnEstimator.fit(training, rows, inputs),)
+        return [Member(OwnEstimator.fit(training, rows, inputs), 1)]
     on_vectors, inputs = fit_vector_experts(training, rows, inputs.encoding.vectors), inputs.without_vectors
     if on_vectors and not len(inputs.encoding.used):
         return on_vectors
@@ -179,8 +192,11 @@ class _CrossValidation:
 
     def __init__(self, training: Training, inputs: Inputs) -> None:
         self._training, self._inputs, self._folds = training, inputs, _held_out_rows(training.rows)
-        fits = [partial(self._held_out, held) for held in self._folds]
-        *results, self.experts = side_by_side(training, [*fits, partial(train, training, training.rows, inputs)])
+        fits: list[Callable[[], Any]] = [partial(self._held_out, held) for held in self._folds]
+        fits.append(partial(_members, training, training.rows, inputs))
+        *results, members = side_by_side(training, fits)
+        self.experts = tuple(member.expert for member in members)
+        self._defaults = np.array([member.default_weight for member in members], float)
         scores, self._forests, kept = zip(*results, strict=True)
         numbers = [int(training.rows.folds[held[0]]) for held in self._folds]
         self.by_fold = dict(zip(numbers, kept, strict=True)) if kept[0] else None
@@ -188,7 +204,6 @@ class _CrossValidation:
         self.scores = self._in_order(scores)
         """Experts by rows by classes."""
         self._checked = training.rows.take(self.held_rows)
-        self._defaults = _default_weights(self.experts) if training.estimator is None else np.ones(1)
         self._prior = 0.0 if inputs.encoding.vectors else _PRIOR_WEIGHT  # vectors have an expert for the shares
         self.pool = PoolWeights.fit(self.scores, self._checked, self._defaults, self._prior)
 
@@ -216,10 +231,9 @@ class _CrossValidation:
         (rows, inputs), every = self._without(held), self._training.rows
         experts = train(self._training, rows, inputs)
         scores = np.array(list(map(_scorer(inputs, every.values[held]), experts)))
-        if (
-            every.groups_go_with_classes
-        ):  # a fold then takes much of its own classes away, which would count against them
-            knows_shares = [isinstance(expert, Forest | Kernel) for expert in experts]
+        if every.groups_go_with_classes:
+            # A fold then takes much of its own classes away, which would count against them.
+            knows_shares = [expert.knows_shares for expert in experts]
             scores[knows_shares] += np.log((every.shares + _RARE) / (rows.shares + _RARE))
         return (
             scores,
@@ -229,9 +243,9 @@ class _CrossValidation:
 
     def _boosting_may_pay(self) -> bool:
         """Where the pool has little use for the forest, smooth rules fit better than any trees."""
-        rows, has_trees = self._training.rows, isinstance(self._forests[0], Forest)
-        needs_trees = self.pool.experts[0] >= _LEAST_FOREST_SHARE * self.pool.experts[: len(DEFAULT_WEIGHTS)].sum()
-        return has_trees and len(rows) >= _PLENTY and needs_trees and affordable(rows.n_classes, len(self._folds))
+        rows, on_columns = self._training.rows, [expert.reads is Reads.POINTS for expert in self.experts]
+        needs_trees = self.pool.experts[0] >= _LEAST_FOREST_SHARE * self.pool.experts[on_columns].sum()
+        return on_columns[0] and len(rows) >= _PLENTY and needs_trees and affordable(rows.n_classes, len(self._folds))
 
     def _without(self, held: Array) -> tuple[Labelled, Inputs]:
         rows = self._training.rows
@@ -243,24 +257,14 @@ class _CrossValidation:
         return with_stand_ins(ordered, self._training.rows, self.held_rows)
 
 
-def _scorer(inputs: Inputs, values: Array) -> Callable[[Any], Array]:
+def _scorer(inputs: Inputs, values: Array) -> Callable[[Expert], Array]:
     """Gives an expert's scores for these rows. What several experts read is encoded once."""
-    encoded: dict[int | None, Array] = {}
+    encoded: dict[Reads | int, Array] = {Reads.VALUES: values}
 
-    def points(vector: int | None) -> Array:
-        if vector not in encoded:
-            encode = inputs.without_vectors if vector is None else inputs.encoding.vectors[vector].points
-            encoded[vector] = encode(values)
-        return encoded[vector]
-
-    def scores(expert: Any) -> Array:
-        if isinstance(expert, VectorExpert):
-            return expert.rule.scores(points(expert.vector))
-        return expert.scores(points(None) if isinstance(expert, _OnColumns) else values)
+    def scores(expert: Expert) -> Array:
+        if (reads := expert.reads) not in encoded:
+            encode = inputs.without_vectors if isinstance(reads, Reads) else inputs.encoding.vectors[reads].points
+            encoded[reads] = encode(values)
+        return expert.scores(encoded[reads])
 
     return scores
-
-
-def _default_weights(experts: tuple[Any, ...]) -> Array:
-    on_vectors = [expert.default_weight for expert in experts if isinstance(expert, VectorExpert)]
-    return np.r_[DEFAULT_WEIGHTS[: len(experts) - len(on_vectors)], on_vectors]

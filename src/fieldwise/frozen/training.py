@@ -15,6 +15,7 @@ from fieldwise.core.inputs.settings import read_seed
 from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns, as_table
+from fieldwise.frozen.copies import with_exact_copies
 from fieldwise.frozen.experts.pipeline_columns import is_piped, raw_texts
 from fieldwise.frozen.experts.trained import columns_for, is_trained, unwrapped
 from fieldwise.frozen.labelled import Labelled
@@ -76,6 +77,8 @@ class Training:
         columns = _columns(labelled, codes, kinds, encoder, estimator, unknown)
         field = None if unknown is None else columns.read(unknown)
         values = columns.read(labelled)
+        if groups is None:
+            values = with_exact_copies(values, codes)
         weights = _without_unreadable(weights[counted], columns.unreadable(values), codes, classes)
         rows = Labelled.gather(values, codes, weights, group_of, len(classes), seed)
         places = positions_among(row_keys(np.c_[values, codes][weights > 0]), row_keys(np.c_[rows.values, rows.codes]))

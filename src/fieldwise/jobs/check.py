@@ -15,8 +15,8 @@ from fieldwise.jobs import Listener
 from fieldwise.jobs.check_columns import decision_candidates, found_columns, given_columns, spread_lists
 from fieldwise.jobs.decisions import Tally, decision_columns, decisions_file, mark
 from fieldwise.jobs.options import CheckOptions
-from fieldwise.jobs.outcome import FORECAST_KEYS, json_text
 from fieldwise.jobs.summary import Summary
+from fieldwise.jobs.table.outcome import FORECAST_KEYS, json_text
 from fieldwise.tables import Table, read_table, write_csv
 from fieldwise.tables.costs import read_cost_table
 from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, respell, typed_labels

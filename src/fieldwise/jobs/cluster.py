@@ -13,7 +13,7 @@ import numpy as np
 from fieldwise.errors import InputError
 from fieldwise.field.predictor import Decider
 from fieldwise.jobs.decisions import Decided, decide_rows
-from fieldwise.jobs.field import FieldFile
+from fieldwise.jobs.rows.field import FieldFile
 from fieldwise.tables.formats.parquet import Part, parquet_chunks, parquet_parts
 from fieldwise.tables.reading import is_parquet, tidy
 from fieldwise.tables.text import Source, source_name

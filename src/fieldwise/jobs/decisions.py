@@ -18,11 +18,11 @@ from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.errors import InputError
 from fieldwise.field.predictor import Decider, Predictor
 from fieldwise.jobs import Listener
-from fieldwise.jobs.details import with_answers
-from fieldwise.jobs.field import FieldFile, FieldRows
 from fieldwise.jobs.folder import DECISIONS, RECORD, SECOND_LOOK, refuse_other_content, refuse_overwrite, writing_files
-from fieldwise.jobs.shortlist import Shortlist
-from fieldwise.tables.features import count_gaps
+from fieldwise.jobs.rows.field import FieldFile, FieldRows
+from fieldwise.jobs.table.details import with_answers
+from fieldwise.jobs.table.shortlist import Shortlist
+from fieldwise.tables.features import count_missing_marks
 from fieldwise.tables.labelled import may_be_class, respell
 from fieldwise.tables.names import name_key
 
@@ -42,7 +42,7 @@ class Decided:
     """What `decide` gave."""
     marks: Array
     """1 where the row came with a label and was decided rightly, 0 where wrongly, and NaN where it had no label."""
-    gaps: Counter[str]
+    missing_marks: Counter[str]
     copies: int
     """The rows that are not marked because they repeat labelled rows."""
     strange_columns: set[str]
@@ -67,7 +67,7 @@ class Tally:
     scored: int = 0
     right: int = 0
     copies: int = 0
-    gaps: Counter[str] = field(default_factory=Counter)
+    missing_marks: Counter[str] = field(default_factory=Counter)
     strange_columns: set[str] = field(default_factory=set)
     shortlist: Shortlist | None = None
 
@@ -110,11 +110,11 @@ def decide_rows(model: Decider, source: FieldFile, rows: FieldRows) -> Decided:
     marks, copies = score_rows(source, rows, table["decision"].chunk(0), model.classes_)
     ids = None if source.id is None else rows.table.text(source.id)
     glance = inputs.take(sample_positions(len(rows), GLANCE, 0))
-    gaps, strange = count_gaps(rows.table, rows.features), source.strange_columns(glance)
+    missing_marks, strange = count_missing_marks(rows.table, rows.features), source.strange_columns(glance)
     shortlist = None
     if source.shortlisted and isinstance(model, Predictor):
         shortlist = Shortlist.of(model, rows, table, source.shortlisted)
-    return Decided(rows.table.rows, ids, table, marks, gaps, copies, strange, glance, shortlist, details)
+    return Decided(rows.table.rows, ids, table, marks, missing_marks, copies, strange, glance, shortlist, details)
 
 
 def score_rows(source: FieldFile, rows: FieldRows, decided: Any, classes: Array) -> tuple[Array, int]:
@@ -151,12 +151,11 @@ def write_decisions(
     tally, answered_rows = Tally(), np.array(list(answers), np.int64)
     for chunk in chunks:
         answered = np.isin(chunk.rows, answered_rows)
-        labels = [answers[row] for row in chunk.rows[answered]]
-        decisions = _with_answers(chunk.table, answered, labels) if labels else chunk.table
-        details = with_answers(chunk.details, answered, labels)
+        decisions = answered_decisions(chunk, answers) if answered.any() else chunk.table
+        details = with_answers(chunk.details, answered, [answers[row] for row in chunk.rows[answered]])
         write(decision_columns(id, chunk.rows if chunk.ids is None else chunk.ids, decisions, details))
         tally.strange_columns = chunk.strange_columns & (tally.strange_columns if tally.rows else chunk.strange_columns)
-        tally.add(decisions).score(chunk.marks[~answered]).gaps += chunk.gaps
+        tally.add(decisions).score(chunk.marks[~answered]).missing_marks += chunk.missing_marks
         tally.copies += chunk.copies
         if chunk.shortlist:
             tally.shortlist = tally.shortlist.followed_by(chunk.shortlist) if tally.shortlist else chunk.shortlist
@@ -164,7 +163,9 @@ def write_decisions(
     return tally
 
 
-def _with_answers(decisions: pa.Table, answered: Array, labels: list[str | None]) -> pa.Table:
+def answered_decisions(chunk: Decided, answers: Mapping[int, str | None]) -> pa.Table:
+    decisions, answered = chunk.table, np.isin(chunk.rows, list(answers))
+    labels = [answers[row] for row in chunk.rows[answered]]
     given = pa.table([labels, *([value] * len(labels) for value in (1.0, False, ""))], schema=decisions.schema)
     positions = np.where(answered, len(answered) + np.cumsum(answered) - 1, np.arange(len(answered)))
     return pa.concat_tables([decisions, given]).take(positions)

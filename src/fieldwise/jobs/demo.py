@@ -9,8 +9,8 @@ from fieldwise.atomic import replacing
 from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
 from fieldwise.jobs.options import RunOptions
-from fieldwise.jobs.outcome import Outcome
 from fieldwise.jobs.run import run
+from fieldwise.jobs.table.outcome import Outcome
 from fieldwise.tables import csv_text
 
 LABELS_PER_DIGIT = 3
@@ -23,7 +23,7 @@ def demo(out: Path, listener: Listener) -> Outcome:
 
 
 def _write_digits(out: Path) -> tuple[Path, Path]:
-    """A few images of each digit drawn by lot, and all the others. The field's labels only score the run."""
+    """A few images of each digit drawn at random, and all the others. The field's labels only score the run."""
     digits = load_digits()
     order = np.random.default_rng(0).permutation(len(digits.target))
     chosen = np.zeros(len(order), bool)

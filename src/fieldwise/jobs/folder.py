@@ -4,6 +4,7 @@ Each output is written to a scratch file. The record, which holds their digests,
 change counts as made: if a kill stops the files from moving in, the next command moves in the rest.
 """
 
+import errno
 import json
 import os
 import shutil
@@ -18,7 +19,7 @@ from filelock import FileLock, Timeout
 from fieldwise.atomic import ANYONE, close_scratch, file_digest, held_open, leftovers, open_scratch, replacing
 from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
-from fieldwise.jobs.privacy import allowed_permissions
+from fieldwise.jobs.privacy import allowed_permissions, restrict
 
 RECORD = ".fieldwise-job.json"
 DECISIONS, SUMMARY, REPORT, MODEL = "decisions.csv", "summary.json", "report.html", "model.fieldwise"
@@ -44,6 +45,10 @@ class Folder:
     """The permissions that a file here may have."""
     record: dict[str, str] = field(default_factory=dict)
     """The digest of each output as it was written and of the `job` that it came from, and that job's `options`."""
+    in_place: list[Path] = field(default_factory=list)
+    """Files that are written where they lie. They get no more permissions than the outputs."""
+    _about: dict[str, str] = field(default_factory=dict)
+    _discarded: list[str] = field(default_factory=list)
 
     @property
     def present(self) -> list[str]:
@@ -51,6 +56,8 @@ class Folder:
 
     def keep_as_private_as(self, inputs: Sequence[Path | None]) -> None:
         self.allowed &= allowed_permissions(inputs, _lock(self.path / self.record_name))
+        for path in filter(Path.exists, self.in_place):
+            restrict(path, self.allowed)
 
     def is_edited(self, name: str) -> bool:
         """Whether a person may have typed into an output. With no digest on record, nothing rules that out."""
@@ -67,10 +74,13 @@ class Folder:
         self.listener.note(f"{file} may hold something that you typed, so it is kept as {copy.name}.")
         return copy
 
-    def remove(self, name: str) -> None:
-        if self.is_edited(name):
-            self.keep_copy(name)
-        (self.path / name).unlink(missing_ok=True)
+    def remember(self, **about: str) -> None:
+        """Entries for the record, which the next change of the outputs writes."""
+        self._about |= about
+
+    def discard(self, name: str) -> None:
+        """Remove an output once the change that is being written has been made."""
+        self._discarded.append(name)
 
     @contextmanager
     def writing(self, **about: str) -> Iterator[Callable[[str], Path]]:
@@ -85,11 +95,17 @@ class Folder:
             yield stage
             for name in names:
                 close_scratch(self._scratch(name), self.path / name, self.allowed)
-            record = self.record | about | {name: digest(self._scratch(name)) for name in names if _is_text(name)}
+            digests = {name: digest(self._scratch(name)) for name in names if _is_text(name)}
+            record = self.record | self._about | about | digests
             with replacing(self._scratch(self.record_name), self.allowed) as scratch:
                 scratch.write_text(json.dumps(record), encoding="utf-8")
             self._move_in_or_undo(names)
+            for name in self._discarded:
+                if self.is_edited(name):
+                    self.keep_copy(name)
+                (self.path / name).unlink()
         finally:
+            self._about, self._discarded = {}, []
             self._clear(names)
 
     def recover(self) -> None:
@@ -157,10 +173,14 @@ def claim(
         refuse_overwrite(path / name, inputs)
     lock, is_new = _lock(path / record), not path.exists()
     try:
-        held = FileLock(lock).acquire(blocking=False)
+        held = FileLock(lock, fallback_to_soft=False).acquire(blocking=False)
     except Timeout:
         owned = path if record == RECORD else path / outputs[0]
         raise InputError(f"Another fieldwise command is writing to {owned}. Wait, or choose another --out.") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        raise InputError(f"The file system of {path} cannot lock files. Choose an --out on a local disk.") from None
     try:
         with held:
             try:

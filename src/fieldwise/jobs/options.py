@@ -47,6 +47,7 @@ class RunOptions(Options):
     show: Sequence[str] = ()
     examples: bool = True
     answers: Sequence[Path] = ()
+    rename: Mapping[str, str] | None = None
     ask: int | None = None
     audit: int | None = None
     target_accuracy: float | None = None
@@ -61,11 +62,36 @@ class RunOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MapOptions:
+    scene: Sequence[Path]
+    labels: Path
+    out: Path
+    label: str | None = None
+    layer: str | None = None
+    unlabelled: str | None = None
+    field: Sequence[Path] = ()
+    answers: Sequence[Path] = ()
+    rename: Mapping[str, str] | None = None
+    ask: int = 30
+    audit: int = 100
+    follow_links: bool = False
+    scheduler: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.scene:
+            raise InputError("Give the scene's file, or one for each band.")
+        if min(self.ask, self.audit, self.seed) < 0:
+            raise InputError("ask, audit and seed must not be negative.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class LabelOptions:
     source: Path
     """The folder of a job or, with `out`, a field that has no labels."""
     out: Path | None = None
     answers: Sequence[Path] = ()
+    rename: Mapping[str, str] | None = None
     target_accuracy: float | None = None
     follow_links: bool = False
     reading: Mapping[str, Any] = field(default_factory=dict)

@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fieldwise.field.own_field import is_stuck
+from fieldwise.adaptation.own_field import is_stuck
 from fieldwise.field.predictor import Decider, Predictor
-from fieldwise.field.repeats import Repeats
 from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.forecasting.policy import UNREADABLE
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
 from fieldwise.jobs.decisions import GLANCE, Decided, decisions_file, write_decisions
-from fieldwise.jobs.details import Details
-from fieldwise.jobs.field import FieldFile, strange_notes
 from fieldwise.jobs.options import PredictOptions
+from fieldwise.jobs.rows.field import FieldFile, strange_notes
+from fieldwise.jobs.rows.repeats import Repeats
 from fieldwise.jobs.summary import Summary
+from fieldwise.jobs.table.details import Details
 from fieldwise.storage.archive import OtherKind
 from fieldwise.tables import csv_text, csv_writer
-from fieldwise.tables.features import gap_notes
+from fieldwise.tables.features import missing_notes
 from fieldwise.tables.formats.image_folders import FILE, is_image_folder
 
 
@@ -49,7 +49,11 @@ def predict(options: PredictOptions, listener: Listener) -> Summary:
     with listener.progress("Comparing the rows with the model's field"):
         judged = _judge(model, rows := sample.rows(), options.min_accuracy is not None)
     unscored = [f"Nothing was scored: the field has no labels in a column {label!r}."] if label else []
-    notes = [*strange_notes(tally.strange_columns), *gap_notes("the field", tally.gaps), *_groups_notes(model, rows)]
+    notes = [
+        *strange_notes(tally.strange_columns),
+        *missing_notes("the field", tally.missing_marks),
+        *_groups_notes(model, rows),
+    ]
     lines = [*notes, str(tally), *judged.text.splitlines(), *(tally.scores("the field file") or unscored)]
     return Summary("\n".join(lines), judged.accuracy)
 

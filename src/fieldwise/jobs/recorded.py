@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.jobs.map import MapOptions
-from fieldwise.jobs.options import RunOptions
+from fieldwise.jobs.options import MapOptions, RunOptions
 
 _COMMANDS: dict[str, type[RunOptions | MapOptions]] = {"run": RunOptions, "map": MapOptions}
 _FILES = ("labelled", "field", "costs", "scene", "labels")
 # The folder has taken in the answers and the earlier batch. And a folder from someone else must reach no server.
-_NOT_KEPT = ("out", "answers", "after", "scheduler", "follow_links")
+_NOT_KEPT = ("out", "answers", "rename", "after", "scheduler", "follow_links")
 
 
 def recorded(options: RunOptions | MapOptions) -> dict[str, str]:

@@ -27,6 +27,10 @@ class Calibration:
             1 + part * (self.power - 1), None if self.class_weights is None else self.class_weights**part
         )
 
+    def weighted(self, weights: Array) -> "Calibration":
+        """Followed by these class weights."""
+        return Calibration(self.power, weights * (1 if self.class_weights is None else self.class_weights))
+
     def refined(self, held_out: Array, truth: Array) -> "Calibration":
         """Sharper or flatter, by one Newton step on these rows' log loss under a Gaussian prior."""
         logs = np.log((proba := self(held_out)) + 1e-3)

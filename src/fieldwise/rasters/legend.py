@@ -69,11 +69,6 @@ class Legend:
         places = {name: position for position, name in enumerate(self.names)}
         return np.array([places[name] for name in names], np.intp)
 
-    def named(self, text: str) -> str:
-        """The name of the class, if this is no name but its code."""
-        code = None if text in self.names else _code(text)
-        return text if code is None or code not in self.codes else self.names[self.codes.index(code)]
-
     @property
     def blank(self) -> int:
         """The code for no data."""

@@ -33,7 +33,7 @@ _EXPLANATIONS = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Finding:
     """A question that the reader has, a short answer and the reason for it."""
 
     question: str
@@ -49,6 +49,8 @@ def headline(findings: Findings) -> str:
 def _accuracy_line(forecast: Forecast) -> str:
     if forecast.needs_labels:
         return "More labels are needed to say how good these decisions are"
+    if forecast.answered == forecast.rows:
+        return "Every row has been answered"
     if forecast.audited == forecast.rows:
         return f"{percent(forecast.accuracy)} of the decisions are right"
     return f"About {percent(min(forecast.accuracy, 0.999))} of the decisions are likely to be right"
@@ -67,8 +69,13 @@ def lead(findings: Findings) -> list[str]:
             f"Anything from {span(forecast.interval)} of {them} may be right, which is too wide a range to act on.",
             f"The best guess is {percent(forecast.accuracy)}.",
         ]
-    elif forecast.audited < forecast.rows:
+    elif max(forecast.audited, forecast.answered) < forecast.rows:
         sentences.append(f"The true figure is probably {span(forecast.interval)}.")
+    if own := findings.model_forecast:
+        sentences.append(
+            f"The {counted(forecast.answered, 'answered row')} {'counts' if forecast.answered == 1 else 'count'} as "
+            f"right. The model's own accuracy, on rows without an answer, is about {percent(own.accuracy)}."
+        )
     if truth is not None:
         # A figure that rounds to an end of the range is not called outside it.
         inside = low <= truth <= high or percent(truth) in (percent(low), percent(high))
@@ -77,24 +84,24 @@ def lead(findings: Findings) -> list[str]:
     return sentences
 
 
-def verdicts(findings: Findings) -> list[Verdict]:
+def verdicts(findings: Findings) -> list[Finding]:
     model = findings.model
     return [beats_one_answer(findings.forecast, model.costs_, model.caps_), _changed(findings), _set_aside(findings)]
 
 
-def _changed(findings: Findings) -> Verdict:
+def _changed(findings: Findings) -> Finding:
     diagnosis, question = findings.diagnosis, "What changed in the field?"
     answer, steady = _MOVED[diagnosis.moved], diagnosis.moved in ("nothing", "shares")
     if findings.sampled_rows < ENOUGH_ROWS and steady:
-        return Verdict(question, "Too few rows to tell", f"Under {ENOUGH_ROWS} rows show only a large change.")
+        return Finding(question, "Too few rows to tell", f"Under {ENOUGH_ROWS} rows show only a large change.")
     if not (steady or findings.model.columns_.item_noun) and diagnosis.columns[0].change < chance_change(findings):
         reason = "Taken together, the columns seem to differ from the labelled rows, but no single one clearly does."
-        return Verdict(question, "Perhaps something slight", reason)
+        return Finding(question, "Perhaps something slight", reason)
     if diagnosis.sureness < LIKELY:
         answer = "Perhaps the mix of classes" if steady else "Something, but it is unclear what"
     elif diagnosis.sureness < SURE and diagnosis.moved != "nothing":
         answer = f"Probably {answer.lower()}"
-    return Verdict(question, answer, diagnosis.summary)
+    return Finding(question, answer, diagnosis.summary)
 
 
 def explanations(diagnosis: Diagnosis) -> list[tuple[str, str]]:
@@ -121,7 +128,7 @@ def has_own_costs(costs: Array) -> bool:
     return not np.array_equal(costs, 1 - np.eye(len(costs)))
 
 
-def beats_one_answer(forecast: Forecast, costs: Array, caps: Sequence[Cap] = ()) -> Verdict:
+def beats_one_answer(forecast: Forecast, costs: Array, caps: Sequence[Cap] = ()) -> Finding:
     """Compare with the best single answer: by cost if the user gave costs, since decisions then forgo accuracy."""
     always, (best, keeps) = forecast.shares @ costs, one_answer(forecast, costs, caps)
     saying = f"Always answering {quoted(forecast.classes[best])}"
@@ -136,11 +143,11 @@ def beats_one_answer(forecast: Forecast, costs: Array, caps: Sequence[Cap] = ())
         reason = f"{saying} would be right about {percent(forecast.shares[best])} of the time."
     question = "Better than always giving the same answer?"
     if forecast.cost_interval[1] < _least_costs(forecast.share_intervals, costs)[keeps].min():
-        return Verdict(question, "Yes", reason, "good")
+        return Finding(question, "Yes", reason, "good")
     if forecast.cost >= always[best] - 0.005 * np.ptp(costs):
-        return Verdict(question, "Probably not", reason, "bad")
+        return Finding(question, "Probably not", reason, "bad")
     clear = forecast.cost_interval[1] < always[best]
-    return Verdict(question, "Probably" if clear else "Too close to tell", reason, "plain" if clear else "wary")
+    return Finding(question, "Probably" if clear else "Too close to tell", reason, "plain" if clear else "wary")
 
 
 def _least_costs(share_intervals: Array, costs: Array) -> Array:
@@ -151,15 +158,15 @@ def _least_costs(share_intervals: Array, costs: Array) -> Array:
     return low @ costs + (given * np.take_along_axis(costs, order, axis=0)).sum(axis=0)
 
 
-def _set_aside(findings: Findings) -> Verdict:
+def _set_aside(findings: Findings) -> Finding:
     question, reasons = "How many need a person's look?", findings.reject_shares
     if not reasons:
-        return Verdict(question, "None were set aside", "No row stands out as unfamiliar, or is over an error limit.")
+        return Finding(question, "None were set aside", "No row stands out as unfamiliar, or is over an error limit.")
     total = sum(reasons.values())
     about = "" if findings.sampled_rows == findings.forecast.rows else "About "
     answer = f"{about}{counted(total * findings.forecast.rows, 'row')} ({percent(total)})"
     why = "; ".join(reason if len(reasons) == 1 else f"{reason}, {percent(share)}" for reason, share in reasons.items())
-    return Verdict(question, answer, f"Marked as rejected in decisions.csv: {why}.")
+    return Finding(question, answer, f"Marked as rejected in decisions.csv: {why}.")
 
 
 def cautions(findings: Findings) -> Iterator[str]:

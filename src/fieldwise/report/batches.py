@@ -1,7 +1,7 @@
 """The figures of each batch so far, and their place in the page's chart."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fieldwise.forecasting.forecast import Forecast
@@ -45,6 +45,13 @@ class BatchFigures:
         rows, answers, audited = (int(figures[key]) for key in ("rows", "answers", "audited"))
         shares = {name: float(share) for name, share in dict(figures["shares"]).items()}
         return cls(str(figures["name"] or folder), rows, answers, forecast, audit, audited, shares)
+
+    def renamed(self, renames: Mapping[str, str]) -> "BatchFigures":
+        shares: dict[str, float] = {}
+        for old, share in self.shares.items():
+            new = renames.get(old, old)
+            shares[new] = shares.get(new, 0.0) + share
+        return replace(self, shares=shares)
 
 
 @dataclass(frozen=True)

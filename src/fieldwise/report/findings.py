@@ -28,8 +28,8 @@ class Notes:
     label: str = ""
     merged: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For a class that was spelled in several ways, its other spellings."""
-    gaps: Mapping[str, int] = field(default_factory=dict)
-    """For a column of numbers, how many cells held a word such as `n/a` and were read as gaps."""
+    missing_marks: Mapping[str, int] = field(default_factory=dict)
+    """For a column of numbers, how many cells held a word such as `n/a` and were read as missing values."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Why a column was not given to the model. The model adds those that it left out itself."""
     remarks: Sequence[str] = ()
@@ -54,9 +54,9 @@ class Findings:
     """If the field came with labels. They only score the run."""
     asked: int = 0
     audit_asked: int = 0
-    """The rows in to_label.csv that the model chose, and those that were drawn by lot."""
+    """The rows in to_label.csv that the model chose, and those that were drawn at random."""
     answers: Sequence[Any] = ()
-    """The field labels that the model has been taught so far."""
+    """The field labels that the model has been taught so far, apart from any that are among `labels`."""
     unaudited: Forecast | None = None
     """The label-free forecast, if `forecast` rests on an audit."""
     target_accuracy: float | None = None
@@ -70,6 +70,8 @@ class Findings:
     batches: Sequence[BatchFigures] = ()
     """The earlier ones, and then this one."""
     known_gain: float | None = None
+    model_forecast: Forecast | None = None
+    """For the model's own decisions, if `forecast` counts answered rows as right."""
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

@@ -29,6 +29,11 @@ def next_steps(findings: Findings) -> list[str]:
 def steps(findings: Findings) -> Iterator[tuple[str, str]]:
     """Each step as a short instruction and its reason. One verdict on teaching runs through them all."""
     forecast, caps = findings.forecast, findings.model.caps_
+    if forecast.answered == forecast.rows:
+        yield from _for_targets(findings, teach=False)
+        yield from _for_suspects(findings)
+        yield "Nothing is left to label.", "Each decision is one of your answers."
+        return
     teach = _should_teach(findings)
     yield from (audit_step(cap, findings) for cap in caps if not cap.assured)
     if teach:
@@ -39,20 +44,19 @@ def steps(findings: Findings) -> Iterator[tuple[str, str]]:
         yield "Look at the rows that are unlike any labelled row.", "An answer may name a class that is new."
     yield from _for_targets(findings, teach)
     if not forecast.audited and all(cap.assured for cap in caps) and not (teach and findings.audit_asked):
-        rows = "rows drawn by lot"
+        rows = "rows drawn at random"
         if findings.audit_asked:
             rows = f"the {counted(findings.audit_asked, 'audit row')} in to_label.csv"
         yield f"To test the figure, label {rows}.", "Some changes show only in labels, and an audit finds them."
-    if doubted := findings.firm_suspects:
-        contradicted = (
-            f"The other rows firmly contradict {doubted:,} of {counted(findings.label_counts.sum(), 'label')}."
-        )
-        yield (
-            "Look over the top of suspect_labels.csv.",
-            f"{contradicted} Such a row may be mislabelled, or just unusual.",
-        )
+    yield from _for_suspects(findings)
     if not teach and not len(thin) and not _falls_short(findings):
         yield "Stop buying labels to improve the model.", _why_stop(findings)
+
+
+def _for_suspects(findings: Findings) -> Iterator[tuple[str, str]]:
+    if doubted := findings.firm_suspects:
+        found = f"The other rows firmly contradict {doubted:,} of {counted(findings.label_counts.sum(), 'label')}."
+        yield "Look over the top of suspect_labels.csv.", f"{found} Such a row may be mislabelled, or just unusual."
 
 
 def _should_teach(findings: Findings) -> bool:
@@ -99,7 +103,7 @@ def _labelling(findings: Findings) -> tuple[str, str]:
         title = f"Fill in the {counted(total, 'row')} of to_label.csv, then run again with --answers."
     details = ["The rows that the model asks for are those that it would learn the most from."]
     if findings.audit_asked:
-        details.append(f"The file's {counted(findings.audit_asked, 'audit row')}, drawn by lot, will test the figure.")
+        details.append(f"The file's {counted(findings.audit_asked, 'audit row')} will test the figure.")
     if forecast.needs_labels:
         details.append("Go on until the range is narrow enough to act on.")
     elif _surprised(findings):

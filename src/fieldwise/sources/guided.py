@@ -19,8 +19,8 @@ from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.meta.evidence import Evidence, Features, log_odds
 from fieldwise.meta.model import weigh
-from fieldwise.sources.rehearsal import rehearse
 from fieldwise.sources.styles import Styles, find_sources, on_one_scale
+from fieldwise.sources.validation import leave_one_source_out
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Sources(Caching):
         features["sources: moved from the labels"] = (
             Shift.find(self.from_labels, field) if has_batches else shift
         ).moved
-        if shift.enough and shift.moved and not shift.among_labelled and self._rehearsals[0]:
+        if shift.enough and shift.moved and not shift.among_labelled and self._validations[0]:
             return self._guided(field, embedding, features)
         if shift.among_labelled or not (shift.moved and len(self._groups)):
             frozen = self.within
@@ -71,34 +71,34 @@ class Sources(Caching):
 
         def rival(frozen: Frozen, by_name: dict[str, Array]) -> tuple[Candidates, Array]:
             candidates = propose(Shift.find(frozen, field, shares), embedding).adding(features)
-            rehearsed = np.array([by_name[name] for name in candidates.names])
-            return candidates.adding(self._features(candidates, rehearsed)), rehearsed
+            validated = np.array([by_name[name] for name in candidates.names])
+            return candidates.adding(self._features(candidates, validated)), validated
 
-        pairs = zip(self._models, self._rehearsals, strict=True)
+        pairs = zip(self._models, self._validations, strict=True)
         rivals = side_by_side(self.frozen.training, [partial(rival, *pair) for pair in pairs])
         together = weigh(Evidence.joined([candidates.evidence for candidates, _ in rivals])).weights
-        candidates, rehearsed = rivals[int(together[: len(rivals[0][1])].sum() < 0.5)]
+        candidates, validated = rivals[int(together[: len(rivals[0][1])].sum() < 0.5)]
         frozen, adaptation = candidates.shift.frozen, Adaptation.learn(candidates, embedding)
-        steps = *self._steps(frozen, adaptation.candidates(frozen)[1] @ rehearsed), *adaptation.steps
+        steps = *self._steps(frozen, adaptation.candidates(frozen)[1] @ validated), *adaptation.steps
         return frozen, replace(adaptation, steps=steps)
 
-    def _features(self, candidates: Candidates, rehearsed: Array) -> Features:
+    def _features(self, candidates: Candidates, validated: Array) -> Features:
         """For the meta-model, from each candidate's accuracy on each source that was held out."""
-        every = np.array([accuracies for by_name in self._rehearsals for accuracies in by_name.values()])
-        errors, gains = np.log(1.05 - rehearsed) - np.log(1.05 - every).mean(axis=0), rehearsed - every[0]
+        every = np.array([accuracies for by_name in self._validations for accuracies in by_name.values()])
+        errors, gains = np.log(1.05 - validated) - np.log(1.05 - every).mean(axis=0), validated - every[0]
         decided = one_hot(candidates.proba.argmax(axis=2), candidates.proba.shape[2]).mean(axis=1)
         by_candidate = {
-            "accuracy": log_odds(rehearsed.mean(axis=1)),
-            "worst accuracy": rehearsed.min(axis=1),
-            "accuracy's spread": rehearsed.std(axis=1),
+            "accuracy": log_odds(validated.mean(axis=1)),
+            "worst accuracy": validated.min(axis=1),
+            "accuracy's spread": validated.std(axis=1),
             "errors against the others": errors.mean(axis=1),
-            "behind the best": np.sqrt(every.mean(axis=1).max() - rehearsed.mean(axis=1) + 1e-9),
+            "behind the best": np.sqrt(every.mean(axis=1).max() - validated.mean(axis=1) + 1e-9),
             "gain": np.arcsinh(20 * gains.mean(axis=1)),
             "least gain": np.arcsinh(20 * gains.min(axis=1)),
             "usual shares": self._styles.log_chance(decided),
         }
         return {f"sources: {name}": figures[:, None] for name, figures in by_candidate.items()} | {
-            "sources: held out": np.log(rehearsed.shape[1]),
+            "sources: held out": np.log(validated.shape[1]),
             "sources: on one scale": candidates.shift.frozen is not self.frozen,
             "sources: spread of shares": self._styles.shares.std(axis=0),
         }
@@ -111,10 +111,10 @@ class Sources(Caching):
         reason = (
             f"Held out in turn and corrected in the same way, they were {right.min():.0%} to {right.max():.0%} right."
         )
-        steps = [Step(f"rehearse on {len(right)} of the {len(self._groups)} sources", True, reason)]
+        steps = [Step(f"validate on {len(right)} of the {len(self._groups)} sources", True, reason)]
         if len(self._models) > 1:
             kept = frozen is not self.frozen
-            reason = f"For the rehearsals and this field, it is {'better' if kept else 'worse'} than their own scales."
+            reason = f"For held-out sources and this field, it is {'better' if kept else 'worse'} than their own."
             steps.append(Step("bring the sources onto one scale", kept, reason))
         return steps
 
@@ -139,7 +139,9 @@ class Sources(Caching):
         return Styles.learn(self.frozen.training.rows, self._common, self._groups, self.frozen.encoding)
 
     @cached_property
-    def _rehearsals(self) -> list[dict[str, Array]]:
+    def _validations(self) -> list[dict[str, Array]]:
         if not len(self._groups):
             return [{}]
-        return [rehearse(model, self.frozen.training.rows, self._groups, self._styles) for model in self._models]
+        return [
+            leave_one_source_out(model, self.frozen.training.rows, self._groups, self._styles) for model in self._models
+        ]

@@ -1,7 +1,8 @@
 """The earlier batches that were given answers, kept in bounded space."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,8 +33,8 @@ class Batch:
     @classmethod
     def of(cls, answers: Answers, field: Array, proba: Callable[[Array], Array], classes: Array) -> "Batch":
         found, seen = proba(values := field[:SAMPLED_ROWS]), np.union1d(row_keys(field), answers.keys)
-        lots = np.random.default_rng(len(answers)).random((len(values), 1))
-        drawn = (found.cumsum(axis=1)[:, :-1] < lots).sum(axis=1)
+        draws = np.random.default_rng(len(answers)).random((len(values), 1))
+        drawn = (found.cumsum(axis=1)[:, :-1] < draws).sum(axis=1)
         return cls(answers, values, classes[drawn], float(found.max(axis=1).mean()), seen)
 
     @property
@@ -48,10 +49,14 @@ class Batch:
     def shortened(self, n_rows: int) -> "Batch":
         return replace(self, values=self.values[:n_rows], imputed=self.imputed[:n_rows])
 
-    def converted(self, convert: Callable[[Array], Array], classes: Array) -> "Batch":
+    def converted(self, convert: Callable[[Array], Array], classes: Array, renames: Mapping[Any, Any]) -> "Batch":
         """For a model with other labelled rows, whose values `convert` gives."""
-        answers = Answers(convert(self.answers.values), as_classes(self.answers.labels, classes), self.answers.ids)
-        values, imputed = convert(self.values), as_classes(self.imputed, classes)
+
+        def named(labels: Array) -> Array:
+            return as_classes(np.array([renames.get(label, label) for label in labels.tolist()]), classes)
+
+        answers = Answers(convert(self.answers.values), named(self.answers.labels), self.answers.ids)
+        values, imputed = convert(self.values), named(self.imputed)
         seen = np.union1d(self.seen, np.r_[answers.keys, row_keys(values)])
         return replace(self, answers=answers, values=values, imputed=imputed, seen=seen)
 

@@ -8,7 +8,7 @@ from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.neighbours import nearest
 
 _NEIGHBOURS = 5
-_IMAGINED_ROWS = 2.0  # that bear an older class out
+_PSEUDO_COUNT = 2.0  # that bear an older class out
 _LEAST = 0.01
 _MIXED_ROWS = 1200  # of all sources together
 _UNLIKE, _MOST_ALIKE = 0.25, 10.0
@@ -40,6 +40,6 @@ def relevance(points: Array, codes: Array, latest: Array, latest_codes: Array, n
         (normalise(tilted) * tilted.any(axis=1)[:, None])[rows, codes],
         there[found, codes[:, None]].mean(axis=1),
     )
-    borne_out = ((seen * among) @ own + _IMAGINED_ROWS) / ((expected * among) @ own + _IMAGINED_ROWS)
+    borne_out = ((seen * among) @ own + _PSEUDO_COUNT) / ((expected * among) @ own + _PSEUDO_COUNT)
     covered = among @ own / np.maximum(own.sum(axis=0), 1)
     return np.maximum(1 - np.minimum(2 * covered, 1) * (1 - np.minimum(2 * borne_out, 1) ** 2), _LEAST)

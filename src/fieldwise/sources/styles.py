@@ -14,7 +14,7 @@ from fieldwise.frozen.labelled import Labelled
 _ONE_CLASS = 0.95  # the offset of a group that is so pure cannot be told from its class
 _ROUNDS = 4
 _MOST_ROWS = 5000
-_IMAGINED_SOURCES = 3  # that differ alike in every direction
+_PRIOR_SOURCES = 3  # that differ alike in every direction
 _USUAL_CHANGE = 0.15  # of the shares, from one source to the next, until the sources show their own
 
 
@@ -81,9 +81,9 @@ class Styles:
         # Only the span of the class means and the offsets bears on the shares, however many columns there are.
         axes = np.linalg.qr(np.vstack([self.means, self.offsets]).T)[0]
         means, offsets = self.means @ axes, self.offsets @ axes
-        between, imagined = offsets.T @ offsets / degrees, _IMAGINED_SOURCES / (_IMAGINED_SOURCES + degrees)
-        round_part = imagined * np.trace(between) / len(axes) + 1 / len(field)
-        of_offset = (1 - imagined) * between + round_part * np.eye(len(between))
+        between, shrinkage = offsets.T @ offsets / degrees, _PRIOR_SOURCES / (_PRIOR_SOURCES + degrees)
+        round_part = shrinkage * np.trace(between) / len(axes) + 1 / len(field)
+        of_offset = (1 - shrinkage) * between + round_part * np.eye(len(between))
         move = self.encoding.points(field).mean(axis=0) @ self.white @ axes - usual @ means
         shares = usual + of_shares @ means @ np.linalg.solve(means.T @ of_shares @ means + of_offset, move)
         return normalise(np.maximum(shares, 0.002))

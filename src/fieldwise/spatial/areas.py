@@ -6,9 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.boxes import Box, Shape, near_each_other, tiles
 from fieldwise.field.audit import draw_audit, pool_rounds
+from fieldwise.forecasting.answered import with_answers
 from fieldwise.forecasting.audit import stratified_forecast
 from fieldwise.forecasting.forecast import Forecast
 
@@ -52,8 +53,11 @@ class Areas:
     forecast: Forecast
 
     @classmethod
-    def estimate(cls, map: Map, forecast: Forecast, audit: Audit, seed: int) -> "Areas":
-        """With an audit, the stratified estimates of Olofsson et al. (2014). Without one, the forecast's."""
+    def estimate(cls, map: Map, forecast: Forecast, audit: Audit, seed: int, decided: Array | None = None) -> "Areas":
+        """With an audit, the stratified estimates of Olofsson et al. (2014). Without one, the forecast's.
+
+        If the map shows the audit's answers, `decided` has the model's classes for those pixels, which are the strata.
+        """
         n_classes, is_placed = len(forecast.classes), map.hectares(Box(0, 0, 1, 1)) is not None
         pixels, mapped = np.zeros(n_classes, np.int64), np.zeros(n_classes)
         for box in tiles(map.shape, _TILE):
@@ -66,10 +70,14 @@ class Areas:
             said[positions], sizes[positions] = (
                 box.pick(each, rows, columns) for each in (map.classes(box), _sizes(map, box))
             )
-        forecast, used = _on_whole_map(forecast, normalise(mapped), int(pixels.sum())), said >= 0
+        used, shown, said = said >= 0, said, said if decided is None else decided
+        moves = one_hot(said, n_classes) - one_hot(shown, n_classes)
+        forecast = _on_whole_map(forecast, normalise(mapped + sizes @ moves), int(pixels.sum()))
         if used.any():
-            weights = (sizes * audit.weights)[used]
-            forecast = stratified_forecast(forecast, pixels, said[used], audit.truth[used], weights, seed)
+            strata, weights = pixels + moves.sum(axis=0).astype(np.int64), (sizes * audit.weights)[used]
+            forecast = stratified_forecast(forecast, strata, said[used], audit.truth[used], weights, seed)
+        if used.any() and decided is not None:
+            forecast = with_answers(forecast, np.zeros(n_classes), 1 - np.eye(n_classes))
         return cls(
             pixels, mapped if is_placed else mapped * np.nan, np.bincount(said[used], minlength=n_classes), forecast
         )
@@ -90,7 +98,8 @@ def sampled_forecast(forecast: Forecast, audit: Audit, said: Array, seed: int) -
         return forecast
     strata = np.rint(forecast.confusion.sum(axis=0) * forecast.rows)
     sizes = np.maximum(strata, np.bincount(said, minlength=len(strata)))
-    return stratified_forecast(forecast, sizes, said, audit.truth, audit.weights, seed)
+    audited = stratified_forecast(forecast, sizes, said, audit.truth, audit.weights, seed)
+    return with_answers(audited, np.zeros(len(strata)), 1 - np.eye(len(strata)))
 
 
 def draw_pixels(map: Map, n_classes: int, n: int, rng: np.random.Generator, exclude: Array) -> tuple[Array, Array]:

@@ -64,18 +64,18 @@ def unreadable_notes(table: Table, features: pa.Table, columns: Columns) -> list
     return notes
 
 
-def count_gaps(table: Table, features: pa.Table) -> Counter[str]:
+def count_missing_marks(table: Table, features: pa.Table) -> Counter[str]:
     """For each column of numbers that has any, how many cells hold a mark such as `n/a` in place of a number."""
-    gaps: Counter[str] = Counter()
+    missing_marks: Counter[str] = Counter()
     for name, numbers in zip(features.column_names, features.columns, strict=True):
         typed = table.cells[table.require(name)]
         if pa.types.is_floating(numbers.type) and not pa.types.is_floating(typed.type):
-            gaps[name] = len(typed) - typed.null_count - int(np.count_nonzero(np.isfinite(numbers.to_numpy())))
-    return +gaps
+            missing_marks[name] = len(typed) - typed.null_count - int(np.count_nonzero(np.isfinite(numbers.to_numpy())))
+    return +missing_marks
 
 
-def gap_notes(source: str, gaps: Counter[str]) -> tuple[str, ...]:
+def missing_notes(source: str, missing_marks: Counter[str]) -> tuple[str, ...]:
     """A sentence that counts those marks, if there are any."""
-    counts = ", ".join(f"{count:,} in {name!r}" for name, count in gaps.most_common(3))
-    more = f", and more in {len(gaps) - 3} other columns" if len(gaps) > 3 else ""
-    return (f"Marks such as n/a in {source} were read as missing values: {counts}{more}.",) if gaps else ()
+    counts = ", ".join(f"{count:,} in {name!r}" for name, count in missing_marks.most_common(3))
+    more = f", and more in {len(missing_marks) - 3} other columns" if len(missing_marks) > 3 else ""
+    return (f"Marks such as n/a in {source} were read as missing values: {counts}{more}.",) if missing_marks else ()

@@ -17,7 +17,7 @@ from fieldwise.core.inputs.odd_labels import COLLECTIONS, MANY_NUMBERS, are_meas
 from fieldwise.errors import InputError
 from fieldwise.features.notation import parse_number
 from fieldwise.limits import MAX_CLASSES
-from fieldwise.tables.features import count_gaps, gap_notes
+from fieldwise.tables.features import count_missing_marks, missing_notes
 from fieldwise.tables.formats.image_folders import FILE, LABEL, image_files, is_image_folder
 from fieldwise.tables.names import listed
 from fieldwise.tables.reading import gather, read_chunks
@@ -66,14 +66,18 @@ class LabelledTable:
         return np.unique(keys, return_inverse=True)[1]
 
     @property
-    def gaps(self) -> Counter[str]:
-        return count_gaps(self.table, self.features)
+    def missing_marks(self) -> Counter[str]:
+        return count_missing_marks(self.table, self.features)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences for the user on what was merged, taken as missing or left out."""
         merges = (f"{listed(others, ' and ')} taken as the class {name!r}." for name, others in self.merged.items())
-        return (*(f"Label {merge}" for merge in merges), *gap_notes(self.table.source, self.gaps), *self.column_notes)
+        return (
+            *(f"Label {merge}" for merge in merges),
+            *missing_notes(self.table.source, self.missing_marks),
+            *self.column_notes,
+        )
 
 
 def read_labelled(

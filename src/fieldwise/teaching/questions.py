@@ -42,7 +42,7 @@ def choose(
 ) -> tuple[Array, Array]:
     """At most `n` different, unanswered rows. A row stands for `weights` rows.
 
-    Without the rows' chances of `errors`, those of the local process serve.
+    Without the rows' probabilities of `errors`, those of the local process serve.
     Two kinds of question take turns. One removes the most variance from the others' errors, as in Cohn's active
     learning. The other looks for a class that has no label, until enough of the field has been explored.
     Also returns the accuracy that their labels should add for each row, if that is now decided wrongly.

@@ -18,11 +18,11 @@ MISSING_WORDS = frozenset(
     {"", "?", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "n.a.", "nan", "null", "none", "missing"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-GAPS_AMONG_WORDS = tuple(sorted(MISSING_WORDS - {"", "none", "-", "--"}))  # these are often categories
+MISSING_AMONG_WORDS = tuple(sorted(MISSING_WORDS - {"", "none", "-", "--"}))  # these are often categories
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def is_gap(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     """Whether a cell is None, NaN, pandas' NA or blank."""
     if isinstance(value, str):
         return not value.strip()
@@ -33,7 +33,7 @@ def is_gap(value: Any) -> bool:
 
 def as_number(value: Any) -> float | None:
     """The cell as a number, NaN if it is missing, or None if it is other text."""
-    if is_gap(value) or (isinstance(value, str) and value.strip().casefold() in MISSING_WORDS):
+    if is_missing(value) or (isinstance(value, str) and value.strip().casefold() in MISSING_WORDS):
         return math.nan
     if isinstance(value, datetime.timedelta):
         return value.total_seconds()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import as_cells, as_number, category_key, distinct_cells, is_gap
+from fieldwise.core.inputs.cells import as_cells, as_number, category_key, distinct_cells, is_missing
 from fieldwise.core.inputs.odd_labels import COLLECTIONS, are_measurements, first_joined, unlisted
 from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.errors import InputError
@@ -38,9 +38,9 @@ def read_labels(y: Any, unlabelled: Any = "auto", n_rows: int | None = None) -> 
     distinct, positions = distinct_cells(cells)
     distinct = list(map(unlisted, distinct))
     auto = isinstance(unlabelled, str) and unlabelled == "auto"
-    nothing = None if auto or is_gap(unlabelled) else category_key(unlabelled)
+    nothing = None if auto or is_missing(unlabelled) else category_key(unlabelled)
     named = np.array(
-        [not is_gap(cell) and (nothing is None or category_key(cell) != nothing) for cell in distinct], bool
+        [not is_missing(cell) and (nothing is None or category_key(cell) != nothing) for cell in distinct], bool
     )
     names = _of_one_type([cell for cell, is_named in zip(distinct, named, strict=True) if is_named])
     known = named[positions]
@@ -87,7 +87,7 @@ def group_codes(groups: Any, n_rows: int, rows: Array) -> Array | None:
         raise InputError(f"There are {n_rows} rows but {cells.size} groups. Give one group a row.")
     distinct, positions = distinct_cells(cells[rows])
     codes = np.unique([category_key(cell) for cell in distinct], return_inverse=True)[1][positions]
-    alone = np.array([is_gap(cell) for cell in distinct], bool)[positions]
+    alone = np.array([is_missing(cell) for cell in distinct], bool)[positions]
     return np.where(alone, -1 - np.arange(len(rows)), codes)
 
 

@@ -1,6 +1,7 @@
 """Check what the user knows about the classes, and put it in class order."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
@@ -9,6 +10,25 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
+
+
+@dataclass(frozen=True)
+class Costs:
+    """A cost matrix, and the classes that it was given for."""
+
+    classes: Array
+    matrix: Array
+
+    @classmethod
+    def read(cls, costs: Any, classes: Array) -> "Costs":
+        return cls(classes, read_costs(costs, classes))
+
+    def over(self, classes: Array) -> Array:
+        """The matrix for these classes. An error to do with one that it was not given for costs as much as any."""
+        known = class_codes(classes, self.classes)
+        matrix, named = self.matrix.max() * (1 - np.eye(len(classes))), np.flatnonzero(known >= 0)
+        matrix[np.ix_(named, named)] = self.matrix[np.ix_(known[named], known[named])]
+        return matrix
 
 
 def read_priors(priors: Any, classes: Array) -> Array | None:
@@ -87,5 +107,5 @@ def _positions(names: Any, classes: Array, what: str) -> Array:
     labels = np.array(list(names))
     codes = class_codes(labels, classes)
     if (codes < 0).any():
-        raise InputError(f"The {what} name {labels[codes < 0][0].item()!r}, which is not one of the labelled classes.")
+        raise InputError(f"The {what} name {labels[codes < 0][0].item()!r}, which is not one of the classes.")
     return codes

@@ -12,7 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import GAPS_AMONG_WORDS, category_key, is_gap, spelling, typed_key, without_slips
+from fieldwise.core.inputs.cells import (
+    MISSING_AMONG_WORDS,
+    category_key,
+    is_missing,
+    spelling,
+    typed_key,
+    without_slips,
+)
 from fieldwise.features.column import Column
 
 UNKNOWN = -1.0  # the code of a category that no labelled row has
@@ -27,7 +34,7 @@ class Category:
     name: ClassVar[str] = "category"
     width: ClassVar[int] = 1
     categories: tuple[Any, ...]
-    gaps: tuple[str, ...] = GAPS_AMONG_WORDS
+    gaps: tuple[str, ...] = MISSING_AMONG_WORDS
     """The words that mean "no value"."""
 
     @staticmethod
@@ -68,12 +75,12 @@ class Category:
         if isinstance(cell, str):
             return self._exact[cell] if cell in self._exact else self._code(cell)
         is_code = isinstance(cell, int | float | np.integer | np.bool_) and not self._are_words
-        return self._code(cell) if is_code or is_gap(cell) else None
+        return self._code(cell) if is_code or is_missing(cell) else None
 
     def convert(self, column: Column) -> Any:
         """A file has no types, so only a whole column of numbers is taken for a mistake."""
         cells, positions = column.distinct
-        nothing = {word for word in GAPS_AMONG_WORDS if word not in self._codes}
+        nothing = {word for word in MISSING_AMONG_WORDS if word not in self._codes}
         texts = [None if category_key(cell) in nothing else cell for cell in cells]
         converted = pa.array(texts, pa.string()).take(positions)
         if len(converted) > converted.null_count + 1 and all(map(_NUMERIC.fullmatch, filter(None, texts))):
@@ -81,7 +88,7 @@ class Category:
         return converted
 
     def _code(self, cell: Any) -> float:
-        text = "" if is_gap(cell) else spelling(cell)
+        text = "" if is_missing(cell) else spelling(cell)
         codes = self._codes.get(text.casefold())
         if codes is None:
             if not text or text.casefold() in self.gaps:
@@ -127,7 +134,7 @@ def _codes_by_key(spellings: Iterable[str]) -> dict[str, dict[str, int]]:
 def _places_by_key(cells: list[Any]) -> dict[str, list[int]]:
     places = defaultdict(list)
     for place, cell in sorted(enumerate(cells), key=lambda pair: str(pair[1])):
-        if not is_gap(cell) and category_key(cell) not in GAPS_AMONG_WORDS:
+        if not is_missing(cell) and category_key(cell) not in MISSING_AMONG_WORDS:
             places[typed_key(cell)].append(place)
     return places
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from fieldwise.atomic import file_digest
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import GAPS_AMONG_WORDS, is_gap
+from fieldwise.core.inputs.cells import MISSING_AMONG_WORDS, is_missing
 from fieldwise.features.column import Column
 from fieldwise.features.encoders.vision import DINO, ImageEncoder
 from fieldwise.features.kinds.category import UNKNOWN
@@ -87,7 +87,7 @@ def picture_of(cell: Any, folder: Path = Path()) -> Picture | None:
         cell = cell.get("bytes") or cell.get("path")
     if isinstance(cell, bytes):
         return Path(os.fsdecode(cell.removeprefix(_FILE))) if cell.startswith(_FILE) else cell
-    if is_gap(cell) or (text := str(cell).strip()).casefold() in GAPS_AMONG_WORDS:
+    if is_missing(cell) or (text := str(cell).strip()).casefold() in MISSING_AMONG_WORDS:
         return None
     paths = [base / os.path.expanduser(name) for name in (text, text.replace("\\", "/")) for base in (folder, Path())]  # noqa: PTH111
     return next(filter(os.path.isfile, paths), paths[0]).absolute()

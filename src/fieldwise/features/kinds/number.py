@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import as_number, is_gap
+from fieldwise.core.inputs.cells import as_number, is_missing
 from fieldwise.features.column import FEW, MOSTLY, Column
 from fieldwise.features.ids import is_called_id, is_repeated_id
 from fieldwise.features.notation import Notation
@@ -54,7 +54,7 @@ class Number:
         """What `read` makes of a cell, or None if that takes the rest of its column, as text does."""
         if isinstance(cell, float):
             return cell
-        return as_number(cell) if isinstance(cell, _WHOLE_OR_SINGLE) or is_gap(cell) else None
+        return as_number(cell) if isinstance(cell, _WHOLE_OR_SINGLE) or is_missing(cell) else None
 
     def convert(self, column: Column) -> Any:
         return self.read(column)

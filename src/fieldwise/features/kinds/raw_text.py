@@ -7,7 +7,7 @@ from threading import Lock
 from typing import Any, ClassVar
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import is_gap
+from fieldwise.core.inputs.cells import is_missing
 from fieldwise.features.column import Column
 from fieldwise.features.kinds.category import UNKNOWN
 from fieldwise.features.kinds.text import Text
@@ -31,7 +31,7 @@ class RawText(Text):
         return False
 
     def item(self, cell: Any) -> str | None:
-        return None if is_gap(cell) else str(cell).encode(errors="replace").decode()
+        return None if is_missing(cell) else str(cell).encode(errors="replace").decode()
 
     def can_read(self, item: str) -> bool:
         return True

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import GAPS_AMONG_WORDS, is_gap, spelling
+from fieldwise.core.inputs.cells import MISSING_AMONG_WORDS, is_missing, spelling
 from fieldwise.features.column import Column
 from fieldwise.features.encoders.ngrams import UNSPACED, Ngrams
 from fieldwise.features.encoders.sentences import MINILM, MULTILINGUAL, MULTILINGUAL_LANGUAGES, SentenceEncoder
@@ -113,8 +113,8 @@ class Text(Items):
         return self.encoder.encode_whole(items) if isinstance(self.encoder, SentenceEncoder) else super().encoded(items)
 
     def item(self, cell: Any) -> str | None:
-        text = "" if is_gap(cell) else spelling(cell).encode(errors="replace").decode()
-        return text if text and text.casefold() not in GAPS_AMONG_WORDS else None
+        text = "" if is_missing(cell) else spelling(cell).encode(errors="replace").decode()
+        return text if text and text.casefold() not in MISSING_AMONG_WORDS else None
 
     def digest(self, item: str) -> bytes:
         return hashlib.sha256(item.encode()).digest()

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.kernels.compiled import map_blocks
+from fieldwise.frozen.experts import Reads
 from fieldwise.frozen.experts.forest import COMPARED_ROWS, Forest, Tree, abstaining, verified
 from fieldwise.frozen.labelled import Labelled
 
@@ -67,6 +68,8 @@ class Boosted:
     trees: Forest
     intercepts: Array
     floor: float = 1e-3
+
+    reads, knows_shares = Reads.POINTS, False
 
     @classmethod
     def fit(cls, folds: Sequence[Fold], seed: int) -> tuple["Boosted", list[Array]]:

@@ -12,6 +12,7 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
 from fieldwise.core.kernels.compiled import inlined, kernel, map_blocks
+from fieldwise.frozen.experts import Reads
 from fieldwise.limits import MAX_CLASSES
 
 _TREES = 40
@@ -40,6 +41,8 @@ class Forest(Caching):
     votes: Array
     n_classes: int
     floor: float = 0.02
+
+    reads, knows_shares = Reads.POINTS, True
 
     def __post_init__(self) -> None:
         """The compiled walk checks no bounds, so arrays from a file are checked here."""

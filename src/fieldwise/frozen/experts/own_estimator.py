@@ -12,6 +12,7 @@ from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
 from fieldwise.features.encoding import Encoding
 from fieldwise.frozen.effects import Inputs
+from fieldwise.frozen.experts import Reads
 from fieldwise.frozen.experts.classifier_scores import FLOOR, LARGEST, blaming, classifier_scores
 from fieldwise.frozen.experts.pipeline_columns import expected_columns, takes_table
 from fieldwise.frozen.labelled import Labelled
@@ -61,6 +62,8 @@ class OwnEstimator:
     """Effects are counted from here, since some classifiers refuse negative numbers."""
     present: Array
     n_classes: int
+
+    reads, knows_shares = Reads.VALUES, False
 
     @classmethod
     def fit(cls, training: Training, rows: Labelled, inputs: Inputs) -> "OwnEstimator":

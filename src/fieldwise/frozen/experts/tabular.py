@@ -13,6 +13,7 @@ from fieldwise.core.derived import Caching
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.core.geometry import LowRankWhitening, directions, squared_distances, whitened_classes
 from fieldwise.core.kernels.sums import KernelSums, Product
+from fieldwise.frozen.experts import Member, Reads
 from fieldwise.frozen.experts.forest import Forest
 
 ANCHORS = 1500  # a kernel compares each row with at most this many labelled ones
@@ -24,6 +25,8 @@ REGRESSION_ODDS = 6.0  # turns a regression on zeros and ones into about the sca
 class Linear:
     discriminant: Discriminant
     floor: float = 1e-3
+
+    reads, knows_shares = Reads.POINTS, False
 
     def scores(self, points: Array) -> Array:
         """Log probabilities, floored so that one overconfident expert cannot veto a class."""
@@ -38,6 +41,8 @@ class Kernel(Caching):
     """A scale for each column, or a matrix, or None to compare directions alone."""
     anchors: Array
     coefficients: Array
+
+    reads, knows_shares = Reads.POINTS, True
 
     @classmethod
     def fit(cls, points: Array, members: Array, metric: Array | LowRankWhitening | None, ridge: float) -> "Kernel":
@@ -70,11 +75,8 @@ class Kernel(Caching):
         return lambda points: _place(points, metric)
 
 
-DEFAULT_WEIGHTS = np.array([0.4, 0.1, 0.1, 0.3, 0.15, 0.25])
-
-
-def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> tuple[Forest | Linear | Kernel, ...]:
-    """Trees, two linear rules and three kernels, in the order of `DEFAULT_WEIGHTS`."""
+def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> list[Member]:
+    """Trees, two linear rules and three kernels."""
     counts = members.sum(axis=0)
     means, white = whitened_classes(points, members, seed)
     spread = points.var(axis=0) + 1e-6
@@ -86,14 +88,15 @@ def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> tu
     relevance += 0.1 * relevance.mean() + 1e-6
     credible = points.mean(axis=0) + (means - points.mean(axis=0)) * relevance / (relevance + chance)
     residuals = points[:300] - means[members[:300].argmax(axis=1)]
-    return (
-        Forest.fit(points, members, seed, deep=plenty),
-        Linear(Discriminant.of(means, white, _ABSENT * (counts == 0))),
-        Linear(Discriminant.of(credible, (within * redundancy(residuals)) ** -0.5, _ABSENT * (counts == 0))),
-        Kernel.fit(points, members, np.sqrt(relevance / relevance.sum() / spread), ridge=0.5),
-        Kernel.fit(points, members, white / np.sqrt((points[:ANCHORS] @ white).var(axis=0).sum() + 1e-9), ridge=0.05),
-        Kernel.fit(points, members, None, ridge=0.05),
-    )
+    absent, whitening = _ABSENT * (counts == 0), white / np.sqrt((points[:ANCHORS] @ white).var(axis=0).sum() + 1e-9)
+    return [
+        Member(Forest.fit(points, members, seed, deep=plenty), 0.4),
+        Member(Linear(Discriminant.of(means, white, absent)), 0.1),
+        Member(Linear(Discriminant.of(credible, (within * redundancy(residuals)) ** -0.5, absent)), 0.1),
+        Member(Kernel.fit(points, members, np.sqrt(relevance / relevance.sum() / spread), ridge=0.5), 0.3),
+        Member(Kernel.fit(points, members, whitening, ridge=0.05), 0.15),
+        Member(Kernel.fit(points, members, None, ridge=0.05), 0.25),
+    ]
 
 
 def redundancy(residuals: Array) -> float:

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.cells import is_gap
+from fieldwise.core.inputs.cells import is_missing
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns, as_table
@@ -16,6 +16,7 @@ from fieldwise.features.kinds.category import Category
 from fieldwise.features.kinds.number import Number
 from fieldwise.features.left_out import EMPTY
 from fieldwise.features.typical import typical_values
+from fieldwise.frozen.experts import Reads
 from fieldwise.frozen.experts.classifier_scores import FLOOR, LARGEST, blaming, classifier_scores
 
 _COMPARED_ROWS, _FINGERPRINT_ROWS = 500, 100
@@ -50,6 +51,8 @@ class TrainedModel:
     lost: Array
     """The columns that the field has lost are held at their `typical` values, as is any NaN that it refuses."""
     takes_missing: bool = True
+
+    reads, knows_shares = Reads.VALUES, False
 
     @classmethod
     def wrap(cls, estimator: Any, columns: Columns, classes: Array, labelled: Array, used: Array) -> "TrainedModel":
@@ -167,7 +170,7 @@ def _encoded_categories(part: Any) -> Iterator[set[Any]]:
 
     if isinstance(part, BaseEstimator):
         for cells in vars(part).get("categories_", ()):
-            yield {cell for cell in cells.tolist() if isinstance(cell, str | int | float) and not is_gap(cell)}
+            yield {cell for cell in cells.tolist() if isinstance(cell, str | int | float) and not is_missing(cell)}
         part = list(vars(part).values())
     if isinstance(part, list | tuple):
         for each in part:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.features.vectors import VARIANCE, Vector
+from fieldwise.frozen.experts import Member
 from fieldwise.frozen.experts.class_names import aptness, name_directions
 from fieldwise.frozen.experts.tabular import REGRESSION_ODDS, Kernel
 from fieldwise.frozen.labelled import Labelled
@@ -31,11 +32,18 @@ class VectorExpert:
     vector: int
     """Which of the encoding's vectors it reads."""
     rule: Affine | Kernel
-    default_weight: float = 0.0
-    """In the pool, until held-out rows say otherwise."""
+
+    knows_shares = False
+
+    @property
+    def reads(self) -> int:
+        return self.vector
+
+    def scores(self, points: Array) -> Array:
+        return self.rule.scores(points)
 
 
-def fit_vector_experts(training: Training, rows: Labelled, vectors: tuple[Vector, ...]) -> tuple[VectorExpert, ...]:
+def fit_vector_experts(training: Training, rows: Labelled, vectors: tuple[Vector, ...]) -> list[Member]:
     """For each vector ridge regression, a kernel and the class names, as if classes were even. Then their shares."""
     members, experts = rows.members / np.maximum(rows.counts, 1e-12), []
     members *= len(rows) / members.sum()
@@ -45,10 +53,11 @@ def fit_vector_experts(training: Training, rows: Labelled, vectors: tuple[Vector
         rules: list[Affine | Kernel] = [ridge]
         if points.shape[1] <= _KERNEL_WIDTH:
             rules.append(Kernel.fit(points, members, np.full(points.shape[1], (2 * VARIANCE) ** -0.5), _KERNEL_RIDGE))
-        experts += [VectorExpert(number, rule, _REGRESSION_WEIGHT / len(rules) / len(vectors)) for rule in rules]
-        experts += [VectorExpert(number, rule, _NAMES_WEIGHT / len(vectors)) for rule in named]
+        weight = _REGRESSION_WEIGHT / len(rules) / len(vectors)
+        experts += [Member(VectorExpert(number, rule), weight) for rule in rules]
+        experts += [Member(VectorExpert(number, rule), _NAMES_WEIGHT / len(vectors)) for rule in named]
     shares = Affine(np.empty((0, rows.n_classes)), np.log(training.rows.shares + 1e-12))
-    return (*experts, VectorExpert(0, shares, 1.0)) if vectors else ()
+    return [*experts, Member(VectorExpert(0, shares), 1.0)] if vectors else []
 
 
 def _ridge_rules(points: Array, members: Array, names: Array | None) -> list[Affine]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 from fieldwise.features.columns import Columns
 from fieldwise.features.pixels import Unreadable
-from fieldwise.jobs.field import FieldRows
+from fieldwise.jobs.rows.field import FieldRows
 
 _PIXEL = re.compile(r"(?i)(?:pixel|pix|px)[\W_]?(\d+)(?:\D(\d+))?|(\d+)x(\d+)")
 _LEAST_SIDE = 4

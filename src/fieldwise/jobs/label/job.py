@@ -1,15 +1,14 @@
 """What the labelling loop needs of a job, be it on a table or on a scene."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
+from fieldwise.answers import Entry
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
-from fieldwise.jobs.fingerprints import Span
-from fieldwise.jobs.folder import Folder
 from fieldwise.jobs.label.items import Item
-from fieldwise.jobs.sheet import Entry
+from fieldwise.jobs.pipeline import SheetJob
 from fieldwise.jobs.summary import Summary
 
 
@@ -48,26 +47,15 @@ class Lesson:
         return []
 
 
-@dataclass(frozen=True)
-class Facts:
+class Items(Protocol):
     title: str
     size: int
-    label: str
-    """The answers' column."""
-    classes: Sequence[str]
-    """Those that are known without any answer."""
-    answers: Sequence[Entry]
-    """As the folder held them."""
-    unlabelled: str | None
-    drawn_from: Span | None = None
-    miss_rates: dict[str, float] = field(default_factory=dict)
+    miss_rates: dict[str, float]
 
+    @property
+    def job(self) -> SheetJob[Any]: ...
 
-class Job(Protocol):
-    folder: Folder
-    facts: Facts
-
-    def lots(self) -> Iterator[int]:
+    def random_rows(self) -> Iterator[int]:
         """Field rows in a random order, which the seed fixes."""
 
     def learn(self, answers: Sequence[Entry]) -> Lesson: ...
@@ -77,9 +65,6 @@ class Job(Protocol):
 
     def named(self, text: str) -> str:
         """The class that a typed text stands for, if the job has its own short forms."""
-
-    def kept_columns(self, answers: Sequence[Entry]) -> dict[str, Any]:
-        """As kept_answers.csv has them."""
 
     def finish(self, target: float | None) -> Summary:
         """Write the outputs of `run` or `map`."""

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from fieldwise.core.kernels.compiled import thread_count
 from fieldwise.forecasting.forecast import Forecast
-from fieldwise.jobs.label.job import Job, Lesson
+from fieldwise.jobs.label.answers import PageAnswers
+from fieldwise.jobs.label.job import Items, Lesson
 from fieldwise.jobs.label.progress import Progress
-from fieldwise.jobs.label.store import Store
 
 _AHEAD = 30  # questions, to last until the next ones are ready
 Result = TypeVar("Result")
@@ -30,11 +30,11 @@ class Learned:
 
 
 class Learner:
-    def __init__(self, job: Job, store: Store) -> None:
-        self._job, self._store, self._context = job, store, copy_context()
+    def __init__(self, items: Items, given: PageAnswers) -> None:
+        self._items, self._given, self._context = items, given, copy_context()
         self._thread, self._is_due = ThreadPoolExecutor(1, "fieldwise-learner"), threading.Event()
         self.learned = Learned(Lesson())
-        with job.folder.listener.progress("Choosing the first items"):
+        with items.job.folder.listener.progress("Choosing the first items"):
             self._learn()
         self._latest: Future[None] = self._thread.submit(lambda: None)
 
@@ -43,7 +43,7 @@ class Learner:
         return not self._latest.done()
 
     def catch_up(self) -> None:
-        """Learn from the store as soon as there is time. Changes that come meanwhile are learned from together."""
+        """Learn from the answers as soon as there is time. Changes that come meanwhile are learned from together."""
         if not self._is_due.is_set():
             self._is_due.set()
             self._latest = self._thread.submit(self._context.run, self._learn_or_tell)
@@ -63,17 +63,17 @@ class Learner:
                 self._learn()
         except Exception as error:
             trouble = f"Your answers are kept, but the model could not learn from them: {error}"
-            self._job.folder.listener.note(trouble)
+            self._items.job.folder.listener.note(trouble)
             self.learned = replace(self.learned, progress=None, trouble=trouble)
 
     def _learn(self) -> None:
-        entries = self._store.entries
-        answers = [entry for entry in entries.values() if entry.label is not None]
-        lesson = self._job.learn(answers)
+        entries = self._given.entries
+        answers = [entry for _, entry in sorted(entries.items()) if entry.label is not None]
+        lesson = self._items.learn(answers)
         questions = tuple(lesson.questions(_AHEAD, entries.keys()))
         self.learned = replace(self.learned, lesson=lesson, questions=questions)
         forecast = lesson.forecast()
-        targets = self._store.target, self._job.facts.miss_rates, lesson.caps
+        targets = self._given.target, self._items.miss_rates, lesson.caps
         progress = None if forecast is None else Progress.of(forecast, *targets, entries.values())
         self.learned = Learned(lesson, questions, progress, self._history(len(answers), forecast))
 

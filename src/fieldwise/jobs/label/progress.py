@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fieldwise.answers import Entry
 from fieldwise.field.advice import SHEET, Certification, rows_for_caps, split_labels
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.label.stopping import anytime_certifications
-from fieldwise.jobs.sheet import Entry
 from fieldwise.report.wording import counted, percent
 
 
@@ -35,8 +35,8 @@ class Progress:
     ) -> "Progress":
         """A skipped question can no longer be drawn, so it counts as far as an audit would have met it."""
         skipped = [entry for entry in entries if entry.label is None]
-        by_lot = sum(entry.chance is not None for entry in skipped)
-        unanswered = by_lot + (len(skipped) - by_lot) * forecast.audited / forecast.rows
+        drawn = sum(entry.probability is not None for entry in skipped)
+        unanswered = drawn + (len(skipped) - drawn) * forecast.audited / forecast.rows
         proved, targets = anytime_certifications(forecast, target, miss_rates, unanswered)
         return cls(forecast, target, proved, targets, caps, len(skipped), forecast.rows - len(entries))
 

@@ -40,8 +40,8 @@ class NumberRanges:
         return cls(scale, classes)
 
     def against(self, value: Any) -> dict[str, Any]:
-        is_gap = value is None or not np.isfinite(value)
-        return {"at": None if is_gap else float(rank_shares(self.scale, value)), "classes": self.classes}
+        is_blank = value is None or not np.isfinite(value)
+        return {"at": None if is_blank else float(rank_shares(self.scale, value)), "classes": self.classes}
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,16 @@
 """Label the pixels of a `map`."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from fieldwise.answers import Entry
 from fieldwise.forecasting.forecast import Forecast
-from fieldwise.jobs import Listener
 from fieldwise.jobs.label.items import Item, Picture
-from fieldwise.jobs.label.job import Facts, Lesson, Listed, suspicion
-from fieldwise.jobs.map import POINTS, MapOptions
-from fieldwise.jobs.map.job import MapJob, audit_of, map_in, open_job, with_new_classes
+from fieldwise.jobs.label.job import Lesson, Listed, suspicion
+from fieldwise.jobs.map.job import SceneJob, audit_of
 from fieldwise.jobs.map.learning import learn, taught
-from fieldwise.jobs.sheet import Entry
 from fieldwise.jobs.summary import Summary
 from fieldwise.report.wording import number
 from fieldwise.spatial.areas import sampled_forecast
@@ -23,41 +18,30 @@ from fieldwise.spatial.model import SceneModel, Survey
 from fieldwise.spatial.sampling import bands_at
 
 _CHIPS = {"Close": 12, "Around": 60}  # radii in pixels
-_MOST_LOTS = 2_000_000
+_MOST_DRAWS = 2_000_000
 
 
-@contextmanager
-def open_scene(options: MapOptions, listener: Listener) -> Iterator["SceneJob"]:
-    """Answers that wait on a layer go through a map first, so that the page starts from all of them."""
-    with open_job(options, listener) as job:
-        if layers := [*options.answers, *_typed_layer(job)]:
-            map_in(replace(job, options=replace(options, answers=layers)))
-        yield SceneJob(replace(job, options=replace(options, answers=())))
-
-
-class SceneJob:
-    def __init__(self, job: MapJob) -> None:
-        self.folder, self._job = job.folder, job
-        answers, labels = job.sheets.gather(job.folder, [])[0], job.labels
+class SceneItems:
+    def __init__(self, job: SceneJob) -> None:
+        self.job, labels = job, job.labels
         with job.folder.listener.progress("Learning from the labelled pixels"):
             self._model, self._survey = learn(job.scene, job.field, labels, job.options.seed, [])
         self._labelled = labels.pixels[~np.isnan(self._model.features.at(job.scene, labels.pixels)[:, 0])]
-        title, size = str(job.field.files), job.field.grid.size
-        self.facts = Facts(title, size, job.sheets.column, labels.legend.names, answers, job.options.unlabelled)
+        self.title, self.size, self.miss_rates = str(job.field.files), job.field.grid.size, dict[str, float]()
 
-    def lots(self) -> Iterator[int]:
-        field, rng = self._job.field, np.random.default_rng([self._job.options.seed, self.facts.size, 1])
-        pixels = rng.choice(field.grid.size, min(field.grid.size, _MOST_LOTS), replace=False)
+    def random_rows(self) -> Iterator[int]:
+        field, rng = self.job.field, np.random.default_rng([self.job.options.seed, self.size, 1])
+        pixels = rng.choice(field.grid.size, min(field.grid.size, _MOST_DRAWS), replace=False)
         return (int(pixel) for pixel in pixels if not np.isnan(bands_at(field, pixel[None])).all())
 
     def learn(self, answers: Sequence[Entry]) -> Lesson:
-        return _SceneLesson(self._job, self._model, self._survey, list(answers))
+        return _SceneLesson(self.job, self._model, self._survey, list(answers))
 
     def item(self, row: int, side: int) -> Item:
         """A field pixel's number is its row, and a labelled one's position counts down from -1."""
-        scene, pixel = (self._job.field, row) if row >= 0 else (self._job.scene, int(self._labelled[-1 - row]))
+        scene, pixel = (self.job.field, row) if row >= 0 else (self.job.scene, int(self._labelled[-1 - row]))
         down, across = divmod(pixel, scene.shape[1])
-        usual = self._survey.sample.values if scene is self._job.field else None
+        usual = self._survey.sample.values if scene is self.job.field else None
         chips = {caption: scene.chip(down, across, radius) for caption, radius in _CHIPS.items()}
         pictures = [
             Picture.of_pixels(name, scene.picture(chip, usual), 1 / chip.shape[1]) for name, chip in chips.items()
@@ -70,20 +54,20 @@ class SceneJob:
         return Item(f"Row {down:,}, column {across:,}", {}, pictures, cells)
 
     def named(self, text: str) -> str:
-        return self._job.labels.legend.named(text)
-
-    def kept_columns(self, answers: Sequence[Entry]) -> dict[str, Any]:
-        return self._job.sheets.kept_columns(answers)
+        return self.job.sheets.named(text)
 
     def finish(self, target: float | None) -> Summary:
-        mapped = map_in(replace(self._job, options=replace(self._job.options, answers=_typed_layer(self._job))))
+        """The labels are read afresh, as they may have been corrected meanwhile."""
+        job, options = self.job, replace(self.job.options, answers=(), rename=None)
+        with job.ledger.transaction():
+            mapped = SceneJob(options, job.scene, job.field, job.folder, job.ledger, takes_typed=True).run()
         return Summary(str(mapped), mapped.forecast.accuracy)
 
 
 class _SceneLesson(Lesson):
-    def __init__(self, job: MapJob, model: SceneModel, survey: Survey, answers: list[Entry]) -> None:
+    def __init__(self, job: SceneJob, model: SceneModel, survey: Survey, answers: list[Entry]) -> None:
         self._job, self._survey, self._answers = job, survey, answers
-        self._legend = with_new_classes(job.labels.legend, answers, [])
+        self._legend = job.legend(answers)
         self._model, self._mapper, self._forecast = taught(model, survey, job.labels, answers, self._legend, [])
 
     def questions(self, n: int, passed: Collection[int]) -> list[int]:
@@ -96,7 +80,7 @@ class _SceneLesson(Lesson):
 
     def suspects(self) -> list[Listed]:
         """Audit points never teach, so they are not among these."""
-        asked = np.array([entry.row for entry in self._answers if not entry.chance], np.int64)
+        asked = np.array([entry.row for entry in self._answers if not entry.probability], np.int64)
         asked, names = asked[~np.isnan(self._model.features.at(self._job.field, asked)[:, 0])], self._legend.names
         found = []
         for each in self._model.classifier.suspect_labels().to_pylist():
@@ -112,9 +96,3 @@ class _SceneLesson(Lesson):
         reasons = self._model.classifier.decide(self._survey.table)["reason"].to_pylist()
         pairs = zip(self._survey.pixels.tolist(), reasons, strict=False)
         return [Listed(pixel, None, "Unlike any labelled pixel") for pixel, reason in pairs if reason]
-
-
-def _typed_layer(job: MapJob) -> list[Path]:
-    """The folder's own points, if someone has typed answers into them."""
-    points = job.folder.path / POINTS
-    return [points] if job.folder.is_edited(POINTS) and job.sheets.read(points, []) else []

@@ -85,7 +85,7 @@ def anytime_certifications(
     Audit rows that were left `unanswered` count as errors, since people pass over the hard ones.
     """
     if not forecast.audited:
-        return 0.0, certifications(forecast, accuracy, miss_rates)
+        return forecast.answered / forecast.rows, certifications(forecast, accuracy, miss_rates)
 
     def trials(interval: Array | tuple[float, float], share: float = 1.0) -> Trials:
         found = Trials.behind(*interval)
@@ -102,7 +102,7 @@ def anytime_certifications(
     for target, (found, rate, expected) in zip(certifications(widened, accuracy, miss_rates), claims, strict=True):
         needed = math.ceil(forecast.audited * found.growth_to_prove(rate, expected)) if target.labels else None
         targets.append(replace(target, labels=needed and min(needed, forecast.rows)))
-    return overall.least_rate, targets
+    return max(overall.least_rate, forecast.answered / forecast.rows), targets
 
 
 def _root(rising: Callable[[float], float]) -> float:

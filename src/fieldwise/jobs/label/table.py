@@ -1,8 +1,6 @@
 """Label the field of a `run`, or one that has no labels yet."""
 
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,26 +9,25 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fieldwise.answers import Entry
 from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.frozen.training import FIELD_SAMPLE
-from fieldwise.jobs import Listener
-from fieldwise.jobs.cold_start import names_two_classes
-from fieldwise.jobs.field import FieldRows
-from fieldwise.jobs.folder import TO_LABEL, Folder
 from fieldwise.jobs.label.items import Item, PixelGrid, RowItems
-from fieldwise.jobs.label.job import Facts, Lesson, Listed, suspicion
+from fieldwise.jobs.label.job import Lesson, Listed, suspicion
 from fieldwise.jobs.label.ranges import usual_values
-from fieldwise.jobs.labelling import KnownField, forecasts
-from fieldwise.jobs.options import RunOptions
-from fieldwise.jobs.recorded import recorded
-from fieldwise.jobs.run import own_folder, run_in
-from fieldwise.jobs.sheet import Entry, sheet_columns, shown_columns
-from fieldwise.jobs.start import adapted, read_start, taught
+from fieldwise.jobs.pipeline import run_round
+from fieldwise.jobs.rows.field import FieldRows
+from fieldwise.jobs.run import TableJob
 from fieldwise.jobs.summary import Summary
-from fieldwise.tables import LabelledTable, read_table
-from fieldwise.tables.labelled import typed_labels
+from fieldwise.jobs.table.cold_start import names_two_classes
+from fieldwise.jobs.table.forecasts import forecasts
+from fieldwise.jobs.table.known import KnownField
+from fieldwise.jobs.table.learning import Fitted
+from fieldwise.jobs.table.sheet import shown_columns
+from fieldwise.tables import LabelledTable
+from fieldwise.tables.spool import Spool
 from fieldwise.teaching.questions import first_questions
 
 # In a job that began with no labels:
@@ -39,72 +36,49 @@ _SPARE_QUESTIONS = 200  # for a field in which a second class is slow to turn up
 _TYPICAL_ROWS = 2000
 
 
-@contextmanager
-def open_table(options: RunOptions, listener: Listener) -> Iterator["TableJob"]:
-    """Answers that wait on a sheet go through a run first, so that the page starts from all of them."""
-    with own_folder(options, listener) as (folder, job):
-        if sheets := [*options.answers, *_typed_sheet(options, folder)]:
-            run_in(folder, job, replace(options, answers=sheets))
-        yield TableJob(replace(options, answers=()), folder, job)
-
-
-class TableJob:
-    def __init__(self, options: RunOptions, folder: Folder, job: Future[str]) -> None:
-        self.folder, self._options, self._job = folder, options, job
-        self._start = start = read_start(options, folder)
-        known, field = start.known, start.field
-        with folder.writing(job=job.result(), **recorded(options)):
-            pass
-        self.facts = Facts(
-            title=(options.field or options.labelled).name,
-            size=known.size,
-            label=str(field.label),
-            classes=start.classes,
-            answers=known.answers,
-            unlabelled=options.unlabelled,
-            drawn_from=known.whole,
-            miss_rates=dict(options.target_miss or {}),
-        )
-        shown, grid = shown_columns(known.held, field, start.hidden), PixelGrid.find(known.sample.features)
+class TableItems:
+    def __init__(self, job: TableJob) -> None:
+        self.job, self._options, known, field = job, job.options, job.known, job.learner.field
+        self.title, self.size = (job.options.field or job.options.labelled).name, known.size
+        self.miss_rates = dict(job.options.target_miss or {})
+        shown, grid = shown_columns(known.held, field, job.hidden), PixelGrid.find(known.sample.features)
         self._items = RowItems(known.held, field.columns, shown, field.id, grid)
-        self._adapted: tuple[LabelledTable, FieldClassifier] | None = None
+        self._adapted: Fitted | None = None
 
-    def lots(self) -> Iterator[int]:
-        rng = np.random.default_rng([self._options.seed, self.facts.size, 1])
-        return iter(rng.permutation(self._start.known.sample.table.rows).tolist())
+    def random_rows(self) -> Iterator[int]:
+        rng = np.random.default_rng([self._options.seed, self.size, 1])
+        return iter(rng.permutation(self.job.known.sample.table.rows).tolist())
 
     def learn(self, answers: Sequence[Entry]) -> Lesson:
-        known, is_cold = self._start.known.with_answers(answers), self._options.cold
+        known, is_cold = self.job.known.with_answers(answers), self._options.cold
         first = self._clusters if is_cold else []
         if is_cold and not names_two_classes(answers):
             return _NoModel(first)
         if is_cold or self._adapted is None:
-            labelled, model = self._start.frozen(known)
-            self._adapted = labelled, adapted(model, known, self._options)
-        labelled, model = self._adapted
-        return _TableLesson(taught(model, known), known, labelled, self._items, first[:_FIRST_QUESTIONS], is_cold)
+            self._adapted = self.job.learner.frozen(known).adapted(known, self._options.groups)
+        model, labelled = self._adapted.taught(known), self._adapted.labelled
+        return _TableLesson(model, known, labelled, self._items, first[:_FIRST_QUESTIONS], is_cold)
 
     def item(self, row: int, side: int) -> Item:
         if row > 0:
             return self._items.item(int(np.searchsorted(self._items.rows.table.rows, row)), side)
         assert self._adapted is not None
-        labelled = self._adapted[0]
+        labelled = self._adapted.labelled
         return replace(self._items, rows=FieldRows(labelled.table, labelled.features)).item(-1 - row, side)
 
     def named(self, text: str) -> str:
         return text
 
-    def kept_columns(self, answers: Sequence[Entry]) -> dict[str, Any]:
-        return sheet_columns(answers, self._items.rows, self._start.field, self._start.hidden)
-
     def finish(self, target: float | None) -> Summary:
-        options = replace(self._options, answers=_typed_sheet(self._options, self.folder), target_accuracy=target)
-        outcome = run_in(self.folder, self._job, options)
+        """The files are read afresh, as a labelled row may have been corrected meanwhile."""
+        options, folder = replace(self._options, answers=(), rename=None, target_accuracy=target), self.job.folder
+        with self.job.ledger.transaction(), Spool(folder.path) as spool:
+            outcome = run_round(TableJob(options, folder, self.job.ledger, spool, takes_typed=True))
         return Summary(str(outcome), outcome.forecasts.field.accuracy)
 
     @cached_property
     def _clusters(self) -> list[int]:
-        sample, columns = self._start.known.sample, self._start.field.columns
+        sample, columns = self.job.known.sample, self.job.learner.field.columns
         sample = sample.take(sample_positions(len(sample), FIELD_SAMPLE, self._options.seed))
         return sample.table.rows[first_questions(columns.read(sample.features), columns, _SPARE_QUESTIONS)].tolist()
 
@@ -172,11 +146,3 @@ class _TableLesson(Lesson):
         sample = self._known.sample
         pairs = zip(sample.table.rows.tolist(), self._model.decide(sample.inputs)["reason"].to_pylist(), strict=True)
         return [Listed(row, None, reason.capitalize()) for row, reason in pairs if reason]
-
-
-def _typed_sheet(options: RunOptions, folder: Folder) -> list[Path]:
-    """The folder's own sheet, if someone has typed answers into it."""
-    if not folder.is_edited(TO_LABEL):
-        return []
-    table = read_table(folder.path / TO_LABEL, label=options.label, encoding=options.encoding)
-    return [folder.path / TO_LABEL] * bool(typed_labels(table, options.label, options.unlabelled).astype(bool).any())

@@ -2,43 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
+from fieldwise.jobs.options import MapOptions
 
 if TYPE_CHECKING:
     from fieldwise.jobs.map.outcome import Mapped
 
-MAP, NAMES, CONFIDENCE, AREAS, POINTS = "map.tif", "map.tif.aux.xml", "confidence.tif", "areas.csv", "to_label.gpkg"
-MODEL_KIND = "scene-model"
 File = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class MapOptions:
-    scene: Sequence[Path]
-    labels: Path
-    out: Path
-    label: str | None = None
-    layer: str | None = None
-    unlabelled: str | None = None
-    field: Sequence[Path] = ()
-    answers: Sequence[Path] = ()
-    ask: int = 30
-    audit: int = 100
-    follow_links: bool = False
-    scheduler: str | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not self.scene:
-            raise InputError("Give the scene's file, or one for each band.")
-        if min(self.ask, self.audit, self.seed) < 0:
-            raise InputError("ask, audit and seed must not be negative.")
 
 
 def map_scene(
@@ -51,6 +25,7 @@ def map_scene(
     unlabelled: str | float | None = None,
     field: File | Sequence[File] | None = None,
     answers: File | Sequence[File] | None = None,
+    rename: Mapping[str, str] | None = None,
     ask: int = MapOptions.ask,
     audit: int = MapOptions.audit,
     follow_links: bool = False,
@@ -75,6 +50,8 @@ def map_scene(
         Another date or place, to adapt to and to map in place of `scene`.
     answers : path or sequence of paths, optional
         Filled-in copies of to_label.gpkg.
+    rename : mapping, optional
+        New names for classes of the earlier answers, where the labels do not show them.
     ask, audit : int, default 30 and 100
         How many points to choose by active learning, and how many to draw as a stratified random sample.
     follow_links : bool, default False
@@ -104,6 +81,7 @@ def map_scene(
         unlabelled=None if unlabelled is None else str(unlabelled),
         field=_paths(field),
         answers=_paths(answers),
+        rename=rename,
         ask=ask,
         audit=audit,
         follow_links=follow_links,

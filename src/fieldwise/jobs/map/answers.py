@@ -1,22 +1,21 @@
 """The points to label, and the answers that come back on them. An entry's `row` is the number of its pixel."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from fieldwise.answers import AnswerFile, Entry
+from fieldwise.answers.entries import rows_of
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
-from fieldwise.jobs.folder import KEPT, Folder
-from fieldwise.jobs.map import POINTS
-from fieldwise.jobs.sheet import Entry
+from fieldwise.jobs.map.names import POINTS
 from fieldwise.rasters.grid import Grid
-from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.vectors import Vectors, write_points
 from fieldwise.tables import Table, read_table
-from fieldwise.tables.labelled import refuse_doubtful, respell, typed_labels
+from fieldwise.tables.labelled import refuse_doubtful, typed_labels
 from fieldwise.tables.names import name_key
 
 _TAKEN = ("why", "chance", "round", "drawnfrom", "row", "column", "x", "y", "fid", "geom")
@@ -29,7 +28,8 @@ class Sheets:
     grid: Grid
     tag: str
     """A digest of the scene. An audit speaks only for the scene that it was drawn from."""
-    legend: Legend
+    names: Mapping[int, str]
+    """The classes by their codes in the folder's maps."""
     label: str | None
     unlabelled: str | None = None
     follow_links: bool = False
@@ -38,72 +38,49 @@ class Sheets:
     def column(self) -> str:
         return "class" if self.label is None or name_key(self.label) in _TAKEN else self.label
 
-    def gather(self, folder: Folder, files: Sequence[Path]) -> tuple[list[Entry], list[str]]:
-        """The folder's answers and those in these files, and sentences on what is new."""
-        notes: list[str] = []
-        points = folder.path / POINTS
-        if (log := points.with_name(f"{POINTS}-wal")).exists() and log.stat().st_size:
-            raise InputError(f"{points} is being edited in another program. Save it and close it there, and run again.")
-        kept = self.read(folder.path / KEPT, notes) if KEPT in folder.present else []
-        sheets = [self.read(file, notes) for file in files]
-        blank = [file for file, sheet in zip(files, sheets, strict=True) if not sheet]
-        if blank and not (kept or any(sheets)):
-            raise InputError(f"{blank[0]} has no answer in column {self.column!r}. Fill some in, and save the layer.")
-        notes += [f"{file} has no answer in column {self.column!r}, so it added nothing." for file in blank]
-        answers = self.merged([*kept, *(entry for sheet in sheets for entry in sheet)], notes)
-        self._refuse_loss(folder, answers)
-        return answers, notes
+    def named(self, text: str) -> str:
+        """The name of the class, if this is no name but its code."""
+        is_code = text.isascii() and text.isdigit() and text not in self.names.values()
+        return self.names.get(int(text), text) if is_code else text
 
-    def merged(self, entries: Sequence[Entry], notes: list[str]) -> list[Entry]:
-        """One answer a pixel, spelled as its class is. A later one corrects an earlier."""
-        answers: dict[int, Entry] = {}
-        labels = respell([self.legend.named(str(entry.label)) for entry in entries], self.legend.names)
-        for entry, label in zip(entries, labels, strict=True):
-            if (earlier := answers.get(entry.row)) and earlier.label != label:
-                notes.append(f"The answer {self._place(entry.row)} was changed from {earlier.label!r} to {label!r}.")
-            answers[entry.row] = replace(earlier if earlier and earlier.chance else entry, label=label)
-        return list(answers.values())
-
-    def read(self, path: Path, notes: list[str]) -> list[Entry]:
+    def read(self, path: Path, notes: list[str]) -> AnswerFile:
         """The points that have an answer, from a layer of points or a table with x and y."""
+        if (log := path.with_name(f"{path.name}-wal")).exists() and log.stat().st_size:
+            raise InputError(f"{path} is being edited in another program. Save it and close it there, and run again.")
         vectors = None if path.suffix.lower() == ".csv" else Vectors.read(path, None, self.follow_links)
         table = vectors.table if vectors else read_table(path, expect=["x", "y"], label=self.column)
         labels = typed_labels(table, table.find(self.column) or table.find("class") or self.column, self.unlabelled)
         wanted = labels.astype(bool)
         table, labels = table.take(wanted), labels[wanted]
         if not wanted.any():
-            return []
-        if self.unlabelled is None:
-            refuse_doubtful(table, labels, self.legend.names)
+            return AnswerFile(path, [], table.where)
+        names = np.array(list(map(self.named, labels)), object)
+        if self.unlabelled != "":
+            refuse_doubtful(table, names, self.names.values())
         pixels = self._pixels(table, vectors.take(wanted) if vectors else None)
-        chances, rounds = self._chances(table, pixels, notes), np.nan_to_num(_numbers(table, "round")).clip(0, 1e6)
-        given: dict[int, str] = {}
-        for line, (pixel, label) in enumerate(zip(pixels.tolist(), labels, strict=True)):
-            if category_key(given.setdefault(pixel, label)) != category_key(label):
-                raise InputError(
-                    f"{table.where(line)}: its pixel is answered twice, as {given[pixel]!r} and {label!r}. Keep one."
-                )
-        cells = zip(pixels.tolist(), labels, chances.tolist(), rounds.astype(int).tolist(), strict=True)
-        return [Entry(pixel, label, chance or None, round) for pixel, label, chance, round in cells]
+        probabilities = [each or None for each in self._probabilities(table, pixels, notes).tolist()]
+        rounds = np.nan_to_num(_numbers(table, "round")).clip(0, 1e6).astype(int).tolist()
+        frames = (each and self.tag for each in probabilities)
+        return AnswerFile(path, list(map(Entry, pixels.tolist(), names, probabilities, rounds, frames)), table.where)
 
     def write_points(self, path: Path, entries: Sequence[Entry]) -> None:
-        write_points(path, Path(POINTS).stem, self.grid, pixels_of(entries), self._columns(entries))
+        write_points(path, Path(POINTS).stem, self.grid, rows_of(entries), self._columns(entries))
 
     def kept_columns(self, entries: Sequence[Entry]) -> dict[str, Array]:
-        x, y = self.grid.centres(pixels_of(entries)).T
+        x, y = self.grid.centres(rows_of(entries)).T
         return {"x": x, "y": y} | self._columns(entries)
 
     def _columns(self, entries: Sequence[Entry]) -> dict[str, Array]:
         """The map's own class is left out, so that it cannot sway an answer."""
-        rows, columns = np.divmod(pixels_of(entries), self.grid.shape[1])
+        rows, columns = np.divmod(rows_of(entries), self.grid.shape[1])
         return {
             self.column: np.array([entry.label for entry in entries], object),
-            "why": np.array(["audit" if entry.chance else "asked" for entry in entries], object),
-            "chance": np.array([entry.chance for entry in entries], float),
+            "why": np.array(["audit" if entry.probability else "asked" for entry in entries], object),
+            "chance": np.array([entry.probability for entry in entries], float),
             "round": np.array([entry.round for entry in entries], np.int32),
             "row": rows,
             "column": columns,
-            "drawn_from": np.array([self.tag if entry.chance else None for entry in entries], object),
+            "drawn_from": np.array([self.tag if entry.probability else None for entry in entries], object),
         }
 
     def _pixels(self, table: Table, vectors: Vectors | None) -> Array:
@@ -120,11 +97,11 @@ class Sheets:
             )
         return pixels
 
-    def _chances(self, table: Table, pixels: Array, notes: list[str]) -> Array:
-        """Each audit point's chance, and zero for any other, or for one that is no longer where the lot fell."""
+    def _probabilities(self, table: Table, pixels: Array, notes: list[str]) -> Array:
+        """Each audit point's inclusion probability, and zero for any other, or for one that has been moved."""
         audit = np.array([category_key(why) == "audit" for why in _texts(table, "why")])
-        chances = np.where(audit, _numbers(table, "chance"), 0)
-        if (wrong := audit & ~((chances > 0) & (chances <= 1))).any():
+        probabilities = np.where(audit, _numbers(table, "chance"), 0)
+        if (wrong := audit & ~((probabilities > 0) & (probabilities <= 1))).any():
             raise InputError(
                 f"{table.where(int(wrong.argmax()))}: an audit point's chance must be above 0 and at most 1. "
                 f"Restore it from {POINTS}, with all its decimals."
@@ -135,23 +112,7 @@ class Sheets:
             notes.append(
                 f"Audit points that were moved, or drawn from another scene, teach but are no audit ({unfair:,})."
             )
-        return chances * fair
-
-    def _refuse_loss(self, folder: Folder, answers: list[Entry]) -> None:
-        points = folder.path / POINTS
-        typed = self.read(points, []) if folder.is_edited(POINTS) else []
-        if len(unused := np.setdiff1d(pixels_of(typed), pixels_of(answers))):
-            raise InputError(
-                f"{points} holds answers that are not kept yet ({len(unused)}). "
-                f"Add --answers {points}, or choose another --out."
-            )
-
-    def _place(self, pixel: int) -> str:
-        return "at row {}, column {}".format(*divmod(pixel, self.grid.shape[1]))
-
-
-def pixels_of(entries: Iterable[Entry]) -> Array:
-    return np.array([entry.row for entry in entries], np.int64)
+        return probabilities * fair
 
 
 def _numbers(table: Table, name: str) -> Array:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from fieldwise.answers import Entry
+from fieldwise.answers.entries import rows_of
 from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import Forecast
-from fieldwise.jobs.map.answers import pixels_of
-from fieldwise.jobs.sheet import Entry
 from fieldwise.rasters.labels import Labels
 from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.scene import Scene
@@ -47,8 +47,8 @@ def taught(
     model: SceneModel, survey: Survey, labels: Labels, answers: list[Entry], legend: Legend, notes: list[str]
 ) -> tuple[SceneModel, Mapper, Forecast]:
     """Audit points never teach, so that they stay a fair test of the map."""
-    asked = [entry for entry in answers if not entry.chance]
-    values, codes = model.features.at(survey.scene, pixels_of(asked)), legend.positions(entry.label for entry in asked)
+    asked = [entry for entry in answers if not entry.probability]
+    values, codes = model.features.at(survey.scene, rows_of(asked)), legend.positions(entry.label for entry in asked)
     if not (seen := ~np.isnan(values[:, 0])).all():
         notes.append(f"Answers on pixels that have no data were not used ({(~seen).sum():,}).")
     model = model.taught(values[seen], codes[seen]) if seen.any() else model

@@ -7,12 +7,13 @@ import numpy as np
 
 from fieldwise import __version__
 from fieldwise.adaptation.diagnosis import Diagnosis
+from fieldwise.answers import Entry
 from fieldwise.core.arrays import Array
 from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.jobs.folder import REPORT
-from fieldwise.jobs.map import AREAS, MAP, POINTS, MapOptions
-from fieldwise.jobs.outcome import FORECAST_KEYS, json_text
-from fieldwise.jobs.sheet import Entry
+from fieldwise.jobs.map.names import AREAS, MAP, POINTS
+from fieldwise.jobs.options import MapOptions
+from fieldwise.jobs.table.outcome import forecast_json, json_text
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.labels import Labels
 from fieldwise.rasters.legend import Legend
@@ -112,7 +113,7 @@ class Mapped:
             },
             "context": list(map(asdict, self.model.steps)),
             "diagnosis": {"summary": self.diagnosis.summary} | asdict(self.diagnosis),
-            "forecast": {key: getattr(self.forecast, key) for key in FORECAST_KEYS},
+            "forecast": forecast_json(self.forecast),
             "areas": self.areas,
             "notes": self.notes,
         }
@@ -158,11 +159,11 @@ class Mapped:
 
     @property
     def _learned(self) -> str:
-        taught = sum(not entry.chance for entry in self.answers)
+        taught = sum(not entry.probability for entry in self.answers)
         groups, bands = self.labels.n_groups, len(self.model.features.used)
         labelled = f"{len(self.labels.pixels):,} pixels of {groups:,} polygons or points"
         return f"{labelled}{f' and {taught:,} answers' * bool(taught)}, in {bands} band{'s' * (bands != 1)}"
 
     @property
     def _to_audit(self) -> int:
-        return sum(entry.chance is not None for entry in self.to_label)
+        return sum(entry.probability is not None for entry in self.to_label)

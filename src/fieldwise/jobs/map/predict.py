@@ -10,8 +10,8 @@ from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.jobs import Listener
 from fieldwise.jobs.folder import RECORD, claim
-from fieldwise.jobs.map import CONFIDENCE, MAP
 from fieldwise.jobs.map.learning import sample_of
+from fieldwise.jobs.map.names import CONFIDENCE, MAP
 from fieldwise.jobs.map.saving import load_model
 from fieldwise.jobs.map.windows import decide_scene
 from fieldwise.jobs.summary import Summary

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise import storage
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.field.classifier import FieldClassifier
-from fieldwise.jobs.map import MODEL_KIND
+from fieldwise.jobs.map.names import MODEL_KIND
 from fieldwise.rasters.legend import Legend
 from fieldwise.spatial.calibration import PixelCalibration
 from fieldwise.spatial.features import Features

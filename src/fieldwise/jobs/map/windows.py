@@ -1,9 +1,12 @@
 """Decide a scene a window at a time: on threads, or on the workers of a Dask cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
+from fieldwise.core.arrays import Array
 from fieldwise.core.boxes import Box, tiles
 from fieldwise.core.kernels.compiled import map_blocks, thread_count
 from fieldwise.jobs import Listener
@@ -30,6 +33,21 @@ def decide_scene(mapper: Mapper, scene: Scene, scheduler: str | None, listener: 
         for decided in results:
             yield from decided
             advance(sum(box.height * box.width for box, _, _ in decided))
+
+
+def with_answers(
+    windows: Iterable[Decided], pixels: Array, classes: Array, width: int, said: dict[int, int]
+) -> Iterator[Decided]:
+    """Give these pixels these classes, unless they have no data. What the model `said` of each is filled in."""
+    rows, columns = np.divmod(pixels, width)
+    for box, decided, confidence in windows:
+        down, across = rows - box.top, columns - box.left
+        if (inside := (down >= 0) & (down < box.height) & (across >= 0) & (across < box.width)).any():
+            decided, confidence, at = decided.copy(), confidence.copy(), (down[inside], across[inside])
+            said.update(zip(pixels[inside].tolist(), decided[at].tolist(), strict=True))
+            confidence[at] = np.where(decided[at] < 0, np.nan, 1)
+            decided[at] = np.where(decided[at] < 0, -1, classes[inside])
+        yield box, decided, confidence
 
 
 def _decide(mapper: Mapper, scene: Scene, boxes: list[Box], threads: int) -> list[Decided]:

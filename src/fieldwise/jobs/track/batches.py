@@ -10,7 +10,7 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import canonical
 from fieldwise.errors import InputError
-from fieldwise.jobs.field import FieldFile
+from fieldwise.jobs.rows.field import FieldFile
 from fieldwise.tables.table import Table
 from fieldwise.tables.text import UnfinishedLine
 

@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from fieldwise.answers import AnswerFile, Entry, Ledger, Place
+from fieldwise.answers.merging import Merger
 from fieldwise.core.keys import canonical
 from fieldwise.errors import InputError
 from fieldwise.field.tracker import Tracker
-from fieldwise.jobs.field import FieldFile
-from fieldwise.jobs.matching import compare_cells, id_keys, positions_of
-from fieldwise.jobs.sheet import Sheet
+from fieldwise.jobs.rows.field import FieldFile
+from fieldwise.jobs.rows.matching import compare_cells, id_keys, positions_of
+from fieldwise.jobs.table.sheet import Sheet
 from fieldwise.jobs.track.batches import ID, ROW
 from fieldwise.tables.labelled import may_be_class, respell
 
@@ -38,39 +40,37 @@ class Corrections:
     stream: FieldFile
     warn: Callable[[str], None]
     waiting: dict[str, Correction] = field(default_factory=dict)
-    """Those that have not been taught, by a key that stays the same as the file grows."""
+    """Those that are not in the ledger, by a key that stays the same as the file grows."""
     _version: tuple[int, int] | None = None
 
-    def teach(self, tracker: Tracker, held: Callable[[], pa.Table | None], taught: dict[str, str]) -> int:
-        """Teach what is new or changed, note it in `taught`, and return how many. A bad file never stops the stream."""
+    def take(self, ledger: Ledger, tracker: Tracker, held: Callable[[], pa.Table | None]) -> None:
+        """Put what is new or changed into the ledger, once its row is found. A bad file never stops the stream."""
         try:
-            self._reread(tracker, taught)
+            self._reread(tracker, ledger)
+            rows = held() if self.waiting else None
+            found = {} if rows is None else self._held_rows(rows)
+            for key, correction in self.waiting.items():
+                is_ahead = self.stream.id is None and float(correction.name or 0) > tracker.rows_
+                if key not in found and correction.features is not None and not is_ahead:
+                    found[key] = correction.features
+            if found:
+                with ledger.transaction():
+                    self._merge(ledger, found, tracker.classes_.tolist())
         except (InputError, OSError) as error:
             self.warn(f"The answers were not read: {error}")
-        rows = held() if self.waiting else None
-        found = {} if rows is None else self._held_rows(rows)
-        for key, correction in self.waiting.items():
-            is_ahead = self.stream.id is None and float(correction.name or 0) > tracker.rows_
-            if key not in found and correction.features is not None and not is_ahead:
-                found[key] = correction.features
-        if found:
-            corrections = {key: self.waiting.pop(key) for key in found}
-            if not self._teach(tracker, pa.concat_tables(found.values()), list(corrections.values())):
-                return 0
-            taught.update({key: correction.label for key, correction in corrections.items()})
-        return len(found)
 
-    def _teach(self, tracker: Tracker, rows: pa.Table, corrections: list[Correction]) -> bool:
-        """A new class may be a slip of the pen, so its first line is named."""
-        before = tracker.classes_.tolist()
-        try:
-            tracker.teach(rows, [correction.label for correction in corrections])
-        except InputError as error:
-            self.warn(f"The answers were not taken: {error}")
-            return False
-        for label, line in {each.label: each.line for each in corrections[::-1] if each.label not in before}.items():
-            self.warn(f"{self._sheet.table.where(line)}: {label!r} is a new class. If that is a slip, mend the line.")
-        return True
+    def _merge(self, ledger: Ledger, found: dict[str, pa.Table], classes: list[str]) -> None:
+        """A stream has no end, so the ledger's rows count its answered items, and their keys tell which they are."""
+        rows, lines = {place.key: place.row for place in ledger.places.values()}, list(map(self.waiting.pop, found))
+        places = {}
+        for (key, features), line in zip(found.items(), lines, strict=True):
+            row = rows.setdefault(key, len(rows) + 1)
+            places[row] = Place(row, line.name, key, *features.to_pylist())
+        entries = [Entry(row, line.label) for row, line in zip(places, lines, strict=True)]
+        merger = Merger(ledger, classes, lambda rows: [places[row] for row in rows], lambda row: repr(places[row].key))
+        merger.take(AnswerFile(self.path, entries, lambda at: self._sheet.table.where(lines[at].line)))
+        for note in merger.notes:
+            self.warn(note)
 
     def _held_rows(self, rows: pa.Table) -> dict[str, pa.Table]:
         """The one row that each line names, unless the line's own cells show that it means another."""
@@ -92,7 +92,7 @@ class Corrections:
         differing = compare_cells(self._sheet, lines, features, by_id=True)[1]
         return {key: features.slice(at, 1) for at, key in enumerate(named) if not differing[at]}
 
-    def _reread(self, tracker: Tracker, taught: dict[str, str]) -> None:
+    def _reread(self, tracker: Tracker, ledger: Ledger) -> None:
         status = self.path.stat() if self.path.exists() else None  # an editor may be saving it
         if status is None or self._version == (version := (status.st_mtime_ns, status.st_size)):
             return
@@ -106,10 +106,11 @@ class Corrections:
         values = None if read is None else list(map(zlib.crc32, canonical(read)))
         latest = {key: line for line, key in enumerate(self._keys(names, values))}
         labels, self._sheet, self.waiting = respell(sheet.labels.tolist(), classes), sheet, {}
+        known = {place.key: label for place, label in answered(ledger)}
         for key, line in latest.items():
             if self.stream.unlabelled is None and not may_be_class(labels[line], classes):
                 self.warn(f"{table.where(line)}: {labels[line]!r} may mean no label, and is skipped.")
-            elif taught.get(key) != labels[line]:
+            elif known.get(key) != labels[line]:
                 cells = None if features is None else features.slice(line, 1)
                 self.waiting[key] = Correction(line, names[line], labels[line], cells)
 
@@ -126,6 +127,10 @@ class Corrections:
                 keys.append(f"values {values[line]}" + "'" * twins[values[line]])
                 twins[values[line]] += 1
         return keys
+
+
+def answered(ledger: Ledger) -> list[tuple[Place, str]]:
+    return [(ledger.places[ledger.items[entry.row]], str(entry.label)) for entry in ledger.answers]
 
 
 def _names(sheet: Sheet) -> list[str | None]:

@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fieldwise.answers import Entry
 from fieldwise.errors import InputError
-from fieldwise.field.repeats import Repeats
 from fieldwise.field.tracker import Tracker
 from fieldwise.jobs import Listener
-from fieldwise.jobs.field import FieldFile
-from fieldwise.jobs.folder import DECISIONS, SECOND_LOOK, Folder, claim, digest
+from fieldwise.jobs.folder import DECISIONS, SECOND_LOOK, Folder, digest
 from fieldwise.jobs.options import TrackOptions
+from fieldwise.jobs.pipeline import Job, Round, Stage, own_folder, run_round
 from fieldwise.jobs.privacy import restrict
+from fieldwise.jobs.rows.field import FieldFile
+from fieldwise.jobs.rows.repeats import Repeats
 from fieldwise.jobs.summary import Summary
 from fieldwise.jobs.track.batches import StreamFile, completes, is_unfinished
 from fieldwise.jobs.track.corrections import Corrections
@@ -40,21 +42,42 @@ def track(options: TrackOptions, listener: Listener) -> Summary:
     options = completed(options, options.stream)
     _refuse_early(options)
     out, inputs = options.out, [options.labelled, options.stream, options.answers, options.costs]
-    with claim(out, (STATE, DECISIONS, SECOND_LOOK, HISTORY, PICTURE), inputs, listener) as folder:
+    outputs = STATE, DECISIONS, SECOND_LOOK, HISTORY, PICTURE
+    with own_folder(out, outputs, inputs, (), listener) as (folder, ledger):
         if folder.present and STATE not in folder.present:
             raise InputError(f"{out} already holds a {folder.present[0]}, but no tracker. Choose another --out.")
         labelled = read_training(options)
         with restrict(out / JOURNAL, folder.allowed).open("a+b") as entries:
-            journal = Journal(entries)
-            tracker, position = _tracker(options, labelled, folder, journal)
+            tracker, position = _tracker(options, labelled, folder, journal := Journal(entries))
             source = _source(options, labelled, tracker, listener)
             corrections = Corrections(options.answers, source.file, listener.note) if options.answers else None
             with decisions_in(folder, position.decisions) as decisions:
-                stream = TrackedStream(options, folder, tracker, position, source, journal, decisions, corrections)
-                stream.recover()
-                _feed(options, stream, listener)
-                stream.publish()
-    return _summary(stream)
+                parts = tracker, position, source, journal, decisions, corrections
+                return run_round(_StreamJob(TrackedStream(options, folder, ledger, *parts)))
+
+
+class _StreamJob(Job[Summary], Round[Summary]):
+    """Its tracker goes on learning while it decides, and it asks no questions."""
+
+    def __init__(self, stream: TrackedStream) -> None:
+        self._stream, self.folder, self.ledger = stream, stream.folder, stream.ledger
+        if self.ledger.edition is None:
+            self.ledger.move_to("stream", {}, lambda rows: [])
+            self.ledger.commit()
+        stream.recover()
+
+    def take_answers(self) -> None:
+        self._stream.take_answers()
+
+    def learn(self) -> Round[Summary]:
+        return self
+
+    def decide(self, stage: Stage) -> None:
+        _feed(self._stream.options, self._stream, self.folder.listener)
+
+    def report(self, questions: list[Entry], stage: Stage) -> Summary:
+        self._stream.publish(stage)
+        return _summary(self._stream)
 
 
 def _refuse_early(options: TrackOptions) -> None:
@@ -136,7 +159,6 @@ def _feed(options: TrackOptions, stream: TrackedStream, listener: Listener) -> N
     """Decide the rows that are new. While a pipe is silent, another thread takes answers and publishes."""
     is_pipe = is_standard_input(options.stream) or not (options.stream.is_file() or options.stream.is_dir())
     batches, turn = _new_batches(options, stream, is_pipe), threading.Lock()
-    stream.take_answers()
     unfinished = None
     with _meanwhile(stream, turn) if is_pipe else nullcontext(), listener.progress("Deciding rows") as advance:
         for batch in batches:
@@ -203,7 +225,8 @@ def _meanwhile(stream: TrackedStream, turn: threading.Lock) -> Iterator[None]:
                 with turn:
                     stream.take_answers()
                     if stream.stale and time.monotonic() - published >= PUBLISH_SECONDS:
-                        stream.publish()
+                        with stream.folder.writing() as stage:
+                            stream.publish(stage)
                         published = time.monotonic()
             except (InputError, OSError) as error:
                 stream.folder.listener.note(f"The folder could not be brought up to date: {error}")

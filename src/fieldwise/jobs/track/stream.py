@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fieldwise.answers import Ledger
 from fieldwise.atomic import replacing
 from fieldwise.core.arrays import Array
+from fieldwise.errors import InputError
 from fieldwise.field.tracker import Tracker
 from fieldwise.jobs.decisions import COLUMNS, Tally, decision_columns, mark
-from fieldwise.jobs.field import strange_notes
 from fieldwise.jobs.folder import SECOND_LOOK, Folder
 from fieldwise.jobs.options import TrackOptions
+from fieldwise.jobs.pipeline import Stage
+from fieldwise.jobs.rows.field import strange_notes
 from fieldwise.jobs.track.batches import ID, REJECTED, ROW, TRUTH, StreamFile, packed, priors_of, unpacked
-from fieldwise.jobs.track.corrections import Corrections
+from fieldwise.jobs.track.corrections import Corrections, answered
 from fieldwise.jobs.track.journal import PROVISIONAL, Decisions, Journal
 from fieldwise.tables import csv_text, write_csv
 from fieldwise.tracking.rejects import MOST_REJECTS
@@ -56,6 +59,7 @@ def save_state(folder: Folder, tracker: Tracker, position: Position) -> None:
 class TrackedStream:
     options: TrackOptions
     folder: Folder
+    ledger: Ledger
     tracker: Tracker
     position: Position
     source: StreamFile
@@ -65,6 +69,7 @@ class TrackedStream:
     stale: bool = True
     """Whether the forecast and the second look on disk are behind."""
     _unsaved: list[pa.Table] = field(default_factory=list)
+    _events_seen: int = 0
     _echoed: bool = False
     _looked: bool = False
     _last_written: bytes = b""
@@ -106,8 +111,18 @@ class TrackedStream:
 
     def take_answers(self) -> None:
         """Answers are not journalled, so the state is saved before they can bear on a decision."""
-        alarms = self.tracker.alarms_
-        if self.corrections is not None and self.corrections.teach(self.tracker, self._held, self.position.taught):
+        if self.corrections is not None:
+            self.corrections.take(self.ledger, self.tracker, self._held)
+        if self._events_seen == (events := self.ledger.history.n_events):
+            return
+        self._events_seen, alarms, taught = events, self.tracker.alarms_, self.position.taught
+        if new := [(place, label) for place, label in answered(self.ledger) if taught.get(str(place.key)) != label]:
+            try:
+                self.tracker.teach(pa.Table.from_pylist([place.cells for place, _ in new]), [label for _, label in new])
+            except InputError as error:
+                self.folder.listener.note(f"The answers were not taken: {error}")
+                return
+            taught |= {str(place.key): label for place, label in new}
             self.stale = True
             self.save()
             self._announce(alarms)
@@ -122,18 +137,19 @@ class TrackedStream:
         self.journal.clear()
         self._unsaved = []
 
-    def publish(self) -> None:
+    def publish(self, stage: Stage) -> None:
         """Save, take a second look at the rejects, and draw the forecast."""
         from fieldwise.report.track_picture import track_figure
 
         self.save()
         again, held, history = self.tracker.second_look(), self._held(), self.tracker.history_
-        with self.folder.writing(**{PROVISIONAL: self._last_written.hex()} if self._provisional else {}) as stage:
-            if held is not None:
-                rejects = held.take(np.searchsorted(held[ROW].to_numpy(), again["row"]))
-                write_csv(stage(SECOND_LOOK), self._columns(rejects, again))
-            write_csv(stage(HISTORY), {name: history[name].round(4) for name in history.dtype.names})
-            track_figure(self.tracker).savefig(stage(PICTURE), dpi=100)
+        if self._provisional:
+            self.folder.remember(**{PROVISIONAL: self._last_written.hex()})
+        if held is not None:
+            rejects = held.take(np.searchsorted(held[ROW].to_numpy(), again["row"]))
+            write_csv(stage(SECOND_LOOK), self._columns(rejects, again))
+        write_csv(stage(HISTORY), {name: history[name].round(4) for name in history.dtype.names})
+        track_figure(self.tracker).savefig(stage(PICTURE), dpi=100)
         self.stale = False
 
     @property

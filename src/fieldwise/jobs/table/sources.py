@@ -8,7 +8,7 @@ from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.groups import Groups
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.decisions import Decided, Tally
-from fieldwise.jobs.labelling import KnownField
+from fieldwise.jobs.table.known import KnownField
 from fieldwise.report.sources import SourceFinding
 
 _WORSE = 0.05, 0.1  # a source in trouble has twice the errors of the others and the first more, or the second more

@@ -9,22 +9,25 @@ from typing import Any
 import numpy as np
 
 from fieldwise import __version__
+from fieldwise.answers import Entry
+from fieldwise.core.arrays import Array
 from fieldwise.field.classifier import FieldClassifier
-from fieldwise.forecasting.forecast import LEVEL
+from fieldwise.field.model import MANY_COPIES
+from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.jobs import folder as files
-from fieldwise.jobs.decisions import Decided, Tally
-from fieldwise.jobs.details import RowNames, suspect_columns
-from fieldwise.jobs.earlier import Earlier
-from fieldwise.jobs.labelling import Forecasts, KnownField
+from fieldwise.jobs.decisions import Decided, Tally, answered_decisions, mark
 from fieldwise.jobs.options import RunOptions
-from fieldwise.jobs.sheet import Entry
-from fieldwise.jobs.sources import source_findings, source_lines
+from fieldwise.jobs.table.details import RowNames, suspect_columns
+from fieldwise.jobs.table.earlier import Earlier
+from fieldwise.jobs.table.forecasts import Forecasts
+from fieldwise.jobs.table.known import KnownField
+from fieldwise.jobs.table.sources import source_findings, source_lines
 from fieldwise.report import Findings, Notes, next_steps
 from fieldwise.report.batches import BatchFigures
 from fieldwise.report.classes import alert, price
 from fieldwise.report.wording import counted
 from fieldwise.tables import LabelledTable
-from fieldwise.tables.features import gap_notes, unreadable_notes
+from fieldwise.tables.features import missing_notes, unreadable_notes
 from fieldwise.tables.names import listed
 
 FORECAST_KEYS = (
@@ -41,9 +44,10 @@ class Outcome:
     known: KnownField
     on_sample: Decided
     forecasts: Forecasts
-    to_label: list[Entry]
     frozen_accuracy: float | None
     earlier: Earlier
+    remarks: list[str]
+    to_label: list[Entry] = field(default_factory=list)
     gain: float | None = None
     tally: Tally = field(default_factory=Tally)
 
@@ -55,7 +59,7 @@ class Outcome:
             field_name=(options.field or options.labelled).name,
             label=labelled.label,
             merged=labelled.merged,
-            gaps=labelled.gaps + self.tally.gaps,
+            missing_marks=labelled.missing_marks + self.tally.missing_marks,
             left_out=labelled.left_out,
             remarks=[*self.model.columns_.notes, *self._remarks],
         )
@@ -64,13 +68,14 @@ class Outcome:
             labelled=labelled.features,
             labels=labelled.labels,
             field=self.known.sample.inputs,
-            decisions=self.on_sample.decisions,
+            decisions=self._decisions,
             forecast=self.forecasts.field,
             notes=notes,
-            true_accuracy=self.tally.accuracy,
+            true_accuracy=self._true_accuracy,
             asked=len(self.to_label) - self._to_audit,
             audit_asked=self._to_audit,
-            answers=list(self.known.labels.values()),
+            answers=[entry.label for entry in self.known.answers if entry.probability or not options.cold],
+            model_forecast=self.forecasts.model if self.known.answers else None,
             unaudited=self.forecasts.unaudited,
             sources=source_findings(self.model, self.known, self.on_sample, self.forecasts.field),
             show_examples=options.examples,
@@ -88,13 +93,14 @@ class Outcome:
     def json(self) -> str:
         model, tally, part = self.model, self.tally, self.forecasts.audited_part
         truth = {"accuracy": tally.accuracy, "rows": tally.scored, "frozen_accuracy": self.frozen_accuracy}
+        truth["with_answers"] = self._true_accuracy
         encoders = {"encoders": model.columns_.encoders} if model.columns_.encoders else {}
         summary = {
             "version": __version__,
             "label": self.labelled.label,
             "classes": model.classes_,
             "rows": {
-                "labelled": len(self.labelled.labels),
+                "labelled": 0 if self.options.cold else len(self.labelled.labels),
                 "field": tally.rows,
                 "sampled": len(self.known.sample),
                 "answered": len(self.known.answers),
@@ -102,12 +108,13 @@ class Outcome:
             },
             "columns": {"used": model.columns_.names, "left_out": self._left_out} | encoders,
             "diagnosis": {"summary": self.findings.diagnosis.summary} | asdict(self.findings.diagnosis),
-            "forecast": {key: getattr(self.forecasts.field, key) for key in FORECAST_KEYS},
-            "audited_part": part and {key: getattr(part, key) for key in ("rows", *FORECAST_KEYS)},
+            "forecast": forecast_json(self.forecasts.field),
+            "model_forecast": forecast_json(self.forecasts.model),
+            "audited_part": part and {"rows": part.rows} | forecast_json(part),
             "sources": [asdict(source) for source in self.findings.sources],
             "batches": [asdict(batch) for batch in self._batches],
             "caps": [asdict(cap) | {"assured": cap.assured} for cap in model.caps_],
-            "truth": truth if tally.scored else None,
+            "truth": None if self._true_accuracy is None else truth,
             "rejects": dict(tally.reasons),
             "notes": self._notes,
             "next_steps": next_steps(self.findings),
@@ -146,18 +153,22 @@ class Outcome:
         return "\n".join(lines)
 
     def _accuracies(self) -> list[str]:
-        forecast, true, scored = self.forecasts.field, self.tally.accuracy, self.tally.scored
+        forecast, own, true = self.forecasts.field, self.forecasts.model, self.tally.accuracy
         basis = f"from {forecast.audited} audit rows" if forecast.audited else "without an audit"
         if part := self.forecasts.audited_part:
             basis = f"audited for only {part.rows:,} of the rows"
-        low, high = forecast.interval
         lines = []
         if self.frozen_accuracy is not None:
             lines.append(f"Frozen accuracy    {self.frozen_accuracy:6.1%}  (from the labelled rows alone)")
         if true is not None:
-            lines.append(f"Adapted accuracy   {true:6.1%}  (the truth, by {scored:,} labels in the field file)")
-        interval = f"{LEVEL:.0%} interval {low:.1%} to {high:.1%}"
-        lines.append(f"Forecast accuracy  {forecast.accuracy:6.1%}  ({interval}, {basis})")
+            lines.append(
+                f"Adapted accuracy   {true:6.1%}  (the truth, by {self.tally.scored:,} labels in the field file)"
+            )
+        if forecast.answered:
+            lines.append(f"Model's accuracy   {own.accuracy:6.1%}  ({_interval(own)}, on rows without an answer)")
+            basis += f"; {counted(forecast.answered, 'answered row')} counted as right"
+        figure = "every row is answered" if forecast.answered == forecast.rows else f"{_interval(forecast)}, {basis}"
+        lines.append(f"Forecast accuracy  {forecast.accuracy:6.1%}  ({figure})")
         if forecast.needs_labels:
             lines.append(
                 f"That interval is too wide to act on. Label the rows in {files.TO_LABEL} and pass --answers, "
@@ -166,19 +177,41 @@ class Outcome:
         return lines
 
     @property
+    def _some_values(self) -> Array:
+        adaptation = self.model._model.adaptation
+        assert adaptation is not None
+        return adaptation.field
+
+    @property
+    def _decisions(self) -> dict[str, Array]:
+        """The sample's, as they are written."""
+        table = answered_decisions(self.on_sample, self.known.labels)
+        return {name: table[name].to_numpy() for name in table.column_names}
+
+    @cached_property
+    def _true_accuracy(self) -> float | None:
+        """That of decisions.csv, by the labels that came with the field. An answer that has none counts as right."""
+        known, field = self.known, self.known.survey.field
+        marks = mark(list(known.labels.values()), field.labels(known.answered.table), self.model.classes_)
+        if not (self.tally.scored or (len(marks) == known.size and np.isfinite(marks).any())):
+            return None
+        right = np.nan_to_num(marks, nan=1).sum()
+        return float(right + (self.tally.accuracy or 0) * (known.size - len(marks))) / known.size
+
+    @property
     def _batches(self) -> list[BatchFigures]:
         answers = len(self.known.answers)
         return [*self.earlier.batches, BatchFigures.of(answers, self.forecasts.field, self.forecasts.unaudited)]
 
     @property
     def _to_audit(self) -> int:
-        return sum(entry.chance is not None for entry in self.to_label)
+        return sum(entry.probability is not None for entry in self.to_label)
 
     @property
     def _left_out(self) -> dict[str, str]:
         return self.labelled.left_out | self.model.columns_.left_out
 
-    @property
+    @cached_property
     def _remarks(self) -> list[str]:
         unused = self.labelled.unlabelled_rows if self.options.field else 0
         skipped = (
@@ -186,7 +219,12 @@ class Outcome:
         )
         skipped += unreadable_notes(self.labelled.table, self.labelled.features, self.model.columns_)
         skipped += [f"{name!r} is encoded by {by}." for name, by in self.model.columns_.encoders.items()]
-        return skipped + self.earlier.remarks + self.known.notes + self._partial_audit + self.tally.notes
+        if not self.options.cold and (copies := self.model._model.share_of_copies(self._some_values)) > MANY_COPIES:
+            skipped.append(
+                f"About {copies:.0%} of the field's rows are labelled rows too. The model repeats their labels, so "
+                "this run cannot show how well it does on new rows. To find wrong labels, see suspect_labels.csv."
+            )
+        return skipped + self.earlier.remarks + self.remarks + self._partial_audit + self.tally.notes
 
     @property
     def _partial_audit(self) -> list[str]:
@@ -200,7 +238,15 @@ class Outcome:
 
     @property
     def _notes(self) -> list[str]:
-        return [*self.labelled.notes, *gap_notes("the field", self.tally.gaps), *self._remarks]
+        return [*self.labelled.notes, *missing_notes("the field", self.tally.missing_marks), *self._remarks]
+
+
+def _interval(forecast: Forecast) -> str:
+    return f"{LEVEL:.0%} interval {forecast.interval[0]:.1%} to {forecast.interval[1]:.1%}"
+
+
+def forecast_json(forecast: Forecast) -> dict[str, Any]:
+    return _plain({key: getattr(forecast, key) for key in (*FORECAST_KEYS, "answered")})
 
 
 def json_text(summary: dict[str, Any]) -> str:

@@ -16,10 +16,10 @@ from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
 from fieldwise.features.kinds.category import UNKNOWN
 from fieldwise.features.kinds.number import Number
-from fieldwise.field.repeats import Repeats
-from fieldwise.jobs.details import NO_DETAILS, Details
-from fieldwise.jobs.fingerprints import Span, column_tag, row_hashes
 from fieldwise.jobs.options import Options
+from fieldwise.jobs.rows.fingerprints import Span, column_tag, row_hashes
+from fieldwise.jobs.rows.repeats import Repeats
+from fieldwise.jobs.table.details import NO_DETAILS, Details
 from fieldwise.tables.features import read_features
 from fieldwise.tables.formats.image_folders import is_image_folder
 from fieldwise.tables.labelled import LabelledTable, sorted_by_class, typed_labels

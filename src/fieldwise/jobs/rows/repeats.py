@@ -5,18 +5,17 @@ import pyarrow as pa
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.kernels.compiled import map_rows_in_blocks
-from fieldwise.core.keys import canonical, occurrences, row_keys
+from fieldwise.core.keys import occurrences, row_keys
 from fieldwise.features.columns import Columns
 from fieldwise.field.predictor import Decider, Predictor
-
-_BY_CHANCE = 1e-3  # of a field's rows at most may be taken for copies because they happen to equal a labelled row
+from fieldwise.frozen.copies import are_distinctive
 
 
 class Repeats:
     """The labelled rows that no other row is likely to equal."""
 
     def __init__(self, columns: Columns, labelled: Array) -> None:
-        self._columns, self._keys = columns, row_keys(labelled[_distinctive(canonical(labelled))])
+        self._columns, self._keys = columns, row_keys(labelled[are_distinctive(labelled)])
 
     @classmethod
     def of(cls, model: Decider) -> "Repeats":
@@ -31,19 +30,3 @@ class Repeats:
 
     def among(self, features: pa.Table) -> Array:
         return occurrences(map_rows_in_blocks(row_keys, self._columns.read(features)), self._keys) > 0
-
-
-def _distinctive(values: Array) -> Array:
-    """A new row's chance of equalling each row is taken as the product of its cells' frequencies.
-
-    A value that is seen once gets Good and Turing's estimate. Columns may depend on each other, so where whole rows
-    repeat and no column has mostly values of its own, the product is not trusted.
-    """
-    n, log_chances, most_values = len(values), np.zeros(len(values)), 0
-    for column in values.T:
-        _, which, counts = np.unique(column, return_inverse=True, return_counts=True)
-        once = min(1, (2 * (counts == 2).sum() + 1) / max((counts == 1).sum(), 1))
-        log_chances += np.log(np.where(counts == 1, once, counts) / n)[which]
-        most_values = max(most_values, len(counts))
-    different = len(np.unique(row_keys(values)))
-    return (log_chances < np.log(_BY_CHANCE / n)) & (different == n or 2 * most_values > different)

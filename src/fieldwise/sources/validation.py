@@ -1,4 +1,4 @@
-"""Rehearse the job on each source as if it were the field, and see how accurate each candidate turns out."""
+"""Leave-one-domain-out validation: each source in turn plays the field, and shows how accurate each candidate is."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -19,20 +19,20 @@ _MOST_SOURCES, _MOST_FIELD_ROWS = 10, 300
 _MOST_LABELLED_ROWS = 2900  # few enough for the frozen model to keep the experts of its folds
 
 
-def rehearse(frozen: Frozen, given: Labelled, sources: Array, styles: Styles) -> dict[str, Array]:
+def leave_one_source_out(frozen: Frozen, given: Labelled, sources: Array, styles: Styles) -> dict[str, Array]:
     """Each candidate's accuracy on each source. `given` are the frozen model's rows before any change of scale."""
     if frozen.by_fold is None:
         fewer = replace(frozen.training, rows=frozen.training.rows.take(slice(_MOST_LABELLED_ROWS)))
         frozen = Frozen.fit(fewer, frozen.usable)
-    rehearsals, found = [], defaultdict(list)
+    folds, found = [], defaultdict(list)
     for position, source in enumerate(sources[:_MOST_SOURCES]):
         own = given.take(given.groups == source)
         if (others := _without(frozen, own)) is None:
             continue
         rows = np.flatnonzero(others.shares[own.codes] > 0)[:_MOST_FIELD_ROWS]
         if len(rows) >= ENOUGH_ROWS:
-            rehearsals.append(partial(_accuracies, others, own.take(rows), styles.without(position)))
-    for by_name in side_by_side(frozen.training, rehearsals):
+            folds.append(partial(_accuracies, others, own.take(rows), styles.without(position)))
+    for by_name in side_by_side(frozen.training, folds):
         for name, accuracy in by_name.items():
             found[name].append(accuracy)
     return {name: np.array(accuracies) for name, accuracies in found.items()}

@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
-from fieldwise.jobs.field import FieldRows
-from fieldwise.jobs.fingerprints import read_fingerprint, row_check, row_hashes
-from fieldwise.jobs.sheet import Sheet
+from fieldwise.jobs.rows.field import FieldRows
+from fieldwise.jobs.rows.fingerprints import read_fingerprint, row_check, row_hashes
+from fieldwise.jobs.table.sheet import Sheet
 from fieldwise.tables.features import is_images
 from fieldwise.tables.table import Table
 

@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fieldwise.answers import Entry
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
-from fieldwise.jobs.field import FieldFile, FieldRows
-from fieldwise.jobs.fingerprints import Span, fingerprint, row_hashes
+from fieldwise.jobs.options import RunOptions
+from fieldwise.jobs.rows.field import FieldFile, FieldRows
+from fieldwise.jobs.rows.fingerprints import fingerprint, row_hashes
 from fieldwise.tables.labelled import refuse_doubtful, typed_labels
 from fieldwise.tables.names import UNNAMED, listed, name_key
 from fieldwise.tables.reading import read_table
@@ -25,18 +27,6 @@ from fieldwise.tables.text import Source
 
 _OWN = ("row", "why", "chance", "round", "fingerprint", "drawn from")
 _RESERVED = {name_key(prefix + role) for role in _OWN for prefix in ("", "fieldwise ")}
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One line of a sheet."""
-
-    row: int
-    label: str | None = None
-    chance: float | None = None
-    """For an audit row, its chance of being drawn. None for a row that was chosen."""
-    round: int = 0
-    drawn_from: Span | None = None
 
 
 def sheet_columns(entries: Sequence[Entry], rows: FieldRows, field: FieldFile, hidden: Iterable[str]) -> dict[str, Any]:
@@ -48,8 +38,8 @@ def sheet_columns(entries: Sequence[Entry], rows: FieldRows, field: FieldFile, h
     if field.id is not None:
         columns[table.require(field.id)] = table.text(field.id)
     columns[label] = [entry.label for entry in entries]
-    columns[own["why"]] = ["asked" if entry.chance is None else "audit" for entry in entries]
-    columns[own["chance"]] = [entry.chance and f"{entry.chance:.6g}" for entry in entries]
+    columns[own["why"]] = ["asked" if entry.probability is None else "audit" for entry in entries]
+    columns[own["chance"]] = [entry.probability and f"{entry.probability:.6g}" for entry in entries]
     columns[own["round"]] = [entry.round or None for entry in entries]
     # Numbers are written as they were read, since the field's decimal mark need not suit this file's separator.
     numbers = {table.find(name): features[name] for name in features.column_names if features[name].type == "double"}
@@ -57,8 +47,17 @@ def sheet_columns(entries: Sequence[Entry], rows: FieldRows, field: FieldFile, h
         columns[_echo_name(name)] = numbers[name].to_numpy() if name in numbers else table.text(name)
     hashes = zip(entries, row_hashes(features).tolist(), strict=True)
     columns[own["fingerprint"]] = [fingerprint(field.tag, entry.row, row_hash) for entry, row_hash in hashes]
-    columns[own["drawn from"]] = [entry.drawn_from and str(entry.drawn_from) for entry in entries]
+    columns[own["drawn from"]] = [entry.probability and entry.frame for entry in entries]
     return columns
+
+
+def hidden_columns(options: RunOptions, labelled: Table, field: Table) -> list[str]:
+    """Those that stay off the sheet. A name that fits no column is refused, as a slip would give a column away."""
+    for name in filter(None, [*options.ignore, options.groups]):
+        if not field.find(name):
+            labelled.require(name)
+    shown = {name_key(field.require(name)) for name in options.show}
+    return [name for name in (*options.ignore, options.groups) if name and name_key(name) not in shown]
 
 
 def shown_columns(rows: FieldRows, field: FieldFile, hidden: Iterable[str]) -> list[str]:
@@ -97,7 +96,7 @@ class Sheet:
                 f"{self.table.source} has no column {listed(keys, ' or ')}, so its answers belong to no row. "
                 "Keep that column of to_label.csv."
             )
-        if self.field.unlabelled is None:
+        if self.field.unlabelled != "":
             refuse_doubtful(self.table, self.labels, classes)
         return self
 
@@ -127,16 +126,26 @@ class Sheet:
         name = self.field.id
         return self.table.text(name) if name and self.table.find(name) else pa.nulls(len(self), pa.string())
 
-    def chances(self) -> Array:
-        """Each audit row's chance, and NaN for the others. One counts as such only while it is marked so."""
+    def entries(self, rows: Array) -> list[Entry]:
+        """Its lines, whose rows now have these numbers."""
+        moves = np.nan_to_num(rows - self.numbers("row"), posinf=0, neginf=0).astype(np.int64)
+        rounds = np.nan_to_num(self.numbers("round"), posinf=0, neginf=0).clip(0, 1e6).astype(int) * bool(
+            self.own("why")
+        )
+        probabilities = [each or None for each in np.nan_to_num(self._probabilities()).tolist()]
+        columns = self.labels, probabilities, rounds.tolist(), self.texts("drawn from"), moves.tolist()
+        return list(map(Entry, rows.tolist(), *columns))
+
+    def _probabilities(self) -> Array:
+        """The inclusion probability of each line that is still marked as an audit's, and NaN for the others."""
         audit = np.array([category_key(why) == "audit" for why in self.texts("why")], bool) & bool(self.own("chance"))
-        chances = np.where(audit, self.numbers("chance"), np.nan)
-        if (wrong := audit & ~((chances > 0) & (chances <= 1))).any():
+        inclusion = np.where(audit, self.numbers("chance"), np.nan)
+        if (wrong := audit & ~((inclusion > 0) & (inclusion <= 1))).any():
             raise InputError(
                 f"{self.table.where(int(wrong.argmax()))}: an audit row's chance must be above 0 and at most 1. "
                 "Restore it from to_label.csv, with all its decimals."
             )
-        return chances
+        return inclusion
 
 
 def _own_names(field: FieldFile) -> dict[str, str]:

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from fieldwise.core.arrays import Array
 from fieldwise.field.predictor import Predictor
-from fieldwise.jobs.field import FieldRows
-from fieldwise.jobs.fingerprints import row_hashes
+from fieldwise.jobs.rows.field import FieldRows
+from fieldwise.jobs.rows.fingerprints import row_hashes
 
 
 @dataclass(frozen=True)

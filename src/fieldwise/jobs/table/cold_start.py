@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fieldwise.answers import Entry
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns
-from fieldwise.jobs.field import FieldFile
-from fieldwise.jobs.labelling import KnownField
 from fieldwise.jobs.options import RunOptions
-from fieldwise.jobs.sheet import Entry
+from fieldwise.jobs.rows.field import FieldFile
+from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.training import column_roles
 from fieldwise.tables import LabelledTable, Table
 from fieldwise.tables.formats.image_folders import is_image_folder
@@ -43,7 +43,7 @@ class ColdField:
         """The audit's rows are left out, so that they can still test the model."""
         if not names_two_classes(known.answers):
             raise InputError("The answers do not name two classes yet, so there is nothing to learn. Label more.")
-        asked = np.flatnonzero([entry.chance is None for entry in known.answers])
+        asked = np.flatnonzero([entry.probability is None for entry in known.answers])
         labels = np.array(list(known.labels.values()), object)[asked]
         return LabelledTable.of(known.answered.table.take(asked), labels, str(self.field.label), self.typing, 0, {})
 
@@ -59,7 +59,7 @@ def is_partly_labelled(options: RunOptions) -> bool:
 
 
 def names_two_classes(answers: Sequence[Entry]) -> bool:
-    return len({entry.label for entry in answers if entry.chance is None}) > 1
+    return len({entry.label for entry in answers if entry.probability is None}) > 1
 
 
 def thinned(chunks: Iterable[Table]) -> Table:

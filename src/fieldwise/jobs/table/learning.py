@@ -1,0 +1,132 @@
+"""From a run's labelled rows, its field and its answers to a model. The labelling page takes the same steps."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fieldwise.answers import Ledger
+from fieldwise.answers.classes import GIVEN
+from fieldwise.core.inputs.options import read_costs, read_priors
+from fieldwise.features.column import Column
+from fieldwise.features.encoder_choice import EncoderHints
+from fieldwise.field.classifier import FieldClassifier
+from fieldwise.jobs.folder import Folder
+from fieldwise.jobs.options import RunOptions
+from fieldwise.jobs.rows.field import FieldFile, read_ahead
+from fieldwise.jobs.rows.fingerprints import row_hashes
+from fieldwise.jobs.rows.repeats import Repeats
+from fieldwise.jobs.table.cold_start import ColdField, thinned
+from fieldwise.jobs.table.earlier import Earlier
+from fieldwise.jobs.table.known import KnownField
+from fieldwise.jobs.training import model_settings, read_training
+from fieldwise.tables import LabelledTable, Table
+from fieldwise.tables.labelled import respell
+from fieldwise.tables.names import counting_order
+from fieldwise.tables.reading import read_chunks
+from fieldwise.tables.spool import Spool
+
+_BY_CLASS = ("priors", "costs", "max_miss", "max_false_alarms")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Labelled rows, and a model of them."""
+
+    labelled: LabelledTable
+    model: FieldClassifier
+    postponed: Mapping[str, Any]
+    """The options that also name a class which no labelled row has. They apply once the answers have been taught."""
+
+    @classmethod
+    def of(cls, labelled: LabelledTable, options: RunOptions, hints: EncoderHints) -> "Fitted":
+        groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
+        caps = {"max_miss": options.max_miss, "max_false_alarms": options.max_false_alarms}
+        settings: dict[str, Any] = model_settings(options, labelled) | caps | {"encoder": hints}
+        classes = sorted(set(labelled.labels))
+        first = {name: _among(settings[name], classes) for name in _BY_CLASS if settings[name]}
+        model = FieldClassifier(**settings).set_params(**{name: named or None for name, named in first.items()})
+        model.fit(labelled.features, labelled.labels, groups=groups, row_numbers=labelled.table.rows)
+        return cls(labelled, model, {name: settings[name] for name in first if first[name] != settings[name]})
+
+    def adapted(self, known: KnownField, groups: str | None) -> "Fitted":
+        inputs = known.sample.inputs
+        return replace(self, model=copy(self.model).adapt(inputs, groups if groups in inputs.column_names else None))
+
+    def taught(self, known: KnownField) -> FieldClassifier:
+        model = copy(self.model)
+        if known.answers:
+            model.teach(known.answered.features, list(known.labels.values()), audit=known.inclusion_probabilities)
+        read_costs(self.postponed.get("costs"), model.classes_)
+        read_priors(self.postponed.get("priors"), model.classes_)
+        return model.set_params(**self.postponed)
+
+
+@dataclass(frozen=True)
+class Learner:
+    options: RunOptions
+    field: FieldFile
+    start: Fitted | ColdField
+    earlier: Earlier
+
+    @classmethod
+    def read(cls, options: RunOptions, folder: Folder, ledger: Ledger, spool: Spool | None) -> "Learner":
+        if options.cold:
+            with folder.listener.progress("Reading the field's columns"):
+                cold = ColdField.read(options)
+            return cls(options, cold.field, cold, Earlier())
+        earlier, source = Earlier.read(options, folder), options.field or options.labelled
+        with folder.listener.progress("Learning from the labelled rows"):
+            labelled = read_training(options, ignored_may_be_absent=True)
+            spool = spool and read_ahead(spool, source, labelled, options)
+            columns = earlier.model and earlier.model.columns_
+            hints = EncoderHints(options.encoder, _field_items(options, labelled), columns)
+            model = (fitted := Fitted.of(labelled, options, hints)).model
+            earlier = earlier.carried_to(model, ledger.renamed | dict(options.rename or ledger.facts.get(GIVEN, {})))
+        field = FieldFile.of(source, model.columns_, options, Repeats.of(model), model.classes_)
+        return cls(
+            options, replace(field, label=labelled.label, shared=not options.field, spool=spool), fitted, earlier
+        )
+
+    def frozen(self, known: KnownField) -> Fitted:
+        """It depends on the answers only in a job that began with no labels."""
+        if isinstance(self.start, Fitted):
+            return self.start
+        hints = EncoderHints(self.options.encoder, {}, self.field.columns)
+        return Fitted.of(self.start.labelled(known), self.options, hints)
+
+    @property
+    def table(self) -> Table | None:
+        """That of the labelled rows."""
+        return self.start.labelled.table if isinstance(self.start, Fitted) else None
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that are known without any answer."""
+        own = self.start.model.classes_.tolist() if isinstance(self.start, Fitted) else []
+        return sorted({*own, *self.earlier.classes}, key=counting_order)
+
+    @property
+    def labelled_keys(self) -> list[tuple[int, str]]:
+        if not isinstance(self.start, Fitted):
+            return []
+        labelled = self.start.labelled
+        return list(zip(row_hashes(labelled.features).tolist(), labelled.labels.tolist(), strict=True))
+
+
+def _field_items(options: RunOptions, labelled: LabelledTable) -> dict[str, Column]:
+    """A sample of the field's texts and images, for which the encoders are chosen too."""
+    if not (names := [name for name, kind in labelled.kinds.items() if kind in ("text", "image")]):
+        return {}
+    source, expect = options.field or options.labelled, labelled.features.column_names
+    table = thinned(read_chunks(source, expect=expect, label=labelled.label, encoding=options.encoding))
+    return {name: table.column(name) for name in names if table.find(name)}
+
+
+def _among(named: Mapping[Any, float], classes: list[str]) -> dict[Any, float]:
+    """The part of a mapping by class, or by pair of classes, that names only these."""
+
+    def is_known(key: Any) -> bool:
+        return set(respell(key if isinstance(key, tuple) else [key], classes)) <= set(classes)
+
+    return {key: value for key, value in named.items() if is_known(key)}

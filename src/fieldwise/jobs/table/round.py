@@ -1,0 +1,138 @@
+"""A run's model at work: it decides the field, draws the next sheet, and writes the report."""
+
+from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from fieldwise.answers import Entry, Ledger
+from fieldwise.core.arrays import Array
+from fieldwise.core.background import in_background
+from fieldwise.core.kernels.compiled import one_thread
+from fieldwise.core.network import WORTH_IMITATING
+from fieldwise.field.advice import BATCH, certifications, rows_for_caps, split_labels
+from fieldwise.field.audit import probabilities_in_field
+from fieldwise.field.classifier import FieldClassifier
+from fieldwise.jobs import Listener
+from fieldwise.jobs.cluster import decide_field
+from fieldwise.jobs.decisions import Decided, Tally, decide_rows, score_rows, write_decisions
+from fieldwise.jobs.folder import DECISIONS, EARLIER, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL
+from fieldwise.jobs.pipeline import Round, Stage
+from fieldwise.jobs.rows.field import FieldRows
+from fieldwise.jobs.table.details import Details, RowNames
+from fieldwise.jobs.table.forecasts import forecasts
+from fieldwise.jobs.table.known import KnownField
+from fieldwise.jobs.table.learning import Learner
+from fieldwise.jobs.table.outcome import Outcome, forecast_json
+from fieldwise.jobs.table.sheet import sheet_columns
+from fieldwise.report import write_report
+from fieldwise.tables import csv_writer, write_csv
+
+_SAMPLED_A_SHORTLISTED = 60  # so few do not keep the sample from standing for the field
+
+
+class TableRound(Round[Outcome]):
+    def __init__(
+        self,
+        learner: Learner,
+        known: KnownField,
+        hidden: list[str],
+        notes: list[str],
+        ledger: Ledger,
+        listener: Listener,
+    ) -> None:
+        self._known, self._hidden, self._ledger, self._listener = known, hidden, ledger, listener
+        options = learner.options
+        with listener.progress("Adapting to the field"):
+            frozen = learner.frozen(known)
+            details = Details(options.probabilities, options.explain, RowNames.of(frozen.labelled.table, options.id))
+            self._field = replace(learner.field, details=details)
+            before = self._accuracy(frozen.model)
+            self._model = model = frozen.adapted(known, options.groups).taught(known)
+            gain = self._distil_and_find_gain() if known.size >= WORTH_IMITATING else None
+            found, on_sample = forecasts(model, known, options.cold), decide_rows(model, self._field, known.sample)
+        self._outcome = Outcome(
+            options, model, frozen.labelled, known, on_sample, found, before, learner.earlier, notes
+        )
+        self._outcome.gain = gain
+        targets = certifications(found.field, options.target_accuracy, options.target_miss or {})
+        asked, audit = split_labels(targets, rows_for_caps(model.caps_, found.field))
+        self._n_asked = asked if options.ask is None else options.ask
+        self._n_audit = audit if options.audit is None else options.audit
+        self._askable = known.sample
+
+    def decide(self, stage: Stage) -> None:
+        """The rows most worth asking about are gathered on the way, if the sample is not the whole field."""
+        outcome, known, field = self._outcome, self._known, self._field
+        is_sampled, scheduler = len(known.sample) < known.size, outcome.options.scheduler
+        if self._n_asked and is_sampled:
+            field = replace(field, shortlisted=self._n_asked + len(known.sample) // _SAMPLED_A_SHORTLISTED)
+        with csv_writer(stage(DECISIONS)) as write, self._listener.progress("Deciding rows", known.size) as advance:
+            chunks = decide_field(self._model, field, scheduler) if is_sampled or scheduler else [outcome.on_sample]
+            outcome.tally = write_decisions(write, self._issuing(chunks), field.id, known.labels, advance)
+        if shortlist := outcome.tally.shortlist:
+            self._askable = FieldRows.union([known.sample, shortlist.rows])
+
+    def draw_audit(self, round: int, answered: Array) -> list[Entry]:
+        known, rows = self._known, self._known.sample.table.rows
+        if not self._n_audit or (taken := np.isin(rows, answered)).all():
+            return []
+        drawn, probabilities = self._model.draw_audit(known.sample.inputs, self._n_audit, np.flatnonzero(taken))
+        pairs = zip(
+            rows[drawn].tolist(), probabilities_in_field(probabilities, len(rows), known.size).tolist(), strict=True
+        )
+        return [Entry(row, None, probability, round, str(known.survey.whole)) for row, probability in pairs]
+
+    def ask(self, passed: Array) -> list[int]:
+        rows = self._askable.table.rows
+        if not self._n_asked or not (free := ~np.isin(rows, passed)).any():
+            return []
+        with self._listener.progress("Choosing the rows to label"):
+            chosen = self._model.ask(self._askable.inputs.filter(free), min(self._n_asked, int(free.sum())))
+        return rows[free][chosen].tolist()
+
+    def report(self, questions: list[Entry], stage: Stage) -> Outcome:
+        outcome, earlier = self._outcome, self._outcome.earlier
+        outcome.to_label = questions
+        with self._listener.progress("Writing the report"):
+            self._model.save(stage(MODEL))
+            if earlier.model is not None and not earlier.is_kept:
+                earlier.model.save(stage(EARLIER))
+            write_report(stage(REPORT), outcome.findings)
+            stage(SUMMARY).write_text(outcome.json() + "\n", encoding="utf-8")
+            write_csv(stage(TO_LABEL), sheet_columns(questions, self._askable, self._field, self._hidden))
+            write_csv(stage(SUSPECTS), outcome.suspect_columns())
+        return outcome
+
+    def _issuing(self, chunks: Iterable[Decided]) -> Iterator[Decided]:
+        """The first time that these rows are decided, the ledger keeps the model's decisions and its forecast."""
+        whole = self._known.survey.whole
+        if is_first := (fact := f"forecast of {whole.digest}") not in self._ledger.facts:
+            self._ledger.note(
+                fact, {"classes": self._model.classes_.tolist()} | forecast_json(self._outcome.forecasts.model)
+            )
+        for chunk in chunks:
+            if is_first:
+                table, names = chunk.table, {"row": chunk.rows} | ({} if chunk.ids is None else {"id": chunk.ids})
+                said = {"decision": table["decision"].dictionary_encode(), "confidence": table["confidence"].cast("f4")}
+                self._ledger.issue(whole.digest, pa.table(names | said | {"rejected": table["rejected"]}))
+            yield chunk
+
+    def _distil_and_find_gain(self) -> float:
+        """Training a network takes one core, so another works out what more labels would gain, for the report."""
+        inputs = self._known.sample.inputs
+        with one_thread():
+            gain = in_background(partial(copy(self._model).expected_gain, inputs, BATCH))
+            self._model.distil(inputs)
+            return gain.result()
+
+    def _accuracy(self, model: FieldClassifier) -> float | None:
+        """On the sample's unanswered rows, if the field came with labels."""
+        sample = self._known.sample
+        if not self._field.has_labels(sample.table):
+            return None
+        marks, _ = score_rows(self._field, sample, model.predict(sample.features), model.classes_)
+        return Tally().score(marks[~np.isin(sample.table.rows, self._known.answered.table.rows)]).accuracy
