@@ -25,7 +25,8 @@ from tasks import FIELD_ROWS, add_task_lists, read_tasks
 from fieldwise.jobs import Listener
 from fieldwise.jobs.label import labelling
 from fieldwise.jobs.label.loop import Loop
-from fieldwise.jobs.options import LabelOptions, RunOptions
+from fieldwise.jobs.label_options import LabelOptions
+from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.run import run
 
 # From the key going down to the second frame after the item changed, by when that item has been painted.

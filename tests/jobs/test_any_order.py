@@ -12,7 +12,8 @@ import pytest
 from fieldwise.answers import LEDGER, Ledger
 from fieldwise.answers.store import Store
 from fieldwise.jobs.label import labelling
-from fieldwise.jobs.options import LabelOptions, RunOptions
+from fieldwise.jobs.label_options import LabelOptions
+from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.run import run
 
 STEPS = 22

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fieldwise.jobs.label import labelling
-from fieldwise.jobs.options import LabelOptions
+from fieldwise.jobs.label_options import LabelOptions
 
 
 def overlapping(bench, n):

@@ -16,7 +16,7 @@ import fieldwise
 from fieldwise.answers import LEDGER, Ledger
 from fieldwise.errors import InputError
 from fieldwise.jobs.label import labelling
-from fieldwise.jobs.options import LabelOptions
+from fieldwise.jobs.label_options import LabelOptions
 
 OTHER = {"a": "b", "b": "a"}
 

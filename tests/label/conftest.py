@@ -13,7 +13,8 @@ import pytest
 
 from fieldwise.jobs import Listener
 from fieldwise.jobs.label import labelling
-from fieldwise.jobs.options import LabelOptions, RunOptions
+from fieldwise.jobs.label_options import LabelOptions
+from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.run import run
 
 OFFLINE = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]

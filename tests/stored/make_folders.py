@@ -14,7 +14,7 @@ from make_rows import DRIFT, cycle, draw
 
 from fieldwise.jobs import Listener
 from fieldwise.jobs.label import labelling
-from fieldwise.jobs.options import LabelOptions
+from fieldwise.jobs.label_options import LabelOptions
 
 FIELDWISE = [sys.executable, "-m", "fieldwise"]
 RUN = ["run", "labelled.csv", "field.csv", "--label", "crop", "--id", "plot", "--out", "out", "--ask", "6"]

@@ -18,7 +18,7 @@ from fieldwise import Tracker
 from fieldwise.cli import app
 from fieldwise.jobs import Listener
 from fieldwise.jobs.label import labelling
-from fieldwise.jobs.options import LabelOptions
+from fieldwise.jobs.label_options import LabelOptions
 from fieldwise.tracking import reference
 
 HERE = Path(__file__).parent

@@ -8,7 +8,7 @@ import typer
 
 from fieldwise.cli import options as shared
 from fieldwise.cli.terminal import Terminal
-from fieldwise.jobs.options import LabelOptions
+from fieldwise.jobs.label_options import LabelOptions
 
 
 def label(

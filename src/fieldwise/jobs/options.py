@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fieldwise.errors import InputError
 
@@ -83,22 +82,6 @@ class MapOptions:
             raise InputError("Give the scene's file, or one for each band.")
         if min(self.ask, self.audit, self.seed) < 0:
             raise InputError("ask, audit and seed must not be negative.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabelOptions:
-    source: Path
-    """The folder of a job or, with `out`, a field that has no labels."""
-    out: Path | None = None
-    answers: Sequence[Path] = ()
-    rename: Mapping[str, str] | None = None
-    target_accuracy: float | None = None
-    follow_links: bool = False
-    reading: Mapping[str, Any] = field(default_factory=dict)
-    """How to read such a field: some of the `RunOptions`."""
-
-    def __post_init__(self) -> None:
-        check_rate("target_accuracy", self.target_accuracy)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,8 @@ from fieldwise.jobs.label.answers import PageAnswers
 from fieldwise.jobs.label.job import Items
 from fieldwise.jobs.label.loop import Loop
 from fieldwise.jobs.label.table import TableItems
-from fieldwise.jobs.options import LabelOptions, MapOptions, RunOptions
+from fieldwise.jobs.label_options import LabelOptions
+from fieldwise.jobs.options import MapOptions, RunOptions
 from fieldwise.jobs.recorded import restored
 from fieldwise.jobs.run import TableJob, table_folder
 from fieldwise.jobs.table.cold_start import is_partly_labelled
