@@ -8,6 +8,7 @@ packages, so it runs in an environment of its own, whose interpreter --nannyml n
 """
 
 import argparse
+import json
 import re
 import subprocess
 import warnings
@@ -43,7 +44,8 @@ def save_scores(task: Task, model: str, path: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
         held_out = cross_val_predict(MODELS[model], X, labels, cv=folds, method="predict_proba")
         scores = clone(MODELS[model]).fit(X, labels).predict_proba(field)
-    np.savez(path, held_out=held_out, labels=labels, field=scores, truth=np.searchsorted(classes, task.truth))
+    truth, features = np.searchsorted(classes, task.truth), {"X": X, "F": field} if len(classes) == 2 else {}
+    np.savez(path, held_out=held_out, labels=labels, field=scores, truth=truth, **features)
 
 
 def cases(files: list[Path], data: Path, folder: Path, seeds: range) -> Iterator[tuple[dict[str, str], Path]]:
@@ -76,7 +78,7 @@ def compare(path: Path, top_only: bool) -> dict[str, float]:
     actual = np.mean(own[1] == truth)
     forecasts = {"check": checked.as_given.accuracy, **atc(held_out, labels, field)}
     if (cbpe := path.with_suffix(".cbpe")).exists():
-        forecasts["CBPE"] = float(cbpe.read_text())
+        forecasts["CBPE"] = json.loads(cbpe.read_text())["accuracy"]
     forecasts["held out"] = np.mean(held_out.argmax(axis=1) == labels)
     low, high = checked.as_given.interval
     shares = np.bincount(truth, minlength=field.shape[1]) / len(truth)

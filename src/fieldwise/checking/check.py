@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +14,13 @@ from fieldwise.checking.reused_rows import ReusedRows
 from fieldwise.checking.scores import Scores
 from fieldwise.checking.shift import FEWEST_ROWS, ScoreShift
 from fieldwise.core.arrays import Array
-from fieldwise.core.inputs.aliases import CostsLike, Frame, LabelsLike, SharesLike, TableLike
+from fieldwise.core.inputs.aliases import CostsLike, Frame, Label, LabelsLike, SharesLike, TableLike
 from fieldwise.core.inputs.audits import read_audit
 from fieldwise.core.inputs.frames import table_like
 from fieldwise.core.inputs.options import read_costs, read_priors
 from fieldwise.forecasting.audit import audited_forecast
-from fieldwise.forecasting.forecast import Forecast, forecast_decisions
+from fieldwise.forecasting.forecast import LEVEL, Forecast, forecast_decisions
+from fieldwise.forecasting.metrics import OF_SCORES, read_metric, read_positive
 from fieldwise.forecasting.policy import Policy
 
 
@@ -47,6 +49,8 @@ class Checked:
     notes: tuple[str, ...]
     held_out_accuracy: float
     """Of the model's own decisions on the held-out rows."""
+    metric: str
+    """The one that leads."""
 
     @property
     def classes(self) -> Array:
@@ -83,11 +87,14 @@ def check(
     priors: SharesLike | None = None,
     costs: CostsLike | None = None,
     max_error: float | None = None,
+    metric: str | None = None,
+    positive: Label | None = None,
+    level: float = LEVEL,
     audit: LabelsLike | None = None,
     audit_chances: ArrayLike | None = None,
     random_state: int = 0,
 ) -> Checked:
-    """Forecast a model's accuracy and the class shares in the field, and correct its decisions for label shift.
+    """Forecast a model's metrics and the class shares in the field, and correct its decisions for label shift.
 
     Parameters
     ----------
@@ -98,7 +105,8 @@ def check(
     decisions : the model's own, as the name of a column in both frames, a pair for held-out and field rows, or "".
         By default such a column is looked for. Beside decisions, a single score may be their confidence.
     threshold : where the model cuts a single score. It states the costs, unless `costs` are given.
-    priors, costs, max_error : as for `FieldClassifier`.
+    priors, costs, max_error, metric, positive : as for `FieldClassifier`.
+    level : how often each interval is meant to hold.
     audit, audit_chances : labels for a random sample of the field, with None elsewhere, and inclusion probabilities.
 
     Returns
@@ -123,40 +131,59 @@ def check(
     """
     held_scores, field_scores, others = part_decisions(held_out, labels, field, decisions)
     scores = Scores.read(held_scores, labels, field_scores, classes, threshold, others)
-    checked = check_scores(scores, priors, costs, max_error, audit, audit_chances, random_state)
+    checked = check_scores(
+        scores, Terms(priors, costs, max_error, metric, positive, level, random_state), audit, audit_chances
+    )
     return replace(checked, decisions=table_like(field, checked.decisions))
 
 
+@dataclass(frozen=True)
+class Terms:
+    """The options of `check` that hold for any field."""
+
+    priors: SharesLike | None = None
+    costs: CostsLike | None = None
+    max_error: float | None = None
+    metric: str | None = None
+    positive: Label | None = None
+    level: float = LEVEL
+    seed: int = 0
+
+
 def check_scores(
-    scores: Scores,
-    priors: SharesLike | None,
-    costs: CostsLike | None,
-    max_error: float | None,
-    audit: LabelsLike | None,
-    audit_chances: ArrayLike | None = None,
-    random_state: int = 0,
+    scores: Scores, terms: Terms, audit: LabelsLike | None = None, audit_chances: ArrayLike | None = None
 ) -> Checked:
     """`check`, once the scores are read. The decisions come as a dictionary of columns."""
-    classes, n_rows = scores.classes, len(scores.field)
-    implied = implied_costs(scores) if costs is None else None
-    policy = Policy(classes, read_costs(costs, classes) if implied is None else implied, max_error=max_error)
+    classes, n_rows, seed = scores.classes, len(scores.field), terms.seed
+    implied = implied_costs(scores) if terms.costs is None else None
+    costs = read_costs(terms.costs, classes) if implied is None else implied
+    metric = read_metric(
+        terms.metric, has_costs=terms.costs is not None or (terms.metric is not None and implied is not None)
+    )
+    positive = read_positive(terms.positive, classes, np.bincount(scores.codes, minlength=len(classes)))
+    policy = Policy(classes, costs, max_error=terms.max_error, positive=positive)
     truth, inclusion = read_audit(audit, audit_chances, n_rows, classes, None)
     reused = ReusedRows.find(scores, truth)
 
     def estimate(scores: Scores) -> ScoreShift:
-        return ScoreShift.estimate(scores, read_priors(priors, classes), np.random.default_rng(random_state))
+        return ScoreShift.estimate(scores, read_priors(terms.priors, classes), np.random.default_rng(seed))
+
+    def correct(shift: ScoreShift) -> Array:
+        if terms.metric is None or metric in ("cost", *OF_SCORES):
+            return shift.correct(policy)
+        return shift.aim_at(metric, policy)
 
     def forecast(decided: Array) -> Forecast:
-        uncertainty = shift.uncertainty(decided)
-        prior = forecast_decisions(proba, decided, uncertainty, classes, policy.costs, n_rows, random_state)
+        more: dict[str, Any] = {"level": terms.level, "scores": scores.field, "positive": positive}
+        prior = forecast_decisions(proba, decided, shift.uncertainty(decided), classes, costs, n_rows, seed, **more)
         if reused:  # it only repeats what the audit says, so it must not narrow the intervals
-            prior = replace(prior, interval=(0.0, 1.0), cost_interval=(policy.costs.min(), policy.costs.max()))
+            prior = replace(prior, interval=(0.0, 1.0), cost_interval=(costs.min(), costs.max()))
         if reused and decided is not scores.own:
-            decided = reused.cross_fitted(scores, decided, lambda others: estimate(others).correct(policy))
-        return audited_forecast(prior, proba, decided, truth, inclusion, policy.costs, random_state)
+            decided = reused.cross_fitted(scores, decided, lambda others: correct(estimate(others)))
+        return audited_forecast(prior, proba, decided, truth, inclusion, costs, seed, scores.field)
 
     shift = estimate(scores)
-    proba, corrected = shift.proba, shift.correct(policy)
+    proba, corrected = shift.proba, correct(shift)
     as_given = forecast(scores.own)
     own_held_out = scores.held_out.argmax(axis=1) if scores.own_held_out is None else scores.own_held_out
     return Checked(
@@ -170,7 +197,8 @@ def check_scores(
         reading=scores.reading,
         decision_column=scores.decision_column,
         unsupported=classes[shift.counts < FEWEST_ROWS],
-        notes=tuple(_notes(scores, shift, corrected, implied, costs is not None)),
+        notes=tuple(_notes(scores, shift, corrected, implied, terms.costs is not None or terms.metric is not None)),
+        metric=metric,
         held_out_accuracy=float(np.mean(own_held_out == scores.codes)),
     )
 

@@ -1,6 +1,6 @@
 """Tell label shift from a shift of the scores themselves, and correct only for the former."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,12 @@ class ScoreShift:
         chosen, risks, rows = policy.choose(proba), proba @ policy.costs, np.arange(len(own))
         clear = risks[rows, own] - risks[rows, chosen] > np.abs(risks).mean(axis=1) / np.sqrt(labels)
         return np.where(clear & supported[own] & (supported[chosen] | has_costs | self.shares_known), chosen, own)
+
+    def aim_at(self, metric: str, policy: Policy) -> Array:
+        """The decisions that are best by a metric, which the model's own were not made for."""
+        if metric == "accuracy":
+            return self.correct(replace(policy, costs=1 - np.eye(len(policy.costs))))
+        return policy.aimed_at(metric, self.proba[self.rows]).choose(self.proba)
 
     def uncertainty(self, decided: Array) -> Uncertainty:
         return uncertainty_of(self.evidence, self.weighing, _ASSUMES[self.moved], decided[self.rows])

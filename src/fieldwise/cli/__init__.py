@@ -72,9 +72,9 @@ def _about(
     """Classifiers that keep learning in the field, and tell you how well they are doing."""
 
 
-for _command in (classify.demo, classify.run, label.label, classify.predict, scores.check, classify.plan):
+for _command in (classify.demo, classify.run, label.label, classify.predict, classify.outcomes, scores.check):
     app.command()(_command)
-for _tool in (classify.track, maps.map, *_OF_PAPERS.values()):
+for _tool in (classify.plan, classify.track, maps.map, *_OF_PAPERS.values()):
     app.command()(_tool)
 
 

@@ -9,7 +9,7 @@ import typer
 from fieldwise.cli import maps
 from fieldwise.cli import options as shared
 from fieldwise.cli.terminal import Terminal, finish
-from fieldwise.jobs.options import Options, PredictOptions, RunOptions, TrackOptions
+from fieldwise.jobs.options import Options, OutcomesOptions, PredictOptions, RunOptions, TrackOptions, Watch
 from fieldwise.jobs.summary import Summary
 
 
@@ -60,6 +60,8 @@ def run(
     audit: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Audit rows to draw at random: 20, or as the targets need.")
     ] = None,
+    metric: shared.Metric = None,
+    positive: shared.Positive = None,
     priors: shared.Priors = None,
     costs: shared.Costs = None,
     reject_cost: shared.RejectCost = None,
@@ -75,12 +77,20 @@ def run(
     explain: shared.Explain = False,
     probabilities: shared.Probabilities = False,
     target_accuracy: Annotated[
-        float | None, typer.Option(metavar="A", help="Advise how many labels would certify this accuracy.")
+        float | None,
+        typer.Option(
+            "--target",
+            "--target-accuracy",
+            metavar="A",
+            help="Advise how many labels would certify this accuracy, or --metric.",
+        ),
     ] = None,
     target_miss: Annotated[
         list[str] | None, typer.Option(metavar="CLASS=RATE", help="The same for a miss rate. It changes no decision.")
     ] = None,
     min_accuracy: shared.MinAccuracy = None,
+    min_metric: shared.MinMetric = None,
+    level: shared.Level = Watch.level,
     scheduler: shared.Scheduler = None,
     seed: shared.Seed = 0,
 ) -> None:
@@ -93,7 +103,7 @@ def run(
     from fieldwise.jobs.run import run as job
 
     outcome = job(options, Terminal())
-    finish(Summary(str(outcome), outcome.forecasts.field.accuracy), min_accuracy)
+    finish(Summary(str(outcome), outcome.alarms))
 
 
 def predict(
@@ -111,6 +121,8 @@ def predict(
     explain: shared.Explain = False,
     probabilities: shared.Probabilities = False,
     min_accuracy: shared.MinAccuracy = None,
+    min_metric: shared.MinMetric = None,
+    level: shared.Level = Watch.level,
     scheduler: shared.Scheduler = None,
     encoder: Annotated[
         list[str] | None, typer.Option(metavar="DIR", help="A copy of the model's pretrained encoder, to use offline.")
@@ -129,7 +141,32 @@ def predict(
     options = PredictOptions(**arguments)
     from fieldwise.jobs.predict import predict as job
 
-    finish(job(options, Terminal()), min_accuracy, to_error=str(out) == "-")
+    finish(job(options, Terminal()), to_error=str(out) == "-")
+
+
+def outcomes(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a `run`.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The true classes of some or all of its rows, by id.")],
+    id: Annotated[str | None, typer.Option(metavar="COL", help="The column of ids, if it is not the run's.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COL", help="The column of classes, if not the run's.")] = None,
+    unlabelled: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A label that means no outcome yet. May be repeated.")
+    ] = None,
+    new_class: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="A class that the run did not know. May be repeated.")
+    ] = None,
+    encoding: shared.Encoding = None,
+    min_metric: shared.MinMetric = None,
+) -> None:
+    """Score a run's decisions by true labels that came later.
+
+    The decisions stay as they were issued. FILE may hold a part of the outcomes, and those of other batches too.
+    Updates summary.json and history.html in DIR. Every later `run --after` in the same chain learns from them.
+    """
+    options = OutcomesOptions(**shared.given(locals()))
+    from fieldwise.jobs.outcomes import take_outcomes
+
+    finish(take_outcomes(options, Terminal()))
 
 
 def track(
@@ -161,6 +198,8 @@ def track(
     reject_cost: shared.RejectCost = None,
     max_error: shared.MaxError = None,
     min_accuracy: shared.MinAccuracy = None,
+    min_metric: shared.MinMetric = None,
+    level: shared.Level = Watch.level,
     seed: shared.Seed = 0,
 ) -> None:
     """Decide rows as they arrive, and follow their drift.
@@ -171,7 +210,7 @@ def track(
     options = TrackOptions(**shared.given(locals()))
     from fieldwise.jobs.track.job import track as job
 
-    finish(job(options, Terminal()), min_accuracy, to_error=echo)
+    finish(job(options, Terminal()), to_error=echo)
 
 
 def plan(

@@ -1,7 +1,7 @@
 """The commands on scenes."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +9,7 @@ from fieldwise.cli import options as shared
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.errors import InputError
 from fieldwise.jobs.map.names import MODEL_KIND
-from fieldwise.jobs.options import MapOptions, check_limit
+from fieldwise.jobs.options import MapOptions, Watch
 from fieldwise.jobs.summary import Summary
 
 
@@ -35,6 +35,8 @@ def map(
     ask: Annotated[int, typer.Option(metavar="N", min=0, help="Points to choose for labelling.")] = MapOptions.ask,
     audit: Annotated[int, typer.Option(metavar="N", min=0, help="Audit points to draw at random.")] = MapOptions.audit,
     min_accuracy: shared.MinAccuracy = None,
+    min_metric: shared.MinMetric = None,
+    level: shared.Level = MapOptions.level,
     follow_links: shared.FollowLinks = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Map on the workers of this Dask scheduler.")
@@ -46,13 +48,12 @@ def map(
     Writes map.tif, confidence.tif, areas.csv, report.html, summary.json, model.fieldwise and to_label.gpkg into DIR.
     Fill in to_label.gpkg and run again with --answers to improve the map, and to measure its accuracy and areas.
     """
-    arguments = shared.given(locals())
-    check_limit(arguments.pop("min_accuracy", None))
-    options = MapOptions(**arguments)
+    options = MapOptions(**shared.given(locals()))
     from fieldwise.jobs.map.job import make_map
+    from fieldwise.jobs.watching import alarms
 
     mapped = make_map(options, Terminal())
-    finish(Summary(str(mapped), mapped.forecast.accuracy), min_accuracy)
+    finish(Summary(str(mapped), alarms(options, mapped.forecast)))
 
 
 def predicted(
@@ -61,19 +62,18 @@ def predicted(
     out: Path,
     follow_links: bool,
     scheduler: str | None = None,
-    min_accuracy: float | None = None,
-    **others: object,
+    **others: Any,
 ) -> bool:
     """Map the scene, if the model is one from `map`."""
     from fieldwise.storage.archive import kind_of
 
     if kind_of(model) != MODEL_KIND:
         return False
+    watch = Watch(**{name: others.pop(name) for name in others.keys() & Watch.__annotations__})
     if given := next((name for name, value in others.items() if value), None):
         raise InputError(f"--{given.replace('_', '-')} is for tables, and {model} maps scenes. Leave it out.")
     from fieldwise.jobs.map.predict import predict
 
-    check_limit(min_accuracy)
-    confidence, found = predict(model, [field], out, Terminal(), follow_links, scheduler, min_accuracy is not None)
-    finish(Summary(f"Map         {out}\nConfidence  {confidence}\n{found}".strip(), found.accuracy), min_accuracy)
+    confidence, found = predict(model, [field], out, Terminal(), follow_links, scheduler, watch)
+    finish(Summary(f"Map         {out}\nConfidence  {confidence}\n{found}".strip(), found.alarms))
     return True

@@ -68,6 +68,20 @@ Probabilities = Annotated[bool, typer.Option("--probabilities", help="Add a colu
 MinAccuracy = Annotated[
     float | None, typer.Option(metavar="A", help="Write all outputs, then exit with code 3 if the forecast is under A.")
 ]
+MinMetric = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="The same for any metric, by true labels if there are any. Repeatable."),
+]
+Metric = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="What to aim at: accuracy, balanced_accuracy, f1, roc_auc, average_precision or cost."
+    ),
+]
+Positive = Annotated[
+    str | None, typer.Option(metavar="CLASS", help="Of two classes, the one that F1 is about. By default the rarer.")
+]
+Level = Annotated[float, typer.Option(metavar="L", help="How often each interval is meant to hold.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The same seed gives the same results.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Decide a Parquet field on the workers of this Dask scheduler.")
@@ -85,6 +99,10 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     values = {name: value for name, value in arguments.items() if value not in (None, [])}
     values |= {"encoder": encoders(values["encoder"])} if "encoder" in values else {}
     values |= {"rename": _renames(values["rename"])} if "rename" in values else {}
+    values |= {"metric": _metric(values["metric"])} if "metric" in values else {}
+    if "min_metric" in values:
+        limits = _by_class("--min-metric", values["min_metric"], "NAME=NUMBER, such as f1=0.6")
+        values["min_metric"] = {_metric(name): limit for name, limit in limits.items()}
     repeated = (name for name in _BY_CLASS if isinstance(values.get(name), list | tuple))
     return values | {name: _by_class(_BY_CLASS[name], values[name]) for name in repeated}
 
@@ -97,6 +115,12 @@ def encoders(names: list[str] | None) -> dict[str, str] | str | None:
     return by_kind or (names[0] if names else None)
 
 
+def _metric(name: str) -> str:
+    from fieldwise.forecasting.metrics import read_metric
+
+    return read_metric(name, has_costs=True)
+
+
 def _renames(pairs: list[str]) -> dict[str, str]:
     renames = {}
     for pair in pairs:
@@ -107,17 +131,17 @@ def _renames(pairs: list[str]) -> dict[str, str]:
     return renames
 
 
-def _by_class(option: str, pairs: list[str]) -> dict[str, float]:
+def _by_class(option: str, pairs: list[str], form: str = "CLASS=NUMBER, such as cat=0.2") -> dict[str, float]:
     """The values of an option that is repeated as CLASS=NUMBER."""
     values: dict[str, float] = {}
     for pair in pairs:
         name, _, number = (part.strip() for part in pair.rpartition("="))
         if name in values:
-            raise InputError(f"{option} names the class {name!r} twice.")
+            raise InputError(f"{option} names {name!r} twice.")
         try:
             values[name] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
         except ValueError:
             name = ""
         if not name:
-            raise InputError(f"Write {option} as CLASS=NUMBER, such as cat=0.2, not as {pair!r}.")
+            raise InputError(f"Write {option} as {form}, not as {pair!r}.")
     return values

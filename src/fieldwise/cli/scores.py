@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fieldwise.cli import options as shared
 from fieldwise.cli.options import Costs, Encoding, Id, Label, MaxError, MinAccuracy, Priors, Seed, Unlabelled, given
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.jobs.options import CheckOptions
@@ -34,20 +35,30 @@ def check(
     priors: Priors = None,
     costs: Costs = None,
     max_error: MaxError = None,
+    metric: shared.Metric = None,
+    positive: shared.Positive = None,
     min_accuracy: MinAccuracy = None,
+    min_metric: shared.MinMetric = None,
+    level: shared.Level = CheckOptions.level,
+    by: Annotated[
+        str | None, typer.Option(metavar="COL", help="Check each month, site or other part of FIELD by itself.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An HTML page for the metrics and curves.")
+    ] = None,
     audit: Annotated[
         str | None, typer.Option(metavar="COL", help="A column of FIELD with labels on a random sample of its rows.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     seed: Seed = 0,
 ) -> None:
-    """Forecast any model's accuracy from its scores, and correct its decisions.
+    """Forecast any model's metrics from its scores, and correct its decisions.
 
     Scores are probabilities or logits in columns named after the classes, such as p_cat and p_dog, or one column for
     two classes. If the files have the model's own decisions, those are judged, and the score may be their confidence.
     No features are needed.
     """
     options = CheckOptions(**given(locals()))
-    from fieldwise.jobs.check import check_files
+    from fieldwise.jobs.check.job import check_files
 
-    finish(check_files(options, Terminal()), min_accuracy)
+    finish(check_files(options, Terminal()))

@@ -84,10 +84,10 @@ def _new_bar(total: int | None) -> Any:
     return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
 
-def finish(summary: Summary, min_accuracy: float | None, to_error: bool = False) -> None:
-    """Print a job's summary. A forecast under the limit then ends the command with exit code 3."""
+def finish(summary: Summary, to_error: bool = False) -> None:
+    """Print a job's summary. An alarm then ends the command with exit code 3."""
     print(summary, file=sys.stderr if to_error else sys.stdout, flush=True)
-    if min_accuracy is not None and summary.accuracy is not None and summary.accuracy < min_accuracy:
-        under = f"The forecast accuracy, {summary.accuracy:.2%}, is under --min-accuracy {min_accuracy:g}."
-        print("fieldwise:", under, file=sys.stderr)
+    for alarm in summary.alarms:
+        print("fieldwise:", alarm, file=sys.stderr)
+    if summary.alarms:
         raise typer.Exit(3)

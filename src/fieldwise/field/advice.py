@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import scipy
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.inputs.aliases import (
     Label,
 )
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.errors import InputError
 from fieldwise.field.audit import audit_effort
-from fieldwise.forecasting.audit import TAIL
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.metrics import OF_SCORES, TITLES, of_decisions, of_scores
 
 POWER = 0.8
 BATCH = 30
@@ -93,9 +93,46 @@ def certify_miss_rate(forecast: Forecast, name: Label, limit: float) -> Certific
     return _certify(claim, forecast, recall, interval, 1 - limit, forecast.shares[code], effort)
 
 
-def certifications(forecast: Forecast, accuracy: float | None, miss_rates: Mapping[Any, float]) -> list[Certification]:
+def certify_metric(forecast: Forecast, name: str, target: float) -> Certification:
+    """The same as `certify_accuracy`, for any of the forecast's `metrics`. The size rests on a normal approximation."""
+    if name == "accuracy":
+        return certify_accuracy(forecast, target)
+    metric, sign = forecast.metrics[name], -1 if name == "cost" else 1
+    claim = f"{TITLES[name]} of at {'most' if name == 'cost' else 'least'} {target:.4g}"
+    worst, best = sorted(sign * (end - target) for end in (metric.low, metric.high))
+    outlook: Outlook = "within reach" if sign * (metric.value - target) > 0 else "doubtful"
+    if forecast.audited or forecast.answered == forecast.rows:
+        outlook = "certified" if worst >= 0 else "refuted" if best < 0 else outlook
+    labels = None
+    if outlook == "within reach":
+        deviations = scipy.special.ndtri([(1 + forecast.level) / 2, POWER]).sum()
+        needed = max(_row_variance(forecast, name) * (deviations / (metric.value - target)) ** 2, SHEET - BATCH)
+        labels = min(max(math.ceil(1 / (1 / needed + 1 / forecast.rows)), forecast.audited + SHEET // 5), forecast.rows)
+    return Certification(claim, outlook, labels, SHEET - BATCH, forecast.audited)
+
+
+def _row_variance(forecast: Forecast, name: str) -> float:
+    """A metric's variance over random samples of the field as it is forecast to be, times their size."""
+    draws, rng, size = forecast.draws, np.random.default_rng(0), 2000
+
+    def samples(shares: Array) -> Array:
+        return rng.multinomial(size, normalise(shares.ravel()), 200).reshape(-1, *shares.shape)
+
+    if name not in OF_SCORES:
+        return size * np.nanvar(of_decisions(samples(forecast.confusion), draws.costs, draws.positive)[name])
+    sides = (samples(np.array([each.positives, each.negatives]).mean(axis=1)) for each in forecast.ranked)
+    ranked = [
+        replace(each, positives=own[:, 0], negatives=own[:, 1])
+        for each, own in zip(forecast.ranked, sides, strict=True)
+    ]
+    return size * np.nanvar(of_scores(ranked)[name])
+
+
+def certifications(
+    forecast: Forecast, target: float | None, miss_rates: Mapping[Any, float], metric: str | None = None
+) -> list[Certification]:
     misses = [certify_miss_rate(forecast, name, limit) for name, limit in miss_rates.items()]
-    return misses if accuracy is None else [certify_accuracy(forecast, accuracy), *misses]
+    return misses if target is None else [certify_metric(forecast, metric or "accuracy", target), *misses]
 
 
 def rows_to_assure(cap: Cap, forecast: Forecast) -> int:
@@ -174,7 +211,9 @@ def _certify(
     n_rows = max(forecast.rows - forecast.answered + forecast.audited if forecast.answered else forecast.rows, 1)
 
     def audit_rows(error: float) -> int:
-        needed = _trials(error / unanswered, min((1 - target) / unanswered, 0.99), n_rows) / max(share * effort, 1e-12)
+        needed = _trials(
+            error / unanswered, min((1 - target) / unanswered, 0.99), n_rows, (1 - forecast.level) / 2
+        ) / max(share * effort, 1e-12)
         return math.ceil(1 / (1 / needed + 1 / n_rows))
 
     outlook: Outlook = "within reach" if expected > target else "doubtful"
@@ -188,10 +227,10 @@ def _certify(
     return Certification(claim, outlook, labels, audit_rows(0.0), forecast.audited)
 
 
-def _trials(error: float, limit: float, n_rows: int) -> float:
+def _trials(error: float, limit: float, n_rows: int, tail: float) -> float:
     """The fewest trials in which the exact binomial test is likely to show a rate of `error` to be under `limit`."""
     trials = np.unique(np.geomspace(1, min(1000 * n_rows, 1e9), 800).astype(np.int64))
-    allowed = np.where((1 - limit) ** trials <= TAIL, np.floor(scipy.special.bdtrik(TAIL, trials, limit)), -1)
+    allowed = np.where((1 - limit) ** trials <= tail, np.floor(scipy.special.bdtrik(tail, trials, limit)), -1)
     possible = allowed >= 0
     enough = trials[possible][scipy.special.bdtr(allowed[possible], trials[possible], np.clip(error, 0, 1)) >= POWER]
     return float(enough.min(initial=trials[-1]))

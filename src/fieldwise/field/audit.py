@@ -30,7 +30,7 @@ class AuditRow(NamedTuple):
 
 
 def draw_audit(
-    decided: Array, n: int, rng: np.random.Generator, exclude: ArrayLike | None = None
+    decided: Array, n: int, rng: np.random.Generator, exclude: ArrayLike | None = None, proba: Array | None = None
 ) -> tuple[Array, Array]:
     """Draw a systematic random sample, stratified by decision, with more of the rare decisions than their share.
 
@@ -39,6 +39,8 @@ def draw_audit(
     decided : each row's decision, as a class position.
     n : the size of the sample.
     exclude : the positions, or a mask, of rows that already have a label.
+    proba : each row's class probabilities. With them, half of the sample goes to every class alike, wherever its rows
+        may be. That suits a metric in which a rare class counts as much as the others.
 
     Returns
     -------
@@ -57,14 +59,16 @@ def draw_audit(
     rows = rng.permutation(np.flatnonzero(allowed))
     if n <= 0 or n >= len(rows):
         return rows[: max(n, 0)], np.ones(len(rows))[: max(n, 0)]
-    rows = rows[np.argsort(decided[rows], kind="stable")]
-    sizes = np.unique(decided[rows], return_counts=True)[1]
-    wanted = audit_effort(sizes / len(rows)) / len(rows)
-    by_decision = n * wanted
-    while (by_decision > 1).any():
-        whole = by_decision >= 1
-        by_decision = np.where(whole, 1, wanted * (n - sizes[whole].sum()) / (wanted @ (sizes * ~whole)))
-    inclusion = np.repeat(by_decision, sizes)
+    _, strata, sizes = np.unique(decided[rows], return_inverse=True, return_counts=True)
+    wanted = audit_effort(sizes / len(rows))[strata]
+    if proba is not None:
+        wanted = wanted + (proba[rows] / (proba[rows].mean(axis=0) + 1 / len(rows))).mean(axis=1)
+    order = np.lexsort([wanted, strata])
+    rows, wanted = rows[order], wanted[order]
+    inclusion = n * wanted / wanted.sum()
+    while (inclusion > 1).any():
+        whole = inclusion >= 1
+        inclusion = np.where(whole, 1, wanted * (n - whole.sum()) / wanted[~whole].sum())
     # Lay the probabilities end to end and take the rows under n evenly spaced marks: each stratum is right within one.
     drawn = rng.permutation(np.searchsorted(np.cumsum(inclusion)[:-1], rng.random() + np.arange(n), "right"))
     return rows[drawn], inclusion[drawn]
@@ -139,9 +143,11 @@ def with_unaudited(audited: Forecast, rest: Forecast) -> Forecast:
     """
     both = joined([audited, rest])
     (low, high), (cheap, dear) = both.interval, both.cost_interval
+    lower = min(low, audited.interval[0])
     return replace(
         both,
-        interval=(min(low, audited.interval[0]), high),
+        draws=both.draws.stretched((low, both.accuracy, high), (lower, both.accuracy, high)),
+        interval=(lower, high),
         cost_interval=(cheap, max(dear, audited.cost_interval[1])),
         swaps=rest.swaps,
         assumes=f"An audit speaks for {audited.rows:,} rows, and the others are forecast without it. {rest.assumes}",

@@ -23,7 +23,6 @@ from fieldwise.core.inputs.cells import is_missing
 from fieldwise.core.inputs.options import Costs
 from fieldwise.core.inputs.partitions import in_memory
 from fieldwise.features.encoder_choice import encoder_setting
-from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.experts.own_estimator import check_estimator
 from fieldwise.frozen.pool import Frozen
@@ -98,11 +97,10 @@ class FieldEstimator:
     def _policy(self) -> Policy:
         """With the reject options as they are now, since `set_params` may change them at any time."""
         self._require_fitted()
-        return Policy(self.classes_, self.costs_, self.reject_cost, self.max_error, self._caps)
+        return Policy(self.classes_, self.costs_, self.reject_cost, self.max_error)
 
-    @property
-    def _caps(self) -> tuple[Cap, ...]:
-        return ()
+    def _decide_with_proba(self: Any, X: Any) -> tuple[Any, Array]:
+        return self.decide(X), self.predict_proba(X)
 
     def _read(self, X: Any) -> Array:
         self._require_fitted()

@@ -81,13 +81,13 @@ class SourceModels:
         return self.map(placed, values, groups)
 
     def forecast(
-        self, values: Array, groups: Groups, policy: Policy, n_rows: int, readapted: Readaptations
+        self, values: Array, groups: Groups, policy: Policy, n_rows: int, readapted: Readaptations, level: float
     ) -> Forecast:
         """From a random sample. A large source that is unlike its model's field is judged as a field of its own."""
 
         def of(model: Model, rows: Array, like: Array) -> Forecast:
             return model.forecast(
-                values[rows], readapted(model, values[like][:FIELD_SAMPLE]), policy, round(n_rows * rows.mean())
+                values[rows], readapted(model, values[like][:FIELD_SAMPLE]), policy, round(n_rows * rows.mean()), level
             )
 
         listed, large, sources, pieces = groups.largest(ENOUGH_ROWS, MOST_LISTED), self._large(groups), {}, []

@@ -26,10 +26,13 @@ from fieldwise.field.predictor import FORECAST_SAMPLE, Predictor
 from fieldwise.field.saving import save_model
 from fieldwise.field.suspects import Taught, suspect_labels
 from fieldwise.forecasting.caps import NO_AUDIT, Cap
+from fieldwise.forecasting.metrics import read_metric, read_positive
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.teaching.answers import Answers, as_classes, hash_ids
 from fieldwise.teaching.questions import sample_size
 from fieldwise.teaching.screen import shortlist
+
+_DOMINANT = 0.85
 
 
 class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
@@ -54,6 +57,11 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
     max_miss, max_false_alarms : mapping from class to rate, optional
         Decisions lean as far as it takes to miss at most that share of the class, or to take at most that share of the
         other rows for it, with 90% confidence.
+    metric : {"accuracy", "balanced_accuracy", "f1", "roc_auc", "average_precision", "cost"}, optional
+        What the decisions aim at in the field: by default the cost if there are `costs`, and otherwise the accuracy.
+        No decision changes the ROC AUC or the average precision, so with those the default stands.
+    positive : label, optional
+        Of two classes, the one that F1 and average precision are about. By default it has the fewer labels.
     kinds : mapping, optional
         The kind of some columns, by name, in place of what their cells suggest: "number", "category", "duration",
         "timestamp", "text" or "image".
@@ -71,6 +79,7 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
     columns_ : the feature columns, and why any others were left out.
     diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
     groups_column_ : the column that names each row's source, if `groups` was given so. Later calls use it by default.
+    metric_ : the name of the metric, also if it was left to the default.
     renamed_ : after `remember`, the new name of each earlier class that has one.
     sources_ : the diagnosis of each source that `adapt` gave a model of its own.
     held_out_ : the class positions of labelled rows, and their probabilities from cross-validation.
@@ -125,6 +134,8 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
             groups, X = column_of(X, column), without_column(X, column)
         training, field, costs = self._training(X, y, sample_weight, groups)
         caps = read_caps(self.max_miss, self.max_false_alarms, training.classes)
+        read_metric(self.metric, has_costs=self.costs is not None)
+        read_positive(self.positive, training.classes, training.rows.shares)
         model = Model.fit(training.numbered(row_numbers))
         model, self.groups_column_ = model if field is None else model.adapted(field), column
         self._taught = Taught({})
@@ -148,10 +159,10 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         """Distil the model into a small network for this field's easy rows. The others are decided as before.
 
         `adapt` does this for 400,000 rows or more, and `teach` undoes it. It needs 10,000 rows. It is passed over where
-        exact probabilities count, as for costs, rejects and caps, and if sources have models of their own.
+        exact probabilities count, as for costs, rejects, caps and a `metric`, and if sources have models of their own.
         """
         self._require_fitted()
-        if not (self._own or self.caps_) and self.costs is self.reject_cost is self.max_error is None:
+        if not (self._own or self.caps_) and self.costs is self.reject_cost is self.max_error is self.metric is None:
             self._model = self._model.distilled(self._sample(X, FORECAST_SAMPLE)[1])
         return self
 
@@ -244,6 +255,9 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
     ) -> tuple[Array, Array]:
         """Draw a random sample of `X`, stratified by decision so that rare decisions get checked too.
 
+        If one class fills most of the field, or the `metric` is not accuracy, rows that may be of a rare class are
+        likelier to be drawn, whatever their decision.
+
         Parameters
         ----------
         n : the size of the sample.
@@ -254,9 +268,10 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         The rows' positions in random order, and their inclusion probabilities. `forecast` takes the pair.
         """
         require_count("n", n, 0)
-        decided = class_codes(in_memory(self.predict(X, groups)), self.classes_)
+        proba = in_memory(self.predict_proba(X, groups))
+        by_class = self.metric_ != "accuracy" or proba.mean(axis=0).max() > _DOMINANT
         rng = np.random.default_rng([self._model.training.seed, len(self._model.answers)])
-        return draw_audit(decided, n, rng, exclude)
+        return draw_audit(self._policy.choose(proba), n, rng, exclude, proba if by_class else None)
 
     def embed(self, X: TableLike, corrected: bool = True, groups: GroupsLike | None = None) -> Array:
         """The rows as points in the model's own space, with or without the correction for the field's drift."""
@@ -269,6 +284,12 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         """Write the model for `fieldwise.load`. The file holds the labelled and taught rows and a field sample."""
         self._require_fitted()
         settings = self._settings(self._model.training) | cap_options(self.caps_)
+        positive = (
+            None
+            if self.positive is None
+            else self.classes_[class_codes(np.array([self.positive]), self.classes_)].item()
+        )
+        settings |= {"metric": self.metric and self.metric_, "positive": positive}
         save_model(path, self._model, settings | {"groups_column": self.groups_column_}, self._own)
 
     def set_params(self, **params: Any) -> Self:
@@ -286,7 +307,8 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
             costs = Costs.read(named, self.classes_)
         super().set_params(**params)
         has_limit = any(
-            params.get(each) is not None for each in ("max_miss", "max_false_alarms", "max_error", "reject_cost")
+            params.get(each) is not None
+            for each in ("max_miss", "max_false_alarms", "max_error", "reject_cost", "metric")
         )
         if has_limit or costs is not self._costs:
             self._model = replace(self._model, student=None)

@@ -25,7 +25,7 @@ from fieldwise.core.shares import tilt
 from fieldwise.features.conversion import convert_values
 from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import NO_AUDIT, Audited, Cap, within_caps
-from fieldwise.forecasting.forecast import Forecast, forecast_decisions
+from fieldwise.forecasting.forecast import LEVEL, Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.copies import are_distinctive
@@ -38,7 +38,7 @@ from fieldwise.sources.guided import Sources
 from fieldwise.sources.history import Batch, bounded
 from fieldwise.sources.pooling import pooled
 from fieldwise.sources.renaming import find_renames
-from fieldwise.teaching.answers import Answers
+from fieldwise.teaching.answers import Answers, as_classes, hash_ids
 from fieldwise.teaching.questions import choose
 from fieldwise.teaching.sample import FieldSample
 from fieldwise.teaching.teach import Teaching
@@ -50,6 +50,7 @@ _COPIES = (
 )
 _SHOWN_OF_A_CLASS = 50
 _ANSWERS_A_QUESTION = 50
+_TYPICAL_ROWS = 100
 _MANY_GUESSES = 0.05
 _ANOTHER_FIELD = 5.0
 _ANOTHER_SMALL_FIELD = 0.8  # a few rows cannot reach that misfit, however far they have moved
@@ -90,7 +91,7 @@ class Model(Caching):
         sources = self._sources_for(batches, field, usable)
         frozen, adaptation = sources.adapt(field, usable)
         model = Model(self.whole, frozen, answers, adaptation, batches=batches, sources=sources)
-        return model.completed().taught(answers)
+        return (model._no_less_sure() if batches else model).completed().taught(answers)
 
     def renames_since(self, earlier: "Model", given: Mapping[Any, Any]) -> dict[Any, Any]:
         """Today's names for those of an earlier model's classes that have others, as its labelled rows show."""
@@ -110,6 +111,19 @@ class Model(Caching):
         model = replace(self, batches=bounded(theirs + self.batches))
         return model if self.adaptation is None else model.adapted(self.adaptation.field)
 
+    def with_batch(self, values: Array, labels: Array) -> "Model":
+        """With one more earlier batch, for the next field: a random sample of it, and labels or None.
+
+        Its labels take the place of any that an older batch had for those rows.
+        """
+        known = labels.astype(bool)
+        answers = Answers(
+            values[known], as_classes(np.array(labels[known].tolist()), self.classes), hash_ids(None, known.sum())
+        )
+        batch = Batch.of(answers, values, self.proba, self.classes)
+        others = (each for each in self.batches if not np.isin(each.answers.keys, batch.seen).all())
+        return replace(self, batches=bounded((*others, batch)))
+
     def taught(self, answers: Answers) -> "Model":
         """With exactly these answers."""
         model = replace(self, answers=answers.in_order(), student=None, from_answers=None)
@@ -128,7 +142,7 @@ class Model(Caching):
         inputs, proba = map_rows_in_blocks(self._inputs, values), self._full_proba(values)
         return replace(self, student=Student.learn(inputs, proba, self._novelty, self.training.seed))
 
-    def forecast(self, values: Array, judge: "Model", policy: Policy, n_rows: int) -> Forecast:
+    def forecast(self, values: Array, judge: "Model", policy: Policy, n_rows: int, level: float = LEVEL) -> Forecast:
         """Forecast the decisions on `n_rows` rows from some random `values`. The `judge` is adapted to those."""
         proba = self.proba(values)
         belief, decided = proba if judge is self else judge.proba(values), policy.choose(proba)
@@ -141,15 +155,26 @@ class Model(Caching):
             claimed = float(belief[np.arange(len(decided)), decided].mean())
             unseen = claimed + copies * min(self.from_labels.accuracy - claimed, 0)
             uncertainty = uncertainty.reaching_down(claimed, unseen, _COPIES.format(copies))
-        forecast = forecast_decisions(belief, decided, uncertainty, self.classes, policy.costs, n_rows, seed)
+        terms: dict[str, Any] = {"level": level, "scores": proba, "positive": policy.positive}
+        forecast = forecast_decisions(belief, decided, uncertainty, self.classes, policy.costs, n_rows, seed, **terms)
         return within_caps(forecast, policy.caps) if judge is self else forecast
 
-    def decide(self, values: Array, policy: Policy) -> dict[str, Array]:
+    def decide(self, values: Array, policy: Policy, *, with_proba: bool = False) -> dict[str, Array]:
         threshold = 0.0 if policy.max_error is None else policy.threshold(policy.confidence(self.typical_proba))
         proba, unfamiliar = (
             self._with_student(values) if self.student else (self.proba(values), self._unfamiliar(values))
         )
-        return policy.decide(proba, threshold, unfamiliar, self._unreadable(values))
+        return policy.decide(proba, threshold, unfamiliar, self._unreadable(values)) | (
+            {"proba": proba} if with_proba else {}
+        )
+
+    def aimed(self, policy: Policy, metric: str) -> Policy:
+        """With the decisions that are best by this metric in its field. A small one is eked out by held-out rows."""
+        if (key := (metric, policy.positive)) not in self._losses:
+            proba, held_out = self.typical_proba, self.widened(self.frozen.held_out)
+            typical = np.vstack([proba, held_out[: max(_TYPICAL_ROWS - len(proba), 0)]])
+            self._losses[key] = policy.aimed_at(metric, typical).loss
+        return replace(policy, metric_loss=self._losses[key])
 
     def predict(self, values: Array, policy: Policy) -> Array:
         return map_rows_in_blocks(lambda some: self.classes[policy.choose(self.proba(some))], values, 2**15)
@@ -331,6 +356,21 @@ class Model(Caching):
         limit = _ANOTHER_FIELD if len(sample) >= ENOUGH_ROWS else _ANOTHER_SMALL_FIELD
         return ClassMixture(known, np.ones((len(known), 1))).compare(points).misfit < limit
 
+    def _no_less_sure(self) -> "Model":
+        """Where the classes have not moved, earlier batches only add to what the labelled rows alone would forecast."""
+        if (own := self.adaptation) is None or likeliest(own.explanations) == "classes":
+            return self
+        restricted, field = self.whole.restricted(self.frozen.usable), own.field
+        frozen, plain = Sources(restricted, restricted).adapt(field, self.frozen.usable)
+        if likeliest(plain.explanations) not in ("nothing", "shares"):
+            return self
+        sure, as_sure = (
+            rule.proba(by, field).max(axis=1).mean() for rule, by in ((own.rule, self.frozen), (plain.rule, frozen))
+        )
+        return replace(
+            self, adaptation=replace(own, uncertainty=own.uncertainty.no_wider_than(sure, plain.uncertainty, as_sure))
+        )
+
     def _sources_for(self, batches: tuple[Batch, ...], field: Array, usable: Array) -> Sources:
         if batches:
             return Sources(Frozen.fit(pooled(self.training, batches, self.whole.encoding, field), usable), self.whole)
@@ -357,6 +397,10 @@ class Model(Caching):
         if self.adaptation is None or not len(self.answers):
             return self.batches
         return (*self.batches, Batch.of(self.answers, self.adaptation.field, self.proba, self.classes))
+
+    @cached_property
+    def _losses(self) -> dict[tuple[str, int | None], Array]:
+        return {}
 
     @cached_property
     def _labelled_codes(self) -> Array:

@@ -6,6 +6,7 @@ Nothing here imports scikit-learn, which takes longer than `fieldwise predict` n
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -13,7 +14,16 @@ from numpy.typing import ArrayLike
 
 from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.core.arrays import Array, widened
-from fieldwise.core.inputs.aliases import Classifier, EncoderLike, Frame, GroupsLike, LabelsLike, PathLike, TableLike
+from fieldwise.core.inputs.aliases import (
+    Classifier,
+    EncoderLike,
+    Frame,
+    GroupsLike,
+    Label,
+    LabelsLike,
+    PathLike,
+    TableLike,
+)
 from fieldwise.core.inputs.audits import read_audit
 from fieldwise.core.inputs.frames import table_like
 from fieldwise.core.inputs.labels import class_codes
@@ -38,7 +48,9 @@ from fieldwise.field.readaptation import Readaptations
 from fieldwise.field.saving import load_model
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.caps import Cap
-from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.forecast import LEVEL, Forecast
+from fieldwise.forecasting.metrics import OF_SCORES, read_metric, read_positive
+from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.training import FIELD_SAMPLE
 
 if TYPE_CHECKING:
@@ -56,6 +68,8 @@ class Predictor(FieldEstimator):
     _: KW_ONLY
     max_miss: Mapping[Any, float] | None = None
     max_false_alarms: Mapping[Any, float] | None = None
+    metric: str | None = None
+    positive: Label | None = None
 
     _model: Model = field(init=False)
     _own: dict[str, Model] = field(init=False)
@@ -67,7 +81,7 @@ class Predictor(FieldEstimator):
         return self._map(Model.proba, X, groups, np.empty((0, len(self.classes_))))
 
     def predict(self, X: TableLike, groups: GroupsLike | None = None) -> Array:
-        """Each row's likeliest class or, given `costs`, its cheapest decision."""
+        """Each row's likeliest class or, given `costs`, its cheapest decision, or that which serves the `metric`."""
         policy = self._policy
         return self._map(lambda model, values: model.predict(values, policy), X, groups, self.classes_)
 
@@ -108,6 +122,8 @@ class Predictor(FieldEstimator):
         audit: LabelsLike | None = None,
         audit_chances: tuple[Array, Array] | ArrayLike | None = None,
         groups: GroupsLike | None = None,
+        *,
+        level: float = LEVEL,
     ) -> Forecast:
         """How good the decisions on these rows are likely to be. No labels are needed.
 
@@ -118,19 +134,20 @@ class Predictor(FieldEstimator):
             has moved. An audit row that was also taught is scored by a model that never saw its label.
         audit_chances : the pair that `draw_audit` returned, or every row's inclusion probability. By default, equal.
         groups : the result then has a forecast for each of the largest, in `sources`.
+        level : how often each interval is meant to hold.
 
         Returns
         -------
-        The accuracy, the cost and each class's share, recall and precision, with intervals.
+        The `metrics`, and each class's share, recall and precision, with intervals.
         """
         positions, values, n_rows = self._sample(X, FORECAST_SAMPLE)
         policy, seed = self._policy, self._model.training.seed
         truth, inclusion = read_audit(audit, audit_chances, n_rows, self.classes_, self.unlabelled)
         if sampled := self._groups(X, groups, positions):
-            forecast = self._sources.forecast(values, sampled, policy, n_rows, self._readapted)
+            forecast = self._sources.forecast(values, sampled, policy, n_rows, self._readapted, level)
         else:
             sample = values if n_rows <= FIELD_SAMPLE else self._sample(X, FIELD_SAMPLE)[1]
-            forecast = self._model.forecast(values, self._readapted(self._model, sample), policy, n_rows)
+            forecast = self._model.forecast(values, self._readapted(self._model, sample), policy, n_rows, level)
         if not len(audited := np.flatnonzero(truth >= 0)):
             return forecast
         proba, known = in_memory(self.predict_proba(X, groups)), self._groups(X, groups)
@@ -177,8 +194,15 @@ class Predictor(FieldEstimator):
         return {name: model.diagnosis for name, model in self._sources.own.items() if name}
 
     @property
-    def _caps(self) -> tuple[Cap, ...]:
-        return self._model.caps
+    def metric_(self) -> str:
+        return read_metric(self.metric, has_costs=self.costs is not None)
+
+    @property
+    def _policy(self) -> Policy:
+        policy, model, metric = super()._policy, self._model, self.metric_
+        shares = widened(model.training.rows.shares, self._labelled_codes, len(self.classes_))
+        policy = replace(policy, caps=model.caps, positive=read_positive(self.positive, self.classes_, shares))
+        return policy if self.metric is None or metric in ("cost", *OF_SCORES) else model.aimed(policy, metric)
 
     def _become(
         self, model: Model, costs: Costs, caps: tuple[Cap, ...] = (), own: dict[str, Model] | None = None
@@ -186,7 +210,9 @@ class Predictor(FieldEstimator):
         """The thresholds of any `caps` are set anew. They hold for one model, so no source then has its `own`."""
         frozen, first = model.from_labels, class_codes(model.training.classes, model.classes)
         self._publish(frozen, model.classes, costs)
-        self._model = with_caps(model, caps, self.costs_) if caps else model
+        self._model, self._labelled_codes = model, first
+        loss = self._policy.loss
+        self._model = with_caps(model, caps, loss) if caps else model
         self.held_out_ = first[frozen.checked.codes], widened(frozen.held_out, first, len(model.classes))
         self._own, self._readapted = own if own and not caps else {}, Readaptations()
         self.columns_.keep_texts(values for each in (model, *self._own.values()) for values in each.held_values())
@@ -212,6 +238,12 @@ class Predictor(FieldEstimator):
             return now._by_parts(models.applying(function, None if given is None else Groups.read(part, given)), part)
 
         return map_rows(apply, X, like, self._by_partition(X, groups))
+
+    def _decide_with_proba(self, X: Any) -> tuple[Any, Array]:
+        decide = partial(Model.decide, policy=self._policy, with_proba=True)
+        columns = self._decided(self._sources.applying(decide, self._groups(X, None)), X)
+        proba = columns.pop("proba")
+        return table_like(X, columns), proba
 
     def _tabulate(self, function: Callable[[Model, Array], dict[str, Array]], X: Any, groups: Any) -> Any:
         """Like `_map`, for a function that gives the columns of a table."""

@@ -17,7 +17,8 @@ from fieldwise.core.inputs.options import Costs
 from fieldwise.core.inputs.partitions import row_count, sample_positions
 from fieldwise.field.base import FieldEstimator
 from fieldwise.field.saving import load_stream, save_stream
-from fieldwise.forecasting.forecast import Forecast, forecast_decisions
+from fieldwise.forecasting.forecast import LEVEL, Forecast, forecast_decisions
+from fieldwise.forecasting.metrics import read_positive
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.training import FIELD_SAMPLE
@@ -153,7 +154,7 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
         policy, (rows, values) = self._policy, self._stream.rejects.held()
         return table_like(None, {"row": rows} | self._rejecting_unreadable(self._stream.decide(values, policy), values))
 
-    def forecast(self, X: TableLike | None = None) -> Forecast:
+    def forecast(self, X: TableLike | None = None, *, level: float = LEVEL) -> Forecast:
         """How good the decisions on the last 400 rows are likely to have been. No labels are needed.
 
         Given rows, it is for `predict` on those, as judged by a copy of the tracker that has tracked a sample of them.
@@ -165,7 +166,15 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
             judge.track(values, None, policy)
             proba, belief = self._stream.look(values)[0], judge.look(values)[0]
         decided = policy.choose(proba)
-        return forecast_decisions(belief, decided, judge.uncertainty(), self.classes_, self.costs_, n_rows, seed)
+        labelled = self._stream.whole.training.rows.shares
+        terms: dict[str, Any] = {
+            "level": level,
+            "scores": proba,
+            "positive": read_positive(None, self.classes_, labelled),
+        }
+        return forecast_decisions(
+            belief, decided, judge.uncertainty(), self.classes_, self.costs_, n_rows, seed, **terms
+        )
 
     def is_own_field(self, X: TableLike) -> bool:
         """Whether these rows could be from where the stream is now. If not, `predict` may be too sure of them."""

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import betaincinv
 
 from fieldwise.core.arrays import Array, normalise
-from fieldwise.forecasting.audit import TAIL
 from fieldwise.forecasting.forecast import Forecast
 
 _CHOSEN_WORTH = 1 / 3  # of a row in a random sample
@@ -37,6 +36,7 @@ def with_answers(model: Forecast, others: Array, costs: Array) -> Forecast:
     return replace(
         model,
         **_class_intervals(model, audited, known, unanswered),
+        draws=model.draws.with_answers(audited, known, model.rows, n_rows),
         rows=n_rows,
         answered=n_rows - n_open,
         accuracy=float(np.trace(counts) / n_rows),
@@ -81,12 +81,12 @@ def from_few_answers(forecast: Forecast, counts: Array, costs: Array) -> Forecas
     And the interval is no shorter than Jeffreys' for a third as many rows of a random sample.
     """
     n_answers, lone, same = counts.sum(), (counts == 1).sum(), np.eye(len(counts))
-    unseen = lone / n_answers / _CHOSEN_NOVELTY
-    most = betaincinv(lone, n_answers - lone + 1, 1 - TAIL) if lone else 0.0
+    unseen, tail = lone / n_answers / _CHOSEN_NOVELTY, (1 - forecast.level) / 2
+    most = betaincinv(lone, n_answers - lone + 1, 1 - tail) if lone else 0.0
     right = np.diag(forecast.confusion)
     confusion = forecast.confusion + unseen * right * (normalise((1 - same) * forecast.shares).T - same)
     accuracy, draws = float(np.trace(confusion)), _CHOSEN_WORTH * n_answers
-    low, high = betaincinv(draws * accuracy + 0.5, draws * (1 - accuracy) + 0.5, [TAIL, 1 - TAIL]).tolist()
+    low, high = betaincinv(draws * accuracy + 0.5, draws * (1 - accuracy) + 0.5, [tail, 1 - tail]).tolist()
     low, high = min(low, forecast.interval[0] * (1 - most)), max(high, forecast.interval[1])
     (cheap, dear), (was_low, was_high) = forecast.cost_interval, forecast.interval
     note = f" Classes that no answer has named may hold about {unseen:.0%} of the rows." * bool(lone)
@@ -94,6 +94,7 @@ def from_few_answers(forecast: Forecast, counts: Array, costs: Array) -> Forecas
         forecast,
         **{name: getattr(forecast, name) * [1 - most, 1] for name in ("recall_intervals", "precision_intervals")},
         share_intervals=np.sort(np.c_[forecast.share_intervals * [1 - most, 1], confusion.sum(axis=1)])[:, [0, 2]],
+        draws=forecast.draws.stretched((was_low, forecast.accuracy, was_high), (low, accuracy, high)),
         accuracy=accuracy,
         interval=(low, high),
         confusion=confusion,

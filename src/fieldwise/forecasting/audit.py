@@ -17,6 +17,7 @@ from scipy.special import expit, logit
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.errors import InputError
+from fieldwise.forecasting.draws import after_audit
 from fieldwise.forecasting.forecast import LEVEL, Forecast, summarise
 
 TAIL = (1 - LEVEL) / 2
@@ -28,7 +29,14 @@ _CONTRARY = 0.75  # of the contrary row counts in those intervals. With all of i
 
 
 def audited_forecast(
-    forecast: Forecast, proba: Array, decided: Array, truth: Array, inclusion: Array | None, costs: Array, seed: int
+    forecast: Forecast,
+    proba: Array,
+    decided: Array,
+    truth: Array,
+    inclusion: Array | None,
+    costs: Array,
+    seed: int,
+    scores: Array | None = None,
 ) -> Forecast:
     """The forecast for all rows, given the true classes of some that were drawn at random.
 
@@ -37,7 +45,7 @@ def audited_forecast(
     for itself alone. No audited row may have been decided by a model that had learned from its label.
 
     The label-free `forecast` has a say in the best guesses as far as the audit bears it out. The intervals do not
-    depend on its being right.
+    depend on its being right. The rows are ranked by their probabilities, unless they have other `scores`.
     """
     rows = np.flatnonzero(truth >= 0)
     if not len(rows):
@@ -59,15 +67,24 @@ def audited_forecast(
     assumes = "It assumes only that the audited rows were drawn at random and labelled rightly."
     if strangers:
         assumes += f" A class that the model has never met turned up in {strangers} of them, and counts as an error."
-    best = summarise(
-        confusion, [confusion[None]], _moved(confidence, np.trace(confusion)), forecast.classes, costs, n_rows, assumes
+    rng, level, ranking = np.random.default_rng(seed), forecast.level, forecast.draws.ranking
+    shares, recall, precision = _class_intervals(counts, said, true, others, level, rng)
+    draws = replace(
+        forecast.draws,
+        confusions=after_audit(forecast.draws.confusions, counts, said, true, others, rng),
+        ranking=ranking and ranking.audited((proba if scores is None else scores)[rows], said, true, others),
     )
-    shares, recall, precision = _class_intervals(counts, said, true, others, np.random.default_rng(seed))
-    cost_interval = cost.interval_near((forecast.cost - cheapest) / span, (forecast.cost_interval - cheapest) / span)
+    best = summarise(
+        confusion, draws, _moved(confidence, np.trace(confusion)), forecast.classes, n_rows, assumes, level
+    )
+    expected = (np.array([forecast.cost, *forecast.cost_interval]) - cheapest) / span
+    cost_interval = cost.interval_near(expected[0], expected[1:], level)
     return replace(
         best,
-        interval=tuple(_holding(right.interval_near(forecast.accuracy, forecast.interval), best.accuracy).tolist()),
-        audit_interval=tuple(_holding(right.interval()[0], best.accuracy).tolist()),
+        interval=tuple(
+            _holding(right.interval_near(forecast.accuracy, forecast.interval, level), best.accuracy).tolist()
+        ),
+        audit_interval=tuple(_holding(right.interval(level)[0], best.accuracy).tolist()),
         cost_interval=tuple(_holding(cheapest + span * cost_interval, best.cost).tolist()),
         share_intervals=_holding(shares, best.shares),
         recall_intervals=_holding(recall, best.recall),
@@ -93,10 +110,13 @@ def stratified_forecast(
     best = replace(forecast, confusion=np.where(audited > 0, found, forecast.confusion))
     accuracy = float(np.trace(best.confusion))
     right = _Means.weigh((true == said)[:, None], np.ones((len(said), 1), bool), others, sizes.sum(keepdims=True))
-    low, high = _holding(right.interval()[0], accuracy).tolist()
-    shares, recall, precision = _class_intervals(sizes, said, true, others, np.random.default_rng(seed))
+    low, high = _holding(right.interval(forecast.level)[0], accuracy).tolist()
+    rng = np.random.default_rng(seed)
+    shares, recall, precision = _class_intervals(sizes, said, true, others, forecast.level, rng)
+    confusions = after_audit(forecast.draws.confusions, sizes, said, true, others, rng)
     return replace(
         best,
+        draws=replace(forecast.draws, confusions=confusions),
         accuracy=accuracy,
         interval=(low, high),
         audit_interval=(low, high),
@@ -116,7 +136,7 @@ def audited_accuracy(right: Array, inclusion: Array, n_rows: int) -> tuple[float
     others = _stands_for(inclusion, np.arange(len(right)), n_rows)
     means = _Means.weigh(1.0 * right[:, None], np.ones((len(right), 1), bool), others, np.array([n_rows]))
     accuracy = float(np.average(right, weights=1 + others))
-    low, high = _holding(means.interval()[0], accuracy).tolist()
+    low, high = _holding(means.interval(LEVEL)[0], accuracy).tolist()
     return accuracy, (low, high)
 
 
@@ -146,22 +166,22 @@ class _Means:
         size = np.clip(pulled * (1 - pulled) / np.maximum(variance, 1e-30) - 1, 1e-3, 1e12)
         return cls(pulled.mean(axis=0), variance.max(axis=0), np.array([pulled * size, (1 - pulled) * size]))
 
-    def interval(self) -> Array:
-        return scipy.special.betaincinv(*self.shapes, [[TAIL], [1 - TAIL]]).T.round(9)
+    def interval(self, level: float) -> Array:
+        return scipy.special.betaincinv(*self.shapes, [[(1 - level) / 2], [(1 + level) / 2]]).T.round(9)
 
-    def interval_near(self, expected: float, interval: Any) -> Array:
+    def interval_near(self, expected: float, interval: Any, level: float) -> Array:
         """The interval of the first mean that is about the shortest if the mean is as `expected`, within `interval`."""
         centre, low, high = logit(np.clip([expected, *interval], 1e-3, 1 - 1e-3))
         noise = np.sqrt(self.variance[0] / max(self.mean[0] * (1 - self.mean[0]), 1e-12) ** 2)
-        slope = 2 * noise / max((high - low) / (2 * scipy.special.ndtri(1 - TAIL)), 0.1) ** 2
+        slope = 2 * noise / max((high - low) / _in_deviations(level), 0.1) ** 2
         splits = np.linspace(_LEAST_SPLIT, 1 - _LEAST_SPLIT, 81)
-        tails = np.array([2 * TAIL * splits, 1 - 2 * TAIL * splits])
+        tails = np.array([(1 - level) * splits, 1 - (1 - level) * splits])
         first, second = (scipy.special.betaincinv(*shapes, tails) for shapes in (self.shapes, self.shapes[:, ::-1]))
         ends = _CONTRARY * first + (1 - _CONTRARY) * second
         # Each value is tested with its own split, which leans toward the end that the forecast would push it past.
         due = scipy.special.ndtr([[-slope], [slope]] * (logit(np.clip(ends, 1e-9, 1 - 1e-9)) - centre))
         chosen = ends[[0, 1], np.maximum((splits <= due).sum(axis=1) - 1, 0)].round(9)
-        return np.where(self.interval()[0] == [0, 1], [0, 1], chosen)
+        return np.where(self.interval(level)[0] == [0, 1], [0, 1], chosen)
 
     def draws(self, rng: np.random.Generator) -> Array:
         """Draws by ends by means."""
@@ -201,9 +221,14 @@ def _assisted(values: Array, others: Array, expected: Array, rows: Array) -> _Me
 def _best_guess(forecast: Forecast, right: _Means) -> float:
     """Weigh audit and forecast by their variances. The forecast's grows with its distance from the audit."""
     audit, noise = right.mean[0], right.variance[0]
-    claimed = (np.ptp(forecast.interval) / (2 * scipy.special.ndtri(1 - TAIL))) ** 2
+    claimed = (np.ptp(forecast.interval) / _in_deviations(forecast.level)) ** 2
     doubt = max(claimed, (forecast.accuracy - audit) ** 2 - noise, 1e-12)
-    return float(np.clip((audit * doubt + forecast.accuracy * noise) / (doubt + noise), *right.interval()[0]))
+    return float(np.clip((audit * doubt + forecast.accuracy * noise) / (doubt + noise), *right.interval(LEVEL)[0]))
+
+
+def _in_deviations(level: float) -> float:
+    """The width of a normal interval."""
+    return 2 * scipy.special.ndtri((1 + level) / 2)
 
 
 def _confusion(expected: Array, counts: Array, said: Array, true: Array, others: Array, accuracy: float) -> Array:
@@ -236,7 +261,9 @@ def _moved(probabilities: Array, mean: float, weights: Array | None = None) -> A
     return expit(odds + step)
 
 
-def _class_intervals(counts: Array, said: Array, true: Array, others: Array, rng: np.random.Generator) -> Array:
+def _class_intervals(
+    counts: Array, said: Array, true: Array, others: Array, level: float, rng: np.random.Generator
+) -> Array:
     """Shares, recall and precision. A class's rows are the right ones of its decision and those lost among the rest."""
     is_class, is_decision = one_hot(true, len(counts)), one_hot(said, len(counts)) > 0
     elsewhere = counts.sum() - counts
@@ -245,11 +272,12 @@ def _class_intervals(counts: Array, said: Array, true: Array, others: Array, rng
     found, lost = counts * precision.draws(rng), elsewhere * leak.draws(rng)
     rows_of_class = found + lost[:, ::-1]
     recall = np.where(rows_of_class > 1e-9, found / np.maximum(rows_of_class, 1e-9), [[0.0], [1.0]])
+    tail = (1 - level) / 2
     ends = [
-        np.column_stack([np.quantile(draws[:, 0], TAIL, axis=0), np.quantile(draws[:, 1], 1 - TAIL, axis=0)])
+        np.column_stack([np.quantile(draws[:, 0], tail, axis=0), np.quantile(draws[:, 1], 1 - tail, axis=0)])
         for draws in ((found + lost) / counts.sum(), recall)
     ]
-    return np.array([*ends, precision.interval()]).round(9)
+    return np.array([*ends, precision.interval(level)]).round(9)
 
 
 def _holding(intervals: Array, best: Array | float) -> Array:

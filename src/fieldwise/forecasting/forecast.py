@@ -1,29 +1,29 @@
 """The forecast of a set of decisions' errors, with intervals."""
 
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy
 from scipy.special import expit
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.derived import Caching
+from fieldwise.errors import InputError
+from fieldwise.forecasting.draws import Draws, averaging, plausible
+from fieldwise.forecasting.metrics import TITLES, Metric, Ranked, of_decisions, of_scores, read_positive
+from fieldwise.forecasting.ranking import Ranking
 from fieldwise.forecasting.uncertainty import Uncertainty, log_odds
 
 LEVEL = 0.9
-_TAIL = (1 - LEVEL) / 2
-_DRAWS = 40, 400
-_MOST_CELLS = 4_000_000  # over all draws, so that many classes get fewer
-_BLOCK_CELLS = 250_000
 _TOO_WIDE = 0.3
 _SWAP_WEIGHTS = 1.57, 1.48  # in a swap's log odds: those of going astray, and the log of the spread
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """How good the decisions on some rows are likely to be. Every interval is meant to hold 90% of the time.
+class Forecast(Caching):
+    """How good the decisions on some rows are likely to be. Every interval is meant to hold at its `level`.
 
     `FieldClassifier.forecast` and `Tracker.forecast` return one, and it prints as a table. Without an audit, the
     intervals are quantiles of simulated confusion matrices, and hold only as far as `assumes` is true.
@@ -36,6 +36,8 @@ class Forecast:
     >>> forecast = FieldClassifier().fit(X[:100], y[:100]).forecast(X[100:])
     >>> forecast.rows, forecast.interval[0] < forecast.accuracy < forecast.interval[1]
     (300, True)
+    >>> forecast.metrics["roc_auc"].low > 0.9
+    True
     """
 
     classes: Array
@@ -55,10 +57,12 @@ class Forecast:
     accepted_errors: Array
     """The error among the accepted rows, when the least confident `reject_rates` of all rows are set aside."""
     assumes: str
+    draws: Draws = field(repr=False)
+    level: float = LEVEL
     audited: int = 0
     """The number of audit labels behind it."""
     audit_interval: tuple[float, float] | None = None
-    """The audit's exact interval for the accuracy, with 5% beyond each end. A certificate rests on this one."""
+    """The audit's exact interval for the accuracy, with equal tails. A certificate rests on this one."""
     swaps: tuple[tuple[Any, Any], ...] = ()
     """Pairs of a class and another that most of its rows may have been taken for, against the best guess."""
     sources: dict[Any, "Forecast"] = field(default_factory=dict)
@@ -82,6 +86,39 @@ class Forecast:
     def precision(self) -> Array:
         """The share of each decision that is right; NaN for a class that is never decided."""
         return rates(self.confusion)[2]
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """`accuracy`, `balanced_accuracy`, `f1`, `roc_auc`, `average_precision` and, if there are costs, `cost`.
+
+        With two classes, F1 and average precision are those of the `positive` one. With more they are macro averages,
+        as is the ROC AUC. That and the average precision judge the model's own scores, also where rows are answered.
+        """
+        draws = self.draws
+        best, drawn = (of_decisions(each, draws.costs, draws.positive) for each in (self.confusion, draws.confusions))
+        if self.ranked:
+            drawn, by_scores = drawn | of_scores(self.ranked), of_scores(self.typically_ranked)
+            best |= {name: np.ma.median(np.ma.masked_invalid(each)) for name, each in by_scores.items()}
+        found = {
+            name: Metric.spanning(float(np.ma.filled(best[name], np.nan)), drawn[name], self.level) for name in best
+        }
+        found |= {"accuracy": Metric(self.accuracy, *self.interval), "cost": Metric(self.cost, *self.cost_interval)}
+        return {name: found[name] for name in TITLES if name in best}
+
+    @property
+    def positive(self) -> Any:
+        """Of two classes, the one that F1 and average precision are about. Otherwise None."""
+        return None if self.draws.positive is None else self.classes.tolist()[self.draws.positive]
+
+    @cached_property
+    def ranked(self) -> list[Ranked]:
+        """Draws of the curves of the positive class, or of each."""
+        return self.draws.ranked()
+
+    @cached_property
+    def typically_ranked(self) -> list[Ranked]:
+        """Those whose medians are the best guess. With more than two classes, it counts that some may be absent."""
+        return self.ranked if self.positive is None or self.audited else self.draws.around(self.confusion).ranked()
 
     @property
     def needs_labels(self) -> bool:
@@ -112,93 +149,80 @@ def rates(confusion: Array) -> Array:
         return np.stack([true, right / true, right / decided], axis=-2)
 
 
+def read_level(level: Any) -> float:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"The level must lie between 0 and 1, as 0.95 does for 95%, and {level!r} does not.")
+    return float(level)
+
+
 def forecast_decisions(
-    proba: Array, decided: Array, uncertainty: Uncertainty, classes: Array, costs: Array, n_rows: int, seed: int
+    proba: Array,
+    decided: Array,
+    uncertainty: Uncertainty,
+    classes: Array,
+    costs: Array,
+    n_rows: int,
+    seed: int,
+    *,
+    level: float = LEVEL,
+    scores: Array | None = None,
+    positive: int | None = None,
 ) -> Forecast:
-    """Forecast `n_rows` decisions from a sample of them: their class positions and the rows' probabilities."""
-    chosen = one_hot(decided, len(classes))
+    """Forecast `n_rows` decisions from a sample of them: their class positions and the rows' probabilities.
+
+    The rows are ranked by those, or by the `scores` of a model that believes otherwise. Of two classes, the `positive`
+    one is by default the rarer.
+    """
+    chosen, scores, level = one_hot(decided, len(classes)), proba if scores is None else scores, read_level(level)
     claimed = proba[np.arange(len(decided)), decided]
     accuracy_at, confidence = partial(uncertainty.accuracy_at, float(claimed.mean())), claimed[:, None]
     if uncertainty.quantiles is not None:
-        confidence = _averaging(confidence, np.full(len(claimed), 1 / len(claimed)), accuracy_at(0.0))
+        confidence = averaging(confidence, np.full(len(claimed), 1 / len(claimed)), accuracy_at(0.0))
         proba = chosen * confidence + (1 - confidence) * normalise((proba + 1e-12 * proba.mean(axis=0)) * (1 - chosen))
     confusion = proba.T @ chosen / len(decided)
-    draws = _plausible(confusion, uncertainty, accuracy_at, n_rows, np.random.default_rng(seed))
-    forecast = summarise(confusion, draws, confidence[:, 0], classes, costs, n_rows, uncertainty.assumes)
+    confusions = plausible(confusion, uncertainty, accuracy_at, n_rows, level, np.random.default_rng(seed))
+    positive = read_positive(None, classes, confusion.sum(axis=1)) if positive is None else positive
+    ranking = Ranking.of(scores, proba, decided, n_rows, uncertainty.shares)
+    draws = Draws(confusions, costs, positive, ranking)
+    forecast = summarise(confusion, draws, confidence[:, 0], classes, n_rows, uncertainty.assumes, level)
     return _allowing_for_swaps(forecast, uncertainty.accuracy) if uncertainty.may_swap else forecast
 
 
 def summarise(
-    confusion: Array,
-    draws: Iterable[Array],
-    confidence: Array,
-    classes: Array,
-    costs: Array,
-    n_rows: int,
-    assumes: str,
+    confusion: Array, draws: Draws, confidence: Array, classes: Array, n_rows: int, assumes: str, level: float
 ) -> Forecast:
-    """The forecast whose best guess is `confusion`, and whose intervals span these stacks of plausible matrices."""
-
-    def measures(stack: Array) -> Array:
-        totals = np.trace(stack, axis1=1, axis2=2), (stack * costs).sum(axis=(1, 2))
-        return np.column_stack([*totals, rates(stack).reshape(len(stack), -1)])
-
-    best, drawn = measures(confusion[None])[0], np.concatenate([measures(stack) for stack in draws])
-    low = np.fmin(np.quantile(np.nan_to_num(drawn, nan=0.0), _TAIL, axis=0), best)
-    high = np.fmax(np.quantile(np.nan_to_num(drawn, nan=1.0), 1 - _TAIL, axis=0), best)
-    intervals = np.column_stack([low, high])
-    shares, recall, precision = intervals[2:].reshape(3, len(classes), 2)
+    """The forecast whose best guess is `confusion`, and whose intervals span the draws."""
     reject_rates = np.linspace(0, 0.95, 96)
     accepted = np.ceil((1 - reject_rates) * len(confidence)).astype(np.intp)
-    errors = np.cumsum(1 - np.sort(confidence)[::-1])[accepted - 1] / accepted
     return Forecast(
         classes=classes,
         rows=n_rows,
-        accuracy=float(best[0]),
-        interval=(float(low[0]), float(high[0])),
+        accuracy=float(np.trace(confusion)),
         confusion=confusion,
-        share_intervals=shares,
-        recall_intervals=recall,
-        precision_intervals=precision,
-        cost=float(best[1]),
-        cost_interval=(float(low[1]), float(high[1])),
+        cost=float(np.tensordot(confusion, draws.costs)),
         reject_rates=reject_rates,
-        accepted_errors=errors,
+        accepted_errors=np.cumsum(1 - np.sort(confidence)[::-1])[accepted - 1] / accepted,
         assumes=assumes,
+        draws=draws,
+        level=level,
+        **intervals_of(confusion, draws, level),
     )
 
 
-def _plausible(
-    confusion: Array,
-    uncertainty: Uncertainty,
-    accuracy_at: Callable[[Array], Array],
-    n_rows: int,
-    rng: np.random.Generator,
-) -> Iterator[Array]:
-    """Stacks of confusion matrices that the same decisions could have. How often each class is decided is known.
+def intervals_of(confusion: Array, draws: Draws, level: float) -> dict[str, Any]:
+    """Those of a `Forecast`, by name. Each holds the best guess."""
 
-    A class may be commoner than believed, and any one pair of classes may be confused more or less. Each draw is then
-    brought to its own accuracy, and last comes the luck of these particular rows.
-    """
-    decided, n_classes = confusion.sum(axis=0), len(confusion)
-    counts, same = np.round(decided * n_rows).astype(np.int64), np.eye(n_classes)
-    n_draws = int(np.clip(_MOST_CELLS // confusion.size, *_DRAWS))
-    all_steps = scipy.special.ndtri((np.arange(n_draws) + 0.5) / n_draws)[:, None, None]
-    for steps in np.array_split(all_steps, min(1 + n_draws * confusion.size // _BLOCK_CELLS, n_draws)):
-        shape = len(steps), n_classes, n_classes  # draws by decisions by true classes
-        noise = uncertainty.shares * rng.standard_normal((len(steps), 1, n_classes))
-        noise = noise + uncertainty.accuracy * rng.standard_normal(shape)
-        given_decision = normalise((confusion.T + 1e-12) * np.exp(noise))
-        right = _averaging(np.diagonal(given_decision, axis1=1, axis2=2)[:, :, None], decided, accuracy_at(steps))
-        given_decision = right * same + (1 - right) * normalise(given_decision * (1 - same))
-        yield rng.multinomial(counts, given_decision).swapaxes(1, 2) / max(counts.sum(), 1)
+    def measures(stack: Array) -> Array:
+        totals = np.trace(stack, axis1=1, axis2=2), np.tensordot(stack, draws.costs)
+        return np.column_stack([*totals, rates(stack).reshape(len(stack), -1)])
 
-
-def _averaging(proba: Array, weights: Array, mean: Array) -> Array:
-    """A column of probabilities, or a stack of them, moved alike in log odds until its weighted mean is this."""
-    for _ in range(8):
-        proba = expit(log_odds(proba) + log_odds(mean) - log_odds(weights @ proba)[..., None])
-    return proba
+    best, drawn = measures(confusion[None])[0], measures(draws.confusions)
+    low = np.fmin(np.quantile(np.nan_to_num(drawn, nan=0.0), (1 - level) / 2, axis=0), best)
+    high = np.fmax(np.quantile(np.nan_to_num(drawn, nan=1.0), (1 + level) / 2, axis=0), best)
+    accuracy, cost, *by_class = np.column_stack([low, high])
+    names = "share_intervals", "recall_intervals", "precision_intervals"
+    found: dict[str, Any] = dict(zip(names, np.reshape(by_class, (3, -1, 2)), strict=True))
+    return found | {"interval": tuple(accuracy.tolist()), "cost_interval": tuple(cost.tolist())}
 
 
 def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
@@ -210,7 +234,7 @@ def _allowing_for_swaps(forecast: Forecast, spread: float) -> Forecast:
     found = (astray.argmax(axis=1) == np.arange(len(names))) & (forecast.shares * forecast.rows >= 1)
     odds = _SWAP_WEIGHTS[0] * log_odds(astray) + _SWAP_WEIGHTS[1] * np.log(spread + 1e-12)
     proba = expit(odds) * found[:, None] * (1 - np.eye(len(names)))
-    pairs = sorted(np.argwhere(proba > _TAIL).tolist(), key=lambda pair: -proba[tuple(pair)])
+    pairs = sorted(np.argwhere(proba > (1 - forecast.level) / 2).tolist(), key=lambda pair: -proba[tuple(pair)])
     recall, precision = forecast.recall_intervals.copy(), forecast.precision_intervals.copy()
     for true, decided in pairs:
         taken = forecast.shares[true] / (forecast.confusion[:, decided].sum() + 1e-12)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import normalise
+from fieldwise.forecasting.draws import Draws
 from fieldwise.forecasting.forecast import Forecast
 
 
@@ -27,6 +28,7 @@ def joined(parts: Sequence[Forecast]) -> Forecast:
     return replace(
         min(parts, key=lambda part: part.interval[0]),
         **{name: mean(name) for name in ("confusion", "share_intervals", "accepted_errors")},
+        draws=Draws.joined([part.draws for part in parts], rows),
         rows=int(rows.sum()),
         accuracy=float(mean("accuracy")),
         interval=(low, high),

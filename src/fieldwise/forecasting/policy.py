@@ -1,6 +1,6 @@
 """How probabilities become decisions, and which of those to hand to a person."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.settings import require_number
 from fieldwise.forecasting.caps import Cap
+from fieldwise.forecasting.metrics import loss_for
 
 DISPUTED = "the caps disagree on it"
 UNREADABLE = "what tells the classes apart is empty or stuck"
@@ -33,16 +34,24 @@ class Policy:
     reject_cost: float | None = None
     max_error: float | None = None
     caps: tuple[Cap, ...] = ()
+    positive: int | None = None
+    """The position of that class, among two."""
+    metric_loss: Array | None = None
+    """What decisions minimise in place of the costs, if they aim at another metric."""
 
     def __post_init__(self) -> None:
         require_number("max_error", self.max_error, 0, 1, optional=True)
         require_number("reject_cost", self.reject_cost, -np.inf, optional=True)
 
+    def aimed_at(self, metric: str, typical_proba: Array) -> "Policy":
+        """For a field whose rows get probabilities like these."""
+        return replace(self, metric_loss=loss_for(metric, typical_proba, self.costs, self.positive))
+
     def choose(self, proba: Array) -> Array:
         """The position of each row's cheapest decision."""
         if self.caps:
-            return np.where(self._allowed(proba)[0], proba @ self.costs, np.inf).argmin(axis=1)
-        return proba.argmax(axis=1) if self.errors_cost_one else (proba @ self.costs).argmin(axis=1)
+            return np.where(self._allowed(proba)[0], proba @ self.loss, np.inf).argmin(axis=1)
+        return proba.argmax(axis=1) if self.errors_cost_one else (proba @ self.loss).argmin(axis=1)
 
     def confidence(self, proba: Array, chosen: Array | None = None) -> Array:
         return proba[np.arange(len(proba)), self.choose(proba) if chosen is None else chosen]
@@ -89,6 +98,10 @@ class Policy:
         allowed = np.where(claims[:, None] > 0, claimed, ~barred | barred.all(axis=1, keepdims=True))
         return allowed, (claims > 1) | (claimed & barred).any(axis=1) | none_left
 
+    @property
+    def loss(self) -> Array:
+        return self.costs if self.metric_loss is None else self.metric_loss
+
     @cached_property
     def errors_cost_one(self) -> bool:
-        return np.array_equal(self.costs, 1 - np.eye(len(self.costs)))
+        return np.array_equal(self.loss, 1 - np.eye(len(self.costs)))

@@ -17,6 +17,8 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.errors import InputError
 from fieldwise.field.predictor import Decider, Predictor
+from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.scored import Scored
 from fieldwise.jobs import Listener
 from fieldwise.jobs.folder import DECISIONS, RECORD, SECOND_LOOK, refuse_other_content, refuse_overwrite, writing_files
 from fieldwise.jobs.rows.field import FieldFile, FieldRows
@@ -29,6 +31,7 @@ from fieldwise.tables.names import name_key
 COLUMNS = ("decision", "confidence", "rejected", "reason")
 _HEADER = re.compile(",".join(COLUMNS).encode() + rb'($|,"?p_|,column_1,)')
 GLANCE = 2000  # random rows of each chunk show what it is like
+_SCORES = 200_000  # of one chunk
 _PROBABILITIES = 2**22  # held at a time: a chunk of a narrow file is long, and a model may have many classes
 
 
@@ -49,6 +52,9 @@ class Decided:
     glance: pa.Table
     shortlist: Shortlist | None
     details: dict[str, Array]
+    scores: Array
+    """The probabilities. In a long chunk with more than two classes, only evenly spaced rows have them."""
+    scored: Scored | None
 
     @cached_property
     def decisions(self) -> dict[str, Array]:
@@ -70,6 +76,16 @@ class Tally:
     missing_marks: Counter[str] = field(default_factory=Counter)
     strange_columns: set[str] = field(default_factory=set)
     shortlist: Shortlist | None = None
+    parts: list[Scored] = field(default_factory=list)
+
+    @property
+    def truth(self) -> Scored | None:
+        """The model's own decisions, by the labels that came with the field."""
+        whole = Scored.joined(self.parts) if self.parts else None
+        return whole if whole and whole.labelled.any() else None
+
+    def realised(self, forecast: Forecast) -> dict[str, float]:
+        return truth.metrics(forecast.draws.costs, forecast.draws.positive) if (truth := self.truth) else {}
 
     @property
     def accuracy(self) -> float | None:
@@ -104,40 +120,64 @@ def decide_rows(model: Decider, source: FieldFile, rows: FieldRows) -> Decided:
     step = _PROBABILITIES // len(model.classes_)
     inputs = rows.inputs
     parts = [inputs.slice(start, step) for start in range(0, len(rows), step)]
-    table = pa.concat_tables(map(model.decide, parts)).combine_chunks()
+    spacing = 1 if len(model.classes_) == 2 else 1 + len(rows) * len(model.classes_) // _SCORES
+    tables, scores = zip(
+        *((table, _spaced(proba, spacing)) for table, proba in map(model._decide_with_proba, parts)), strict=True
+    )
+    table = pa.concat_tables(tables).combine_chunks()
     more = [source.details.columns(model, part) for part in parts]
     details = {name: np.concatenate([each[name] for each in more]) for name in more[0]}
-    marks, copies = score_rows(source, rows, table["decision"].chunk(0), model.classes_)
+    (truth, copies), proba = true_classes(source, rows, model.classes_), np.concatenate(scores)
+    marks, scored = np.full(len(rows), np.nan), None
+    if truth is not None:
+        decided = _positions(table["decision"].chunk(0), model.classes_)
+        marks, scored = np.where(truth < 0, np.nan, truth == decided), Scored.of(truth, decided, proba)
     ids = None if source.id is None else rows.table.text(source.id)
     glance = inputs.take(sample_positions(len(rows), GLANCE, 0))
     missing_marks, strange = count_missing_marks(rows.table, rows.features), source.strange_columns(glance)
     shortlist = None
     if source.shortlisted and isinstance(model, Predictor):
         shortlist = Shortlist.of(model, rows, table, source.shortlisted)
-    return Decided(rows.table.rows, ids, table, marks, missing_marks, copies, strange, glance, shortlist, details)
+    return Decided(
+        rows.table.rows, ids, table, marks, missing_marks, copies, strange, glance, shortlist, details, proba, scored
+    )
 
 
-def score_rows(source: FieldFile, rows: FieldRows, decided: Any, classes: Array) -> tuple[Array, int]:
-    """The rows' marks, and how many have none because they repeat labelled rows."""
+def true_classes(source: FieldFile, rows: FieldRows, classes: Array) -> tuple[Array | None, int]:
+    """As from `label_codes`, if the rows came with labels; and how many have none because they repeat labelled rows."""
     if not source.has_labels(rows.table):
-        return np.full(len(rows), np.nan), 0
+        return None, 0
     labels = source.labels(rows.table)
     labels[copies := source.copies(rows.features, labels)] = None
-    return mark(decided, labels, classes), int(copies.sum())
+    return label_codes(labels, classes), int(copies.sum())
+
+
+def label_codes(labels: Array, classes: Array) -> Array:
+    """Labels as typed, as class positions: one past the last for a new class, and -1 for none, such as `NA`."""
+    names, typed = [str(name) for name in classes], pa.array(labels, pa.string()).dictionary_encode()
+    meant = respell(typed.dictionary.to_pylist(), names)
+    codes = [
+        names.index(name) if name in names else len(names) if name and may_be_class(name, names) else -1
+        for name in meant
+    ]
+    return np.array([*codes, -1])[typed.indices.fill_null(-1).to_numpy()]
 
 
 def mark(decided: Any, labels: Array, classes: Array) -> Array:
-    """Score decisions against labels as typed. One such as `NA` or -1 is no label, unless it is a class."""
-    marks, known = np.full(len(labels), np.nan), labels.astype(bool)
-    if known.any():
-        names, typed = [str(name) for name in classes], pa.array(labels[known]).dictionary_encode()
-        meant = np.array(respell(typed.dictionary.to_pylist(), names), dtype=object)
-        usable = np.array([may_be_class(name, names) for name in meant])
-        said = pa.array(decided).filter(known).dictionary_encode()
-        same = meant[:, None] == np.array([str(name) for name in said.dictionary.to_pylist()], dtype=object)
-        right = same[np.asarray(typed.indices), np.asarray(said.indices)]
-        marks[known] = np.where(usable[typed.indices], right, np.nan)
-    return marks
+    """Score decisions against labels as typed."""
+    truth = label_codes(labels, classes)
+    return np.where(truth < 0, np.nan, truth == _positions(decided, classes))
+
+
+def _positions(decided: Any, classes: Array) -> Array:
+    names, said = [str(name) for name in classes], pa.array(decided).dictionary_encode()
+    return np.array([names.index(str(name)) for name in said.dictionary.to_pylist()], np.intp)[np.asarray(said.indices)]
+
+
+def _spaced(proba: Array, spacing: int) -> Array:
+    scores = np.full(proba.shape, np.nan, np.float32)
+    scores[::spacing] = proba[::spacing]
+    return scores
 
 
 def write_decisions(
@@ -157,6 +197,7 @@ def write_decisions(
         tally.strange_columns = chunk.strange_columns & (tally.strange_columns if tally.rows else chunk.strange_columns)
         tally.add(decisions).score(chunk.marks[~answered]).missing_marks += chunk.missing_marks
         tally.copies += chunk.copies
+        tally.parts += [chunk.scored] if chunk.scored else []
         if chunk.shortlist:
             tally.shortlist = tally.shortlist.followed_by(chunk.shortlist) if tally.shortlist else chunk.shortlist
         advance(len(chunk.rows))

@@ -25,7 +25,8 @@ RECORD = ".fieldwise-job.json"
 DECISIONS, SUMMARY, REPORT, MODEL = "decisions.csv", "summary.json", "report.html", "model.fieldwise"
 TO_LABEL, KEPT, SECOND_LOOK = "to_label.csv", "kept_answers.csv", "second_look.csv"
 EARLIER = "earlier.fieldwise"
-SUSPECTS = "suspect_labels.csv"
+SUSPECTS, HISTORY = "suspect_labels.csv", "history.html"
+OF_A_RUN = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER, SUSPECTS, HISTORY)
 _NOT_TYPED_IN = (".fieldwise", ".png", ".svg", ".pdf")
 
 

@@ -9,7 +9,33 @@ from fieldwise.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Watch:
+    """What the jobs that forecast share."""
+
+    level: float = 0.9
+    min_accuracy: float | None = None
+    min_metric: Mapping[str, float] | None = None
+    """The worst that each metric may be. For the cost, that is its most."""
+
+    def __post_init__(self) -> None:
+        check_rate("level", self.level)
+        if self.min_accuracy is not None and not 0 <= self.min_accuracy <= 1:
+            raise InputError("--min-accuracy must lie between 0 and 1, as 0.9 does for 90%.")
+        for name, limit in (self.min_metric or {}).items():
+            if not (math.isfinite(limit) if name == "cost" else 0 <= limit <= 1):
+                raise InputError(f"--min-metric {name} must lie between 0 and 1, as 0.9 does for 90%.")
+
+    @property
+    def is_set(self) -> bool:
+        return self.min_accuracy is not None or bool(self.min_metric)
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return ({} if self.min_accuracy is None else {"accuracy": self.min_accuracy}) | dict(self.min_metric or {})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Watch):
     """What the jobs that start from labelled rows share."""
 
     labelled: Path
@@ -27,13 +53,11 @@ class Options:
     costs: Path | None = None
     reject_cost: float | None = None
     max_error: float | None = None
-    min_accuracy: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_limit(self.min_accuracy)
-        for name in ("max_error", "target_accuracy"):
-            check_rate(name, getattr(self, name, None))
+        super().__post_init__()
+        check_rate("max_error", self.max_error)
         if self.reject_cost is not None and not 0 <= self.reject_cost < math.inf:
             raise InputError("--reject-cost must be a number that is not negative.")
 
@@ -58,10 +82,19 @@ class RunOptions(Options):
     scheduler: str | None = None
     cold: bool = False
     """Whether the job began with no labels. `labelled` is then the field, and the answers are all it learns from."""
+    metric: str | None = None
+    positive: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.metric != "cost":
+            check_rate("target", self.target_accuracy)
+        if self.costs is None and "cost" in (self.metric, *(self.min_metric or ())):
+            raise InputError("The metric 'cost' needs the costs of the errors. Give those to --costs.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class MapOptions:
+class MapOptions(Watch):
     scene: Sequence[Path]
     labels: Path
     out: Path
@@ -78,6 +111,7 @@ class MapOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.scene:
             raise InputError("Give the scene's file, or one for each band.")
         if min(self.ask, self.audit, self.seed) < 0:
@@ -104,10 +138,14 @@ class CheckOptions(Options):
     threshold: float | None = None
     audit: str | None = None
     json: bool = False
+    metric: str | None = None
+    positive: str | None = None
+    by: str | None = None
+    report: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions:
+class PredictOptions(Watch):
     model: Path
     field: Path
     out: Path
@@ -116,20 +154,22 @@ class PredictOptions:
     groups: str | None = None
     encoder: Mapping[str, str] | str | None = None
     encoding: str | None = None
-    min_accuracy: float | None = None
     explain: bool = False
     probabilities: bool = False
     scheduler: str | None = None
 
-    def __post_init__(self) -> None:
-        check_limit(self.min_accuracy)
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomesOptions(Watch):
+    folder: Path
+    file: Path
+    id: str | None = None
+    label: str | None = None
+    unlabelled: Sequence[str] = ()
+    new_class: Sequence[str] = ()
+    encoding: str | None = None
 
 
 def check_rate(name: str, rate: float | None) -> None:
     if rate is not None and not 0 < rate < 1:
         raise InputError(f"--{name.replace('_', '-')} must lie between 0 and 1, as 0.05 does for 5%.")
-
-
-def check_limit(min_accuracy: float | None) -> None:
-    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
-        raise InputError("--min-accuracy must lie between 0 and 1, as 0.9 does for 90%.")

@@ -12,16 +12,16 @@ import pyarrow as pa
 
 from fieldwise.adaptation.own_field import is_stuck
 from fieldwise.field.predictor import Decider, Predictor
-from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.forecasting.policy import UNREADABLE
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
-from fieldwise.jobs.decisions import GLANCE, Decided, decisions_file, write_decisions
-from fieldwise.jobs.options import PredictOptions
+from fieldwise.jobs.decisions import GLANCE, Decided, Tally, decisions_file, write_decisions
+from fieldwise.jobs.options import PredictOptions, Watch
 from fieldwise.jobs.rows.field import FieldFile, strange_notes
 from fieldwise.jobs.rows.repeats import Repeats
 from fieldwise.jobs.summary import Summary
 from fieldwise.jobs.table.details import Details
+from fieldwise.jobs.watching import alarms, forecast_line, forecast_table
 from fieldwise.storage.archive import OtherKind
 from fieldwise.tables import csv_text, csv_writer
 from fieldwise.tables.features import missing_notes
@@ -47,7 +47,7 @@ def predict(options: PredictOptions, listener: Listener) -> Summary:
             )
             tally = write_decisions(write, chunks, source.id, {}, advance)
     with listener.progress("Comparing the rows with the model's field"):
-        judged = _judge(model, rows := sample.rows(), options.min_accuracy is not None)
+        judged = _judge(model, rows := sample.rows(), options, tally)
     unscored = [f"Nothing was scored: the field has no labels in a column {label!r}."] if label else []
     notes = [
         *strange_notes(tally.strange_columns),
@@ -55,7 +55,7 @@ def predict(options: PredictOptions, listener: Listener) -> Summary:
         *_groups_notes(model, rows),
     ]
     lines = [*notes, str(tally), *judged.text.splitlines(), *(tally.scores("the field file") or unscored)]
-    return Summary("\n".join(lines), judged.accuracy)
+    return Summary("\n".join(lines), judged.alarms)
 
 
 def _open(options: PredictOptions) -> Decider:
@@ -92,17 +92,17 @@ def _groups_notes(model: Decider, rows: pa.Table | None) -> list[str]:
     return ["The model was adapted source by source, but no column names these rows' sources. Name it with --groups."]
 
 
-def _judge(model: Decider, rows: pa.Table | None, needs_forecast: bool) -> Summary:
-    if rows is None or ((is_own := model.is_own_field(rows)) and not needs_forecast):
-        return Summary("", None)
-    forecast, job = model.forecast(rows), "run" if isinstance(model, Predictor) else "track"
-    low, high = forecast.interval
-    figure = f"Forecast accuracy {forecast.accuracy:.1%} ({LEVEL:.0%} interval {low:.1%} to {high:.1%})."
+def _judge(model: Decider, rows: pa.Table | None, watch: Watch, tally: Tally) -> Summary:
+    if rows is None or ((is_own := model.is_own_field(rows)) and not watch.is_set and not tally.scored):
+        return Summary("")
+    forecast, job = model.forecast(rows, level=watch.level), "run" if isinstance(model, Predictor) else "track"
+    realised = tally.realised(forecast)
+    figure = "\n".join([forecast_line(forecast), *forecast_table(forecast, realised, getattr(model, "metric_", ""))])
     warning = (
         "Warning: these rows are not from the model's field. They differ from the rows that it knows, so the "
         f"confidences may be too high. To adapt to them, use `fieldwise {job}`."
     )
-    return Summary(figure if is_own else f"{warning}\n{figure}", forecast.accuracy)
+    return Summary(figure if is_own else f"{warning}\n{figure}", alarms(watch, forecast, realised))
 
 
 class _Sample:

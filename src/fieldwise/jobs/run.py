@@ -13,7 +13,7 @@ from fieldwise.core.background import in_background
 from fieldwise.errors import InputError
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import connect
-from fieldwise.jobs.folder import DECISIONS, EARLIER, KEPT, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL, Folder
+from fieldwise.jobs.folder import OF_A_RUN, TO_LABEL, Folder
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.pipeline import SheetJob, own_folder, run_round
 from fieldwise.jobs.recorded import recorded
@@ -32,8 +32,6 @@ from fieldwise.tables.features import unreadable_notes
 from fieldwise.tables.spool import Spool
 from fieldwise.tables.text import is_pipe
 
-_OUTPUTS = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER, SUSPECTS)
-
 
 def run(options: RunOptions, listener: Listener) -> Outcome:
     options = completed(options, options.field or options.labelled)
@@ -51,7 +49,7 @@ def table_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Fold
         path.stat()
     if options.scheduler:
         connect(inputs[-1], options.scheduler).close()
-    with own_folder(options.out, _OUTPUTS, [*inputs, options.costs], options.answers, listener) as (folder, ledger):
+    with own_folder(options.out, OF_A_RUN, [*inputs, options.costs], options.answers, listener) as (folder, ledger):
         refuse_other_label(folder, options)
         yield folder, ledger
 

@@ -1,13 +1,14 @@
-"""What a command says when it ends."""
+"""What a command says when it ends: its metrics, and the alarms that a scheduler waits for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Summary:
     text: str
-    accuracy: float | None
-    """The forecast that a scheduler's limit applies to, if one was made."""
+    alarms: Sequence[str] = ()
+    """A sentence for each limit that is broken."""
 
     def __str__(self) -> str:
         return self.text

@@ -130,4 +130,4 @@ def uncertainty_of(
     confidence = float(pooling(weighing.weights, proba, decided)[1])
     bound = np.arcsin(np.sqrt(confidence * (1 - hidden))) + _HIDDEN_SPREAD * np.sqrt(hidden) * NORMAL_SCORES
     quantiles = np.where((NORMAL_SCORES < -1) & (hidden > 0), np.minimum(quantiles, bound), quantiles)
-    return Uncertainty.around(confidence, quantiles, assumes)
+    return Uncertainty.around(confidence, quantiles, assumes, float(np.exp(np.mean(evidence.features["labels"]))))

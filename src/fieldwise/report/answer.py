@@ -11,12 +11,14 @@ from fieldwise.adaptation.diagnosis import LIKELY, SURE, Diagnosis
 from fieldwise.core.arrays import Array
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.metrics import shown, title
 from fieldwise.report.classes import alert
-from fieldwise.report.columns import chance_change
+from fieldwise.report.columns import by_chance
 from fieldwise.report.findings import Findings
 from fieldwise.report.wording import counted, listed, number, percent, quoted, span
 
 THIN = 2  # labels in a class
+_ABOUT_AS_WELL, _DOMINANT = 0.03, 0.8
 
 _MOVED = {
     "nothing": "Nothing that shows",
@@ -43,7 +45,41 @@ class Finding:
 
 
 def headline(findings: Findings) -> str:
-    return first.headline if (first := alert(findings)) else _accuracy_line(findings.forecast)
+    if first := alert(findings):
+        return first.headline
+    if findings.model.metric_ != "accuracy" and not _is_answered(findings.forecast):
+        return metric_line(findings)
+    return found[0].rstrip(".") if (found := beside_the_commonest(findings)) else _accuracy_line(findings.forecast)
+
+
+def metric_line(findings: Findings) -> str:
+    forecast, name = findings.forecast, findings.model.metric_
+    value, low, high = (shown(name, each) for each in vars(forecast.metrics[name]).values())
+    return f"{title(name, forecast.positive)} is about {value}{' a row' * (name == 'cost')} ({low} to {high})"
+
+
+def beside_the_commonest(findings: Findings) -> list[str]:
+    """Where the accuracy means little: that, and how the rarest class fares."""
+    forecast, shares = findings.forecast, findings.forecast.shares
+    commonest, rare = shares.argmax(), np.where(shares * forecast.rows >= 1, shares, 2).argmin()
+    if findings.model.metric_ != "accuracy" or _is_answered(forecast) or rare == commonest:
+        return []
+    if forecast.accuracy > shares[commonest] + _ABOUT_AS_WELL or (
+        forecast.needs_labels and shares[commonest] < _DOMINANT
+    ):
+        return []
+    name, precision = quoted(forecast.classes[rare]), forecast.precision[rare]
+    right = f", and {percent(precision)} of those decisions are right ({span(forecast.precision_intervals[rare])})"
+    return [
+        f"Always answering {quoted(forecast.classes[commonest])} would be about as accurate.",
+        f"That would be right {percent(shares[commonest])} of the time, so go by recall and precision: about "
+        f"{percent(forecast.recall[rare])} of {name} is found ({span(forecast.recall_intervals[rare])})"
+        f"{right * bool(np.isfinite(precision))}.",
+    ]
+
+
+def _is_answered(forecast: Forecast) -> bool:
+    return forecast.answered == forecast.rows
 
 
 def _accuracy_line(forecast: Forecast) -> str:
@@ -61,10 +97,13 @@ def lead(findings: Findings) -> list[str]:
     forecast, truth, first = findings.forecast, findings.true_accuracy, alert(findings)
     low, high = forecast.interval
     sentences = [first.detail] if first else []
-    if first and not forecast.needs_labels:
+    sentences += (commonest := beside_the_commonest(findings))[0 if first else 1 :]
+    if (other := findings.model.metric_ != "accuracy" and not _is_answered(forecast)) and first:
+        sentences.append(f"{metric_line(findings)}.")
+    if (first or other or commonest) and not forecast.needs_labels:
         sentences.append(f"{_accuracy_line(forecast)}.")
     if forecast.needs_labels:
-        them = "all the decisions" if first else "them"
+        them = "all the decisions" if first or other or commonest else "them"
         sentences += [
             f"Anything from {span(forecast.interval)} of {them} may be right, which is too wide a range to act on.",
             f"The best guess is {percent(forecast.accuracy)}.",
@@ -94,7 +133,7 @@ def _changed(findings: Findings) -> Finding:
     answer, steady = _MOVED[diagnosis.moved], diagnosis.moved in ("nothing", "shares")
     if findings.sampled_rows < ENOUGH_ROWS and steady:
         return Finding(question, "Too few rows to tell", f"Under {ENOUGH_ROWS} rows show only a large change.")
-    if not (steady or findings.model.columns_.item_noun) and diagnosis.columns[0].change < chance_change(findings):
+    if not (steady or findings.model.columns_.item_noun) and diagnosis.columns[0].change < by_chance(findings):
         reason = "Taken together, the columns seem to differ from the labelled rows, but no single one clearly does."
         return Finding(question, "Perhaps something slight", reason)
     if diagnosis.sureness < LIKELY:

@@ -29,8 +29,8 @@ class TellingColumns:
             return None
         rows = take_rows(findings.field, sample_positions(findings.sampled_rows, _EXPLAINED_ROWS, 0))
         firsts = Counter(filter(None, np.asarray(findings.model.explain(rows, columns=1, neighbours=0)["column_1"])))
-        chance = chance_change(findings)
-        moved = {name for name, column in changes.items() if _has_moved(column, chance)}
+        chance = by_chance(findings)
+        moved = {name for name, column in changes.items() if has_moved(column, chance)}
         ranked = [(changes[name], n / firsts.total(), name in moved) for name, n in firsts.most_common()]
         return (
             cls(ranked[:_SHOWN], _verdict(ranked, bool(moved), findings.diagnosis.moved == "shares"))
@@ -39,13 +39,17 @@ class TellingColumns:
         )
 
 
-def chance_change(findings: Findings) -> float:
+def chance_change(n_labelled: int, n_field: int, n_columns: int) -> float:
     """The change that one of the columns may show, one time in ten, between two samples of the same population."""
-    sampling = 1 / min((findings.codes >= 0).sum(), 5000) + 1 / min(findings.sampled_rows, FIELD_SAMPLE)
-    return min(float(np.sqrt(sampling * np.log(20 * len(findings.diagnosis.columns)) / 2)), 1.0)
+    sampling = 1 / min(n_labelled, 5000) + 1 / min(n_field, FIELD_SAMPLE)
+    return min(float(np.sqrt(sampling * np.log(20 * n_columns) / 2)), 1.0)
 
 
-def _has_moved(column: ColumnChange, chance: float) -> bool:
+def by_chance(findings: Findings) -> float:
+    return chance_change((findings.codes >= 0).sum(), findings.sampled_rows, len(findings.diagnosis.columns))
+
+
+def has_moved(column: ColumnChange, chance: float) -> bool:
     """A column that is mostly empty is compared on few rows, and so differs more by chance."""
     filled = 1 - max(column.labelled_gaps, column.field_gaps)
     emptier = abs(column.labelled_gaps - column.field_gaps)

@@ -15,7 +15,9 @@ from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.field.advice import BATCH
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.scored import Scored
 from fieldwise.report.batches import BatchFigures
+from fieldwise.report.curves import Curves
 from fieldwise.report.sources import SourceFinding
 
 
@@ -72,6 +74,13 @@ class Findings:
     known_gain: float | None = None
     model_forecast: Forecast | None = None
     """For the model's own decisions, if `forecast` counts answered rows as right."""
+    truth: Scored | None = None
+    realised: Mapping[str, float] = field(default_factory=dict)
+    """The model's own decisions, by the field's labels or outcomes."""
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        return Curves.foreseen(self.forecast, self.truth, *self.model.held_out_)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

@@ -12,7 +12,7 @@ from PIL import Image
 from fieldwise.adaptation.diagnosis import Diagnosis, Step
 from fieldwise.core.arrays import Array
 from fieldwise.report import pictures
-from fieldwise.report.page import write_page
+from fieldwise.report.templating import write_page
 from fieldwise.spatial.areas import Areas
 
 _DOUBT, _SURE = (122, 32, 0), (255, 248, 235)

@@ -1,19 +1,16 @@
 """Put the page together."""
 
 import os
-from functools import cache
 
-import jinja2
 import numpy as np
 
-from fieldwise import __version__
-from fieldwise.atomic import replacing
 from fieldwise.forecasting.policy import DISPUTED
-from fieldwise.report import answer, classes, pictures, steps, wording
-from fieldwise.report.batches import BatchChart
-from fieldwise.report.columns import TellingColumns, chance_change
+from fieldwise.report import answer, classes, pictures, steps
+from fieldwise.report.columns import TellingColumns, by_chance
 from fieldwise.report.examples import class_examples
 from fieldwise.report.findings import Findings
+from fieldwise.report.history import History
+from fieldwise.report.templating import write_page
 
 
 def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
@@ -31,7 +28,7 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         left_out={**findings.notes.left_out, **model.columns_.left_out},
         with_gaps=[(column.name, column) for column in columns if column.labelled_gaps or column.field_gaps],
         unknown=[(column.name, column.unknown) for column in columns if column.unknown],
-        chance_change=chance_change(findings),
+        chance_change=by_chance(findings),
         telling=TellingColumns.of(findings),
         caps=[(cap, classes.price(cap, findings)) for cap in model.caps_],
         disputed=findings.reject_shares.get(DISPUTED),
@@ -49,28 +46,8 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         mix_ups=pictures.mix_ups(forecast),
         curve=pictures.RejectCurve.of(forecast),
         examples=class_examples(findings),
-        chart=BatchChart.of(findings.batches),
+        history=History(findings.batches, model.metric_, forecast.positive),
+        metrics=sorted(forecast.metrics.items(), key=lambda pair: pair[0] != model.metric_),
+        curves=findings.curves,
         map=pictures.RowMap.of(findings),
     )
-
-
-def write_page(path: str | os.PathLike[str], template: str, **values: object) -> None:
-    page = _environment().get_template(template).render(values)
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fieldwise.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        optimized=False,  # folding constants takes longer than one rendering gains from it
-    )
-    words = (wording.counted, wording.listed, wording.number, wording.percent, wording.short, wording.span)
-    environment.filters |= {word.__name__: word for word in words} | {"at": lambda share: f"{100 * share:.1f}%"}
-    environment.globals |= {"version": __version__, "map_box": f"0 0 {pictures.MAP_WIDTH} {pictures.MAP_HEIGHT}"}
-    return environment

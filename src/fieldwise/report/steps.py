@@ -61,7 +61,7 @@ def _for_suspects(findings: Findings) -> Iterator[tuple[str, str]]:
 
 def _should_teach(findings: Findings) -> bool:
     """The gain takes as long to find as a sheet of questions, so it is asked for only where the verdict hangs on it."""
-    others = findings.target_accuracy, _surprised(findings), _like_labels(findings)
+    others = None if findings.model.metric else findings.target_accuracy, _surprised(findings), _like_labels(findings)
 
     def at(gain: float) -> bool:
         return worth_teaching(findings.forecast, gain, *others)
@@ -114,13 +114,19 @@ def _labelling(findings: Findings) -> tuple[str, str]:
 
 
 def _why_stop(findings: Findings) -> str:
-    if findings.target_accuracy is not None and findings.forecast.interval[0] >= findings.target_accuracy:
+    if (
+        findings.target_accuracy is not None
+        and not findings.model.metric
+        and findings.forecast.interval[0] >= findings.target_accuracy
+    ):
         return "It is very likely to meet your target already."
     return f"Another {BATCH} are unlikely to add a point of accuracy. Audit rows still narrow the range."
 
 
 def stated_targets(findings: Findings) -> list[Certification]:
-    return certifications(findings.forecast, findings.target_accuracy, findings.target_miss_rates)
+    return certifications(
+        findings.forecast, findings.target_accuracy, findings.target_miss_rates, findings.model.metric
+    )
 
 
 def listed_targets(findings: Findings) -> list[Certification]:
@@ -130,5 +136,7 @@ def listed_targets(findings: Findings) -> list[Certification]:
     least = 1.0 if any(cap.changed for cap in findings.model.caps_) else forecast.shares.max()
     within = [target for target in _ROUND_TARGETS if least < target < forecast.accuracy - margin][:3]
     accuracies = sorted({*within, *filter(None, [stated])}, reverse=True)
+    if findings.model.metric not in (None, "accuracy"):
+        return stated_targets(findings)
     misses = certifications(forecast, None, findings.target_miss_rates)
     return [certify_accuracy(forecast, target) for target in accuracies] + misses

@@ -12,7 +12,7 @@ from fieldwise.core.arrays import Array, one_hot, widened
 from fieldwise.core.boxes import Box, Pixels, near_each_other
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.classifier import FieldClassifier
-from fieldwise.forecasting.forecast import Forecast, forecast_decisions
+from fieldwise.forecasting.forecast import LEVEL, Forecast, forecast_decisions
 from fieldwise.meta.calibration import Calibration
 from fieldwise.meta.evidence import Evidence, log_odds, log_ratio
 from fieldwise.meta.model import uncertainty_of, weigh
@@ -107,7 +107,9 @@ class SceneModel:
         calibration = self.calibration or PixelCalibration.of(Calibration(), len(self.classifier.classes_))
         return Mapper(self.features, proba, self.classifier.classes_, self.smoothing, calibration)
 
-    def calibrated(self, survey: Survey, classes: Array, n_groups: int) -> tuple["SceneModel", "Mapper", Forecast]:
+    def calibrated(
+        self, survey: Survey, classes: Array, n_groups: int, level: float = LEVEL
+    ) -> tuple["SceneModel", "Mapper", Forecast]:
         """Calibrated to the scene, and with the forecast for its map. `n_groups` were labelled one by one."""
         mapper, own = self.mapper(survey), self.classifier.forecast(survey.table)
         rows = np.flatnonzero(np.isin(survey.pixels, survey.sample.pixels(_SMOOTHED_BLOCKS)))[:_SURVEYED]
@@ -119,14 +121,14 @@ class SceneModel:
         may_be_clouds = any(step.name == MATCH and not step.kept for step in self.steps)
         uncertainty = uncertainty_of(evidence, weighing, own.assumes, hidden=_HIDDEN_BY_CLOUDS * may_be_clouds)
         size, costs = int(np.prod(survey.scene.shape)), 1 - np.eye(len(classes))
-        forecast = forecast_decisions(calibrated, decided, uncertainty, classes, costs, size, self.seed)
+        forecast = forecast_decisions(calibrated, decided, uncertainty, classes, costs, size, self.seed, level=level)
         return replace(self, calibration=calibration), replace(mapper, calibration=calibration), forecast
 
-    def forecast(self, survey: Survey, classes: Array) -> Forecast:
+    def forecast(self, survey: Survey, classes: Array, level: float) -> Forecast:
         """For the map of more of the scene that it was adapted to."""
         groups, n_answers = self.classifier._model.training.rows.groups, len(self.classifier._model.answers)
         n_groups = len(self.examples) if groups is None else len(np.unique(groups)) + n_answers
-        return self.calibrated(survey, classes, n_groups)[2]
+        return self.calibrated(survey, classes, n_groups, level)[2]
 
     def _evidence(self, values: Array, smoothed: Array, own: Forecast, n_groups: int) -> Evidence:
         """On the pixels with these features, given the classifier's `own` forecast for single pixels."""

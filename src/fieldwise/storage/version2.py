@@ -23,7 +23,7 @@ def migrate(kind: str, content: Any) -> Any:
     elif content.name == "inputs":
         fields["fingerprint"] = None
     elif content.name == "uncertainty":
-        fields["quantiles"] = None
+        fields |= {"quantiles": None, "labels": None}
     elif content.name == "free-text":
         fields |= {"scripts": None, "languages": None}
     elif content.name == "sentence-encoder":

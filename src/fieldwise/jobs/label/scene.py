@@ -61,7 +61,7 @@ class SceneItems:
         job, options = self.job, replace(self.job.options, answers=(), rename=None)
         with job.ledger.transaction():
             mapped = SceneJob(options, job.scene, job.field, job.folder, job.ledger, takes_typed=True).run()
-        return Summary(str(mapped), mapped.forecast.accuracy)
+        return Summary(str(mapped))
 
 
 class _SceneLesson(Lesson):

@@ -74,7 +74,7 @@ class TableItems:
         options, folder = replace(self._options, answers=(), rename=None, target_accuracy=target), self.job.folder
         with self.job.ledger.transaction(), Spool(folder.path) as spool:
             outcome = run_round(TableJob(options, folder, self.job.ledger, spool, takes_typed=True))
-        return Summary(str(outcome), outcome.forecasts.field.accuracy)
+        return Summary(str(outcome))
 
     @cached_property
     def _clusters(self) -> list[int]:

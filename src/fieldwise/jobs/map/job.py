@@ -116,7 +116,7 @@ class _SceneRound(Round[Mapped]):
         with job.folder.listener.progress("Learning from the labelled pixels"):
             model, self._survey = learn(job.scene, job.field, labels, job.options.seed, job.notes)
             self._model, self._mapper, self._forecast = taught(
-                model, self._survey, labels, self._answers, self._legend, job.notes
+                model, self._survey, labels, self._answers, self._legend, job.notes, job.options.level
             )
 
     def decide(self, stage: Stage) -> None:

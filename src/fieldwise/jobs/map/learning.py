@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.answers import Entry
 from fieldwise.answers.entries import rows_of
 from fieldwise.errors import InputError
-from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.rasters.labels import Labels
 from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.scene import Scene
@@ -44,7 +44,13 @@ def learn(scene: Scene, field: Scene, labels: Labels, seed: int, notes: list[str
 
 
 def taught(
-    model: SceneModel, survey: Survey, labels: Labels, answers: list[Entry], legend: Legend, notes: list[str]
+    model: SceneModel,
+    survey: Survey,
+    labels: Labels,
+    answers: list[Entry],
+    legend: Legend,
+    notes: list[str],
+    level: float = LEVEL,
 ) -> tuple[SceneModel, Mapper, Forecast]:
     """Audit points never teach, so that they stay a fair test of the map."""
     asked = [entry for entry in answers if not entry.probability]
@@ -52,7 +58,7 @@ def taught(
     if not (seen := ~np.isnan(values[:, 0])).all():
         notes.append(f"Answers on pixels that have no data were not used ({(~seen).sum():,}).")
     model = model.taught(values[seen], codes[seen]) if seen.any() else model
-    return model.calibrated(survey, np.array(legend.names), labels.n_groups + len(asked))
+    return model.calibrated(survey, np.array(legend.names), labels.n_groups + len(asked), level)
 
 
 def sample_of(scene: Scene, seed: int) -> Sample:

@@ -9,11 +9,12 @@ from fieldwise import __version__
 from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.answers import Entry
 from fieldwise.core.arrays import Array
-from fieldwise.forecasting.forecast import LEVEL, Forecast
+from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.folder import REPORT
 from fieldwise.jobs.map.names import AREAS, MAP, POINTS
 from fieldwise.jobs.options import MapOptions
 from fieldwise.jobs.table.outcome import forecast_json, json_text
+from fieldwise.jobs.watching import interval
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.labels import Labels
 from fieldwise.rasters.legend import Legend
@@ -122,7 +123,6 @@ class Mapped:
     def __repr__(self) -> str:
         forecast, out = self.forecast, self.options.out
         basis = f"from {forecast.audited} audit points" if forecast.audited else "without an audit"
-        low, high = forecast.interval
         lines = [
             f"Learned {len(self.model.classifier.classes_)} classes from {self._learned}.",
             *self.notes,
@@ -136,7 +136,7 @@ class Mapped:
             f"Report      {out / REPORT}",
             f"Label next  {out / POINTS} ({len(self.to_label) - self._to_audit} asked, {self._to_audit} audit)",
             "",
-            f"Accuracy {forecast.accuracy:.1%} ({LEVEL:.0%} interval {low:.1%} to {high:.1%}, {basis})",
+            f"Accuracy {forecast.accuracy:.1%} ({interval(forecast)}, {basis})",
         ]
         if not forecast.audited:
             lines.append(f"For areas that you can publish, label the points in {POINTS}, and pass --answers.")

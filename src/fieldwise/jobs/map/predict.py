@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from fieldwise.errors import InputError
-from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.jobs import Listener
 from fieldwise.jobs.folder import RECORD, claim
 from fieldwise.jobs.map.learning import sample_of
 from fieldwise.jobs.map.names import CONFIDENCE, MAP
 from fieldwise.jobs.map.saving import load_model
 from fieldwise.jobs.map.windows import decide_scene
+from fieldwise.jobs.options import Watch
 from fieldwise.jobs.summary import Summary
+from fieldwise.jobs.watching import alarms, forecast_line
 from fieldwise.rasters.maps import AUXILIARY, is_ours, stored_map
 from fieldwise.rasters.scene import SceneFiles
 from fieldwise.spatial.model import Survey
@@ -32,7 +33,7 @@ def predict(
     listener: Listener,
     follow_links: bool,
     scheduler: str | None,
-    needs_forecast: bool = False,
+    watch: Watch | None = None,
 ) -> tuple[Path, Summary]:
     """Write the map to `out`. Return the path of its confidence, and what a user should know."""
     if out.suffix.lower() not in (".tif", ".tiff"):
@@ -51,18 +52,17 @@ def predict(
     ):
         survey = Survey(scene, sample_of(scene, model.seed), model.features, model.seed)
         with listener.progress("Comparing the scene with the model's field"):
-            is_own, lines, accuracy = model.classifier.is_own_field(survey.table), list(scene.notes), None
-            if needs_forecast or not is_own:
+            is_own, lines, raised = model.classifier.is_own_field(survey.table), list(scene.notes), list[str]()
+            if (watch := watch or Watch()).is_set or not is_own:
                 forecast = (
-                    model.forecast(survey, np.array(legend.names))
+                    model.forecast(survey, np.array(legend.names), watch.level)
                     if is_own
-                    else model.classifier.forecast(survey.table)
+                    else model.classifier.forecast(survey.table, level=watch.level)
                 )
-                accuracy, (low, high) = forecast.accuracy, forecast.interval
-                lines += [_SHIFTED] * (not is_own)
-                lines.append(f"Forecast accuracy {accuracy:.1%} ({LEVEL:.0%} interval {low:.1%} to {high:.1%}).")
+                lines += [*[_SHIFTED] * (not is_own), forecast_line(forecast)]
+                raised = alarms(watch, forecast)
         with stored_map(scene.grid, legend, decide_scene(model.mapper(survey), scene, scheduler, listener)) as stored:
             with folder.writing() as stage:
                 stored.copy_to(stage, *names)
             stored.remove_stale_sidecars(out, confidence)
-    return confidence, Summary("\n".join(lines), accuracy)
+    return confidence, Summary("\n".join(lines), raised)

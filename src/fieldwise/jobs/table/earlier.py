@@ -3,12 +3,10 @@
 They come from an earlier run's folder, which is only read. The new folder keeps a copy for its later rounds.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,11 +17,13 @@ from fieldwise.core.keys import row_keys
 from fieldwise.errors import InputError
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.audit import audited_accuracy
+from fieldwise.forecasting.record import Record
 from fieldwise.jobs.folder import EARLIER, KEPT, MODEL, RECORD, SUMMARY, TO_LABEL, Folder, read_record
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.pipeline import exported_classes
 from fieldwise.jobs.rows.field import FieldFile
 from fieldwise.jobs.rows.fingerprints import read_fingerprint, row_hashes
+from fieldwise.jobs.table.chain import read_summary, refreshed, seen_from, teach_outcomes
 from fieldwise.jobs.table.locating import row_key
 from fieldwise.jobs.table.sheet import Sheet
 from fieldwise.report.batches import BatchFigures, Estimate
@@ -53,7 +53,9 @@ class Earlier:
             return cls()
         folder.keep_as_private_as([folder.path / EARLIER])
         gone = (f"{after} has gone, so the copy of it in {folder.path} was used.",) if after else ()
-        return cls(FieldClassifier.load(folder.path / EARLIER), _read_summary(folder.path)[1][:-1], gone)
+        return cls(
+            FieldClassifier.load(folder.path / EARLIER), refreshed(read_summary(folder.path)[1][:-1], folder.path), gone
+        )
 
     def carried_to(self, model: FieldClassifier, rename: Mapping[str, str]) -> "Earlier":
         """Let this model remember the batches, whose classes may have other names now."""
@@ -66,14 +68,17 @@ class Earlier:
         return replace(self, batches=batches, notes=(*self.notes, *notes), classes=classes)
 
     @property
+    def record(self) -> Record:
+        return [(batch.metrics, batch.realised) for batch in self.batches if batch.is_representative and batch.outcomes]
+
+    @property
     def remarks(self) -> list[str]:
         if not self.batches:
             return list(self.notes)
         count, answers = len(self.batches), sum(batch.answers for batch in self.batches)
-        before = (
-            f"{count} earlier batches, which were" if count > 1 else f"the batch {self.batches[0].name!r}, which was"
-        )
-        return [f"This run follows {before} given {answers:,} answer{'s' * (answers != 1)}.", *self.notes]
+        before = f"{count} earlier batches" if count > 1 else f"the batch {self.batches[0].name!r}"
+        given = f", which {'were' if count > 1 else 'was'} given {answers:,} answer{'s' * (answers != 1)}"
+        return [f"This run follows {before}{given * bool(answers)}.", *self.notes]
 
 
 def _from_folder(path: Path, options: RunOptions, folder: Folder) -> Earlier:
@@ -81,7 +86,7 @@ def _from_folder(path: Path, options: RunOptions, folder: Folder) -> Earlier:
         raise InputError(f"--after needs the folder of an earlier run, and {path} holds no {MODEL}.")
     if path.samefile(folder.path):
         raise InputError("--after and --out name the same folder. Give the new batch a folder of its own.")
-    label, batches = _read_summary(path)
+    label, batches = read_summary(path)
     if label and name_key(label) != name_key(options.label):
         raise InputError(f"{path} holds a run for the label column {label!r}, so its answers are not for this job.")
     folder.keep_as_private_as([path / name for name in (MODEL, SUMMARY, TO_LABEL, LEDGER)])
@@ -93,6 +98,7 @@ def _from_folder(path: Path, options: RunOptions, folder: Folder) -> Earlier:
         _take_sheets(theirs, ledger, field, model.classes_.tolist(), notes)
     if ledger.facts.get(LEARNED) != ledger.digest:
         batches = _retaught(model, ledger, field, batches)
+    batches = tuple(teach_outcomes(model, refreshed(seen_from(batches, path, folder.path), folder.path), folder, notes))
     return Earlier(model, batches, tuple(notes), is_kept=False)
 
 
@@ -158,7 +164,10 @@ def _retaught(
         if np.sum(drawn & (probabilities < 1)) > batches[-1].audited:
             right = model.predict(rows.filter(drawn)) == labels[drawn]
             audit = Estimate(*audited_accuracy(right, probabilities[drawn], batches[-1].rows))
-            batches = (*batches[:-1], replace(batches[-1], audit=audit, audited=len(right)))
+            batches = (
+                *batches[:-1],
+                replace(batches[-1], audit=audit, audited=len(right), audit_metrics=audit.as_metrics),
+            )
     model.forget().teach(rows, labels)
     return batches and (*batches[:-1], replace(batches[-1], answers=len(answers)))
 
@@ -175,21 +184,3 @@ def _lacking(rows: pa.Table, places: list[Place], field: FieldFile) -> list[str]
         place.key for place in places
     ]
     return [] if same else images
-
-
-def _read_summary(folder: Path) -> tuple[str | None, tuple[BatchFigures, ...]]:
-    """A run's label column, and the figures of its batches. Nothing that is learned depends on these."""
-    try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-        batches = summary.get("batches") or [_only_batch(summary)]
-        return str(summary["label"]), tuple(BatchFigures.read(batch, folder.resolve().name) for batch in batches)
-    except (FileNotFoundError, AttributeError, KeyError, TypeError, ValueError):
-        return None, ()
-
-
-def _only_batch(summary: Any) -> dict[str, Any]:
-    """From a summary of release 0.1."""
-    forecast, rows = summary["forecast"], summary["rows"]
-    figures = {"name": None, "rows": rows["field"], "answers": rows["answered"], "audited": forecast["audited"]}
-    figures |= {"forecast": None, "audit": None} | {"audit" if forecast["audited"] else "forecast": forecast}
-    return figures | {"shares": zip(summary["classes"], forecast["shares"], strict=True)}

@@ -42,7 +42,8 @@ class Fitted:
     def of(cls, labelled: LabelledTable, options: RunOptions, hints: EncoderHints) -> "Fitted":
         groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
         caps = {"max_miss": options.max_miss, "max_false_alarms": options.max_false_alarms}
-        settings: dict[str, Any] = model_settings(options, labelled) | caps | {"encoder": hints}
+        aim = {"metric": options.metric, "positive": options.positive}
+        settings: dict[str, Any] = model_settings(options, labelled) | caps | aim | {"encoder": hints}
         classes = sorted(set(labelled.labels))
         first = {name: _among(settings[name], classes) for name in _BY_CLASS if settings[name]}
         model = FieldClassifier(**settings).set_params(**{name: named or None for name, named in first.items()})

@@ -2,8 +2,9 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,26 @@ from fieldwise.answers import Entry
 from fieldwise.core.arrays import Array
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.model import MANY_COPIES
-from fieldwise.forecasting.forecast import LEVEL, Forecast
+from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.metrics import Metric
+from fieldwise.forecasting.scored import Scored
 from fieldwise.jobs import folder as files
 from fieldwise.jobs.decisions import Decided, Tally, answered_decisions, mark
 from fieldwise.jobs.options import RunOptions
+from fieldwise.jobs.table.chain import with_outcomes
 from fieldwise.jobs.table.details import RowNames, suspect_columns
 from fieldwise.jobs.table.earlier import Earlier
 from fieldwise.jobs.table.forecasts import Forecasts
+from fieldwise.jobs.table.issued import Issued
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.table.sources import source_findings, source_lines
+from fieldwise.jobs.watching import alarms, forecast_table, interval
 from fieldwise.report import Findings, Notes, next_steps
+from fieldwise.report.answer import beside_the_commonest, metric_line
 from fieldwise.report.batches import BatchFigures
 from fieldwise.report.classes import alert, price
+from fieldwise.report.columns import chance_change, has_moved
+from fieldwise.report.history import write_history
 from fieldwise.report.wording import counted
 from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import missing_notes, unreadable_notes
@@ -33,6 +42,7 @@ from fieldwise.tables.names import listed
 FORECAST_KEYS = (
     *("accuracy", "interval", "confusion", "shares", "share_intervals", "recall", "recall_intervals"),
     *("precision", "precision_intervals", "cost", "cost_interval", "audited", "audit_interval", "assumes", "swaps"),
+    *("level", "metrics", "positive"),
 )
 
 
@@ -47,6 +57,7 @@ class Outcome:
     frozen_accuracy: float | None
     earlier: Earlier
     remarks: list[str]
+    issued: Issued
     to_label: list[Entry] = field(default_factory=list)
     gain: float | None = None
     tally: Tally = field(default_factory=Tally)
@@ -80,10 +91,31 @@ class Outcome:
             sources=source_findings(self.model, self.known, self.on_sample, self.forecasts.field),
             show_examples=options.examples,
             row_names=RowNames.of(self.known.sample.table, options.id)(self.known.sample.table.rows),
-            batches=self._batches,
+            batches=[*self._batches[:-1], replace(self._batches[-1], name=options.out.resolve().name)],
+            truth=self._truth,
+            realised=self.realised,
             known_gain=self.gain,
             target_accuracy=options.target_accuracy,
             target_miss_rates=options.target_miss or {},
+        )
+
+    @cached_property
+    def realised(self) -> dict[str, float]:
+        """By the outcomes, or else by any labels that came with the field."""
+        return self.issued.realised or self.tally.realised(self.forecasts.field)
+
+    @property
+    def alarms(self) -> list[str]:
+        return alarms(self.options, self.forecasts.field, self.realised)
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self.earlier.batches or self.issued.scored)
+
+    def write_history(self, path: Path) -> None:
+        forecast = self.forecasts.field
+        write_history(
+            path, self.findings.batches, self.model.metric_, forecast.positive, forecast.level, self.findings.curves
         )
 
     def suspect_columns(self) -> dict[str, Any]:
@@ -92,13 +124,18 @@ class Outcome:
 
     def json(self) -> str:
         model, tally, part = self.model, self.tally, self.forecasts.audited_part
-        truth = {"accuracy": tally.accuracy, "rows": tally.scored, "frozen_accuracy": self.frozen_accuracy}
-        truth["with_answers"] = self._true_accuracy
+        truth: dict[str, Any] = {
+            "accuracy": tally.accuracy,
+            "rows": tally.scored,
+            "frozen_accuracy": self.frozen_accuracy,
+        }
+        truth |= {"with_answers": self._true_accuracy, "metrics": tally.realised(self.forecasts.field)}
         encoders = {"encoders": model.columns_.encoders} if model.columns_.encoders else {}
         summary = {
             "version": __version__,
             "label": self.labelled.label,
             "classes": model.classes_,
+            "metric": model.metric_,
             "rows": {
                 "labelled": 0 if self.options.cold else len(self.labelled.labels),
                 "field": tally.rows,
@@ -119,7 +156,7 @@ class Outcome:
             "notes": self._notes,
             "next_steps": next_steps(self.findings),
         }
-        return json_text(summary)
+        return json_text(summary | outcomes_json(self.issued))
 
     def __str__(self) -> str:
         model, out, dropped = self.model, self.options.out, self.model.diagnosis_.dropped
@@ -143,14 +180,23 @@ class Outcome:
             "",
             f"Decisions   {out / files.DECISIONS}",
             f"Report      {out / files.REPORT}",
+            *[f"History     {out / files.HISTORY}"] * self.has_history,
             f"Label next  {out / files.TO_LABEL} ({len(self.to_label) - self._to_audit} asked, {self._to_audit} audit)",
             "",
+            *forecast_table(self.forecasts.field, self.realised, model.metric_),
+            "",
             *([f"{first.headline}. {first.detail}"] if (first := alert(self.findings)) and not first.is_cap else []),
+            *self._lead(),
             *self._accuracies(),
             *(f"{cap} {price(cap, self.findings)}" for cap in model.caps_),
             *source_lines(self.findings.sources),
         ]
         return "\n".join(lines)
+
+    def _lead(self) -> list[str]:
+        if self.model.metric_ != "accuracy":
+            return [f"{metric_line(self.findings)}."]
+        return beside_the_commonest(self.findings)
 
     def _accuracies(self) -> list[str]:
         forecast, own, true = self.forecasts.field, self.forecasts.model, self.tally.accuracy
@@ -165,9 +211,9 @@ class Outcome:
                 f"Adapted accuracy   {true:6.1%}  (the truth, by {self.tally.scored:,} labels in the field file)"
             )
         if forecast.answered:
-            lines.append(f"Model's accuracy   {own.accuracy:6.1%}  ({_interval(own)}, on rows without an answer)")
+            lines.append(f"Model's accuracy   {own.accuracy:6.1%}  ({interval(own)}, on rows without an answer)")
             basis += f"; {counted(forecast.answered, 'answered row')} counted as right"
-        figure = "every row is answered" if forecast.answered == forecast.rows else f"{_interval(forecast)}, {basis}"
+        figure = "every row is answered" if forecast.answered == forecast.rows else f"{interval(forecast)}, {basis}"
         lines.append(f"Forecast accuracy  {forecast.accuracy:6.1%}  ({figure})")
         if forecast.needs_labels:
             lines.append(
@@ -199,9 +245,28 @@ class Outcome:
         return float(right + (self.tally.accuracy or 0) * (known.size - len(marks))) / known.size
 
     @property
+    def _truth(self) -> Scored | None:
+        return self.issued.scored or self.tally.truth
+
+    @cached_property
     def _batches(self) -> list[BatchFigures]:
-        answers = len(self.known.answers)
-        return [*self.earlier.batches, BatchFigures.of(answers, self.forecasts.field, self.forecasts.unaudited)]
+        """They show the model's own figures, which no answer has put right."""
+        found, diagnosis = self.forecasts, self.model.diagnosis_
+        chance = chance_change(len(self.labelled.labels), len(self.known.sample), len(diagnosis.columns))
+        columns = {column.name: column.change for column in diagnosis.columns if has_moved(column, chance)}
+        figures = BatchFigures.of(len(self.known.answers), found.model, found.model_unaudited)
+        shares = dict(zip(map(str, found.field.classes), found.field.shares.tolist(), strict=True))
+        figures = replace(
+            figures,
+            rows=self.known.size,
+            shares=shares,
+            moved=diagnosis.moved,
+            columns=columns,
+            limits=self.options.limits,
+        )
+        if truth := self.tally.truth:
+            figures = figures.scored(truth, self.tally.realised(found.field), list(shares))
+        return [*self.earlier.batches, with_outcomes(figures, self.issued)]
 
     @property
     def _to_audit(self) -> int:
@@ -241,12 +306,24 @@ class Outcome:
         return [*self.labelled.notes, *missing_notes("the field", self.tally.missing_marks), *self._remarks]
 
 
-def _interval(forecast: Forecast) -> str:
-    return f"{LEVEL:.0%} interval {forecast.interval[0]:.1%} to {forecast.interval[1]:.1%}"
-
-
 def forecast_json(forecast: Forecast) -> dict[str, Any]:
     return _plain({key: getattr(forecast, key) for key in (*FORECAST_KEYS, "answered")})
+
+
+def outcomes_json(issued: Issued) -> dict[str, Any]:
+    if (scored := issued.scored) is None:
+        return {"realised": None, "outcomes": None}
+    classes = issued.issues[-1].classes
+    return {
+        "realised": issued.realised,
+        "outcomes": {
+            "rows": scored.labelled.sum(),
+            "by_decision": dict(zip(classes, scored.labelled, strict=True)),
+            "confusion": scored.counts[:-2],
+            "representative": scored.is_representative,
+            "coverage": scored.coverage(classes),
+        },
+    }
 
 
 def json_text(summary: dict[str, Any]) -> str:
@@ -257,6 +334,8 @@ def _plain(value: Any) -> Any:
     """The value as strict JSON, which has no NaN."""
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist())
+    if isinstance(value, Metric):
+        return _plain(asdict(value))
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

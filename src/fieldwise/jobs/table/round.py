@@ -1,16 +1,16 @@
 """A run's model at work: it decides the field, draws the next sheet, and writes the report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from fieldwise.answers import Entry, Ledger
 from fieldwise.core.arrays import Array
 from fieldwise.core.background import in_background
+from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.kernels.compiled import one_thread
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.advice import BATCH, certifications, rows_for_caps, split_labels
@@ -18,15 +18,16 @@ from fieldwise.field.audit import probabilities_in_field
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
-from fieldwise.jobs.decisions import Decided, Tally, decide_rows, score_rows, write_decisions
-from fieldwise.jobs.folder import DECISIONS, EARLIER, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL
+from fieldwise.jobs.decisions import Decided, decide_rows, true_classes, write_decisions
+from fieldwise.jobs.folder import DECISIONS, EARLIER, HISTORY, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL
 from fieldwise.jobs.pipeline import Round, Stage
 from fieldwise.jobs.rows.field import FieldRows
 from fieldwise.jobs.table.details import Details, RowNames
 from fieldwise.jobs.table.forecasts import forecasts
+from fieldwise.jobs.table.issued import Issue, Issued
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.table.learning import Learner
-from fieldwise.jobs.table.outcome import Outcome, forecast_json
+from fieldwise.jobs.table.outcome import Outcome
 from fieldwise.jobs.table.sheet import sheet_columns
 from fieldwise.report import write_report
 from fieldwise.tables import csv_writer, write_csv
@@ -53,12 +54,15 @@ class TableRound(Round[Outcome]):
             before = self._accuracy(frozen.model)
             self._model = model = frozen.adapted(known, options.groups).taught(known)
             gain = self._distil_and_find_gain() if known.size >= WORTH_IMITATING else None
-            found, on_sample = forecasts(model, known, options.cold), decide_rows(model, self._field, known.sample)
+            found, on_sample = (
+                forecasts(model, known, options.cold, options.level, learner.earlier.record),
+                decide_rows(model, self._field, known.sample),
+            )
         self._outcome = Outcome(
-            options, model, frozen.labelled, known, on_sample, found, before, learner.earlier, notes
+            options, model, frozen.labelled, known, on_sample, found, before, learner.earlier, notes, Issued(ledger)
         )
         self._outcome.gain = gain
-        targets = certifications(found.field, options.target_accuracy, options.target_miss or {})
+        targets = certifications(found.field, options.target_accuracy, options.target_miss or {}, options.metric)
         asked, audit = split_labels(targets, rows_for_caps(model.caps_, found.field))
         self._n_asked = asked if options.ask is None else options.ask
         self._n_audit = audit if options.audit is None else options.audit
@@ -102,24 +106,18 @@ class TableRound(Round[Outcome]):
             if earlier.model is not None and not earlier.is_kept:
                 earlier.model.save(stage(EARLIER))
             write_report(stage(REPORT), outcome.findings)
+            if outcome.has_history:
+                outcome.write_history(stage(HISTORY))
             stage(SUMMARY).write_text(outcome.json() + "\n", encoding="utf-8")
             write_csv(stage(TO_LABEL), sheet_columns(questions, self._askable, self._field, self._hidden))
             write_csv(stage(SUSPECTS), outcome.suspect_columns())
         return outcome
 
-    def _issuing(self, chunks: Iterable[Decided]) -> Iterator[Decided]:
-        """The first time that these rows are decided, the ledger keeps the model's decisions and its forecast."""
-        whole = self._known.survey.whole
-        if is_first := (fact := f"forecast of {whole.digest}") not in self._ledger.facts:
-            self._ledger.note(
-                fact, {"classes": self._model.classes_.tolist()} | forecast_json(self._outcome.forecasts.model)
-            )
-        for chunk in chunks:
-            if is_first:
-                table, names = chunk.table, {"row": chunk.rows} | ({} if chunk.ids is None else {"id": chunk.ids})
-                said = {"decision": table["decision"].dictionary_encode(), "confidence": table["confidence"].cast("f4")}
-                self._ledger.issue(whole.digest, pa.table(names | said | {"rejected": table["rejected"]}))
-            yield chunk
+    def _issuing(self, chunks: Iterable[Decided]) -> Iterable[Decided]:
+        """The ledger keeps the model's own decisions and its forecast, for outcomes to score."""
+        found, issued = self._outcome.forecasts, self._outcome.issued
+        issue = Issue.of(self._known.survey.whole.digest, found.model_unaudited or found.model)
+        return issued.keeping(issue, self._known.sample, chunks) if issued.adding(issue) else chunks
 
     def _distil_and_find_gain(self) -> float:
         """Training a network takes one core, so another works out what more labels would gain, for the report."""
@@ -132,7 +130,8 @@ class TableRound(Round[Outcome]):
     def _accuracy(self, model: FieldClassifier) -> float | None:
         """On the sample's unanswered rows, if the field came with labels."""
         sample = self._known.sample
-        if not self._field.has_labels(sample.table):
+        if (truth := true_classes(self._field, sample, model.classes_)[0]) is None:
             return None
-        marks, _ = score_rows(self._field, sample, model.predict(sample.features), model.classes_)
-        return Tally().score(marks[~np.isin(sample.table.rows, self._known.answered.table.rows)]).accuracy
+        known = (truth >= 0) & ~np.isin(sample.table.rows, self._known.answered.table.rows)
+        right = class_codes(model.predict(sample.features), model.classes_) == truth
+        return float(right[known].mean()) if known.any() else None

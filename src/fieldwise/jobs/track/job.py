@@ -27,6 +27,7 @@ from fieldwise.jobs.track.corrections import Corrections
 from fieldwise.jobs.track.journal import JOURNAL, Journal, decisions_in
 from fieldwise.jobs.track.stream import HISTORY, PICTURE, STATE, Position, TrackedStream, save_state
 from fieldwise.jobs.training import completed, model_settings, read_training
+from fieldwise.jobs.watching import alarms, forecast_table
 from fieldwise.tables import LabelledTable, csv_text
 from fieldwise.tables.features import as_given, comparable, read_features
 from fieldwise.tables.names import match_name, name_key
@@ -247,14 +248,16 @@ def _commonest(tracker: Tracker, most: int = 6) -> str:
 
 
 def _summary(stream: TrackedStream) -> Summary:
-    tracker, tally, forecast = stream.tracker, stream.tally, stream.tracker.forecast()
+    tracker, tally, forecast = stream.tracker, stream.tally, stream.tracker.forecast(level=stream.options.level)
     low, high = forecast.interval
     lines = [
         str(tally),
         f"Forecast for the last {forecast.rows} rows: {forecast.accuracy:.1%} ({low:.1%} to {high:.1%}).",
         f"Their estimated shares: {_commonest(tracker)}.",
         *tally.scores("the stream"),
+        *forecast_table(forecast),
     ]
+    realised = {} if tally.accuracy is None else {"accuracy": tally.accuracy}
     if len(again := tracker.second_look()):
         lines.append(f"A second look settles {(~again['rejected']).sum():,} of the last {len(again):,} rejects.")
     if stream.corrections is not None:
@@ -264,4 +267,6 @@ def _summary(stream: TrackedStream) -> Summary:
                 f"Answers that name no row in memory: {len(waiting):,}, such as for {waiting[0]!r}. An old row "
                 "needs its feature columns beside the answer."
             )
-    return Summary("\n".join(lines + [str(alarm) for alarm in tracker.alarms_[-3:]]), forecast.accuracy)
+    return Summary(
+        "\n".join(lines + [str(alarm) for alarm in tracker.alarms_[-3:]]), alarms(stream.options, forecast, realised)
+    )

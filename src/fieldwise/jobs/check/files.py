@@ -1,47 +1,35 @@
-"""Check any model from files of its scores: find the score columns, and say what came of them."""
+"""A held-out file and a field of scores: their score columns, their labels, and their other columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from fieldwise.checking.check import Checked, check_scores
+from fieldwise.adaptation.diagnosis import column_changes
+from fieldwise.checking.check import Checked
 from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import read_classes
 from fieldwise.errors import InputError
-from fieldwise.jobs import Listener
-from fieldwise.jobs.check_columns import decision_candidates, found_columns, given_columns, spread_lists
-from fieldwise.jobs.decisions import Tally, decision_columns, decisions_file, mark
+from fieldwise.features.column import Column
+from fieldwise.features.columns import Columns
+from fieldwise.features.kinds.category import Category
+from fieldwise.features.kinds.choice import learn_kinds
+from fieldwise.features.kinds.number import Number
+from fieldwise.frozen.training import FIELD_SAMPLE
+from fieldwise.jobs.check.columns import decision_candidates, found_columns, given_columns, spread_lists
+from fieldwise.jobs.decisions import decision_columns, label_codes
 from fieldwise.jobs.options import CheckOptions
-from fieldwise.jobs.summary import Summary
-from fieldwise.jobs.table.outcome import FORECAST_KEYS, json_text
-from fieldwise.tables import Table, read_table, write_csv
-from fieldwise.tables.costs import read_cost_table
+from fieldwise.report.columns import chance_change, has_moved
+from fieldwise.tables import Table, read_table
 from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, respell, typed_labels
 from fieldwise.tables.names import listed
 
+_CATEGORIES = 50
 _UNSCORED: dict[str, Any] = {"decision": "", "confidence": 0.0, "rejected": True, "reason": "it has no scores"}
-
-
-def check_files(options: CheckOptions, listener: Listener) -> Summary:
-    """The forecast that counts is for the model's own decisions, unless the corrected ones are written."""
-    files = ScoreFiles.read(options)
-    scores = files.scores()
-    checked = check_scores(
-        scores,
-        priors=options.priors,
-        costs=read_cost_table(options.costs, scores.classes.tolist(), options.encoding) if options.costs else None,
-        max_error=options.max_error,
-        audit=None if options.audit is None else files.audit_labels(options.audit),
-        random_state=options.seed,
-    )
-    if options.out is not None:
-        with decisions_file(options.out, [options.labelled, options.field, options.costs], listener) as scratch:
-            write_csv(scratch, files.output(checked))
-    forecast = checked.as_given if options.out is None else checked.forecast
-    return Summary(files.json(checked) if options.json else files.text(checked), forecast.accuracy)
 
 
 @dataclass(frozen=True)
@@ -71,7 +59,7 @@ class ScoreFiles:
         if options.score:
             columns = given_columns(table, options.score, read_classes(labels).tolist())
         else:
-            roles = [name and table.find(name) for name in (label, id, options.decision)]
+            roles = [name and table.find(name) for name in (label, id, options.decision, options.by)]
             columns = found_columns(table, [name for name in table.names if name not in roles], labels)
         if table.find(label) in columns:
             raise InputError(f"{label!r} is the label column, and cannot be a score too.")
@@ -92,7 +80,7 @@ class ScoreFiles:
 
     def scores(self) -> Scores:
         options, classes = self.options, None if None in self.columns.values() else list(self.columns.values())
-        taken = [options.label, options.id, options.audit, *self.columns]
+        taken = [options.label, options.id, options.audit, options.by, *self.columns]
         names = sorted({*self.labels, *filter(None, self.columns.values())})
         others = decision_candidates(self.held_out, self.field, taken, names, options.decision)
         held_out, field = self._numbers(self.held_out), self._numbers(self.field)
@@ -116,44 +104,44 @@ class ScoreFiles:
         typed[known] = respell(typed[known].tolist(), sorted(set(self.labels)))
         return typed
 
-    def text(self, checked: Checked) -> str:
-        lines = [f"Scores: {listed(list(self.columns))}.", *self.notes, str(checked)]
-        if checked.forecast.needs_labels:
-            lines.append(
-                "That interval is too wide to act on. Label a random sample of the field, and pass --audit COL."
-            )
-        if truth := self._truth(checked):
-            lines.append(
-                f"By {truth['rows']:,} labels in the field file, {truth['as_given']:.1%} of the model's own decisions "
-                f"are right, and {truth['accuracy']:.1%} of the corrected ones."
-            )
-        if out := self.options.out:
-            lines.append(f"Decisions: {out} ({checked.decisions['rejected'].sum():,} rejected)")
-        return "\n".join(lines)
-
-    def json(self, checked: Checked) -> str:
-        forecasts = {"as_given": checked.as_given, "forecast": checked.forecast}
-        summary = {
-            "classes": checked.classes,
-            "rows": {"held_out": len(self.labels), "field": len(self.field)},
-            "scores": list(self.columns),
-            "held_out_accuracy": checked.held_out_accuracy,
-            "decision_column": checked.decision_column,
-            "unsupported": checked.unsupported,
-            "moved": checked.moved,
-            "changed": checked.changed,
-            **{name: {key: getattr(each, key) for key in FORECAST_KEYS} for name, each in forecasts.items()},
-            "truth": self._truth(checked),
-            "notes": [checked.reading, *checked.notes, *self.notes],
-        }
-        return json_text(summary)
-
-    def _truth(self, checked: Checked) -> dict[str, Any] | None:
-        """The real accuracies, if the field came with labels that are no audit."""
+    def truth(self, classes: Array) -> Array | None:
+        """As class positions, if the field came with labels that are no audit."""
         label, audit = self.options.label, self.options.audit
         if self.field.find(label) in (None, audit and self.field.find(audit)):
             return None
-        labels = typed_labels(self.field, label, self.options.unlabelled)
-        both = checked.own_decisions, checked.decisions["decision"]
-        own, corrected = (Tally().score(mark(decided, labels, checked.classes)) for decided in both)
-        return {"rows": own.scored, "as_given": own.accuracy, "accuracy": corrected.accuracy} if own.scored else None
+        truth = label_codes(typed_labels(self.field, label, self.options.unlabelled), classes)
+        return truth if (truth >= 0).any() else None
+
+    def moved_columns(self, parts: Sequence[Array], decisions: str | None) -> list[dict[str, float]]:
+        """For each part of the field, how far its other columns are from the held-out rows', if by more than chance."""
+        options, rng = self.options, np.random.default_rng(self.options.seed)
+        roles = [options.label, options.id, options.audit, options.by, decisions, *self.columns]
+        taken = {self.held_out.find(name) for name in roles if name}
+        names = [name for name in self.held_out.names if name not in taken and self.field.find(name)]
+        held_out = self.held_out.take(rng.permutation(len(self.held_out))[:FIELD_SAMPLE])
+        kinds = {name: kind for name in names if (kind := _kind(held_out.column(name)))}
+
+        def features(table: Table) -> pa.Table:
+            return pa.table({name: kind.convert(table.column(name)) for name, kind in kinds.items()})
+
+        if not kinds:
+            return [{} for _ in parts]
+        columns = Columns.learn(features(held_out), kinds={name: kind.name for name, kind in kinds.items()})
+        before, moved = columns.read(features(held_out)), []
+        for rows in parts:
+            after = columns.read(features(self.field.take(rng.permutation(rows)[:FIELD_SAMPLE])))
+            chance = chance_change(len(before), len(after), len(kinds))
+            moved.append(
+                {each.name: each.change for each in column_changes(columns, before, after) if has_moved(each, chance)}
+            )
+        return moved
+
+
+def _kind(column: Column) -> Number | Category | None:
+    """Of a column that varies, and is neither an id, a date nor free text."""
+    kinds, _ = (
+        learn_kinds([column], None, {})
+        if Number.suits(column) or len(column.cells.unique()) <= _CATEGORIES
+        else ({}, {})
+    )
+    return kind if isinstance(kind := kinds.get(column.name), Number | Category) else None

@@ -1,0 +1,1 @@
+"""Check any model from files of its scores."""
