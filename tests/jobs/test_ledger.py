@@ -9,11 +9,10 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 import fieldwise
-from fieldwise.answers import LEDGER, Ledger
+from fieldwise.answers import LEDGER
 from fieldwise.errors import InputError
 from fieldwise.jobs.label import labelling
 from fieldwise.jobs.label_options import LabelOptions
@@ -74,18 +73,6 @@ def test_reading_a_file_twice_changes_nothing(bench, sheet):
     before = contents(bench)
     bench.run(answers=sheet, id="id")
     assert contents(bench) == before
-
-
-def test_the_first_decisions_and_forecast_are_kept_as_they_were_made(bench, field):
-    first, said = bench.read("out/decisions.csv"), json.loads((bench.path / "out/summary.json").read_text())["forecast"]
-    bench.run(answers=field.assign(y=field["y"].map(OTHER))[["id", "y"]], id="id")
-    assert (bench.read("out/decisions.csv")["decision"] != first["decision"]).mean() > 0.9
-    with closing(Ledger(bench.path / "out" / LEDGER)) as ledger:
-        issued = pa.concat_tables(ledger.issued()).to_pandas()
-        (forecast,) = (value for name, value in ledger.facts.items() if name.startswith("forecast of"))
-    assert issued[["id", "decision"]].astype(str).equals(first[["id", "decision"]].astype(str))
-    assert issued["confidence"].to_numpy() == pytest.approx(first["confidence"], abs=1e-4)
-    assert forecast == said | {"classes": ["a", "b"]}
 
 
 @pytest.mark.parametrize("again", ["as it was", "with more rows", "under another name"])

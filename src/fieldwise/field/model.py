@@ -114,7 +114,7 @@ class Model(Caching):
     def with_batch(self, values: Array, labels: Array) -> "Model":
         """With one more earlier batch, for the next field: a random sample of it, and labels or None.
 
-        Its labels take the place of any that an older batch had for those rows.
+        Its labels take the place of any that it had for those rows.
         """
         known = labels.astype(bool)
         answers = Answers(
@@ -122,7 +122,10 @@ class Model(Caching):
         )
         batch = Batch.of(answers, values, self.proba, self.classes)
         others = (each for each in self.batches if not np.isin(each.answers.keys, batch.seen).all())
-        return replace(self, batches=bounded((*others, batch)))
+        # One key of no row says that it has more rows than its answers, so that no later field is taken for it.
+        model = replace(self, batches=bounded((*others, replace(batch, seen=np.r_[np.uint64(0), batch.seen]))))
+        overtaken = np.isin(self.answers.keys, answers.keys)
+        return model.taught(self.answers.take(~overtaken)) if overtaken.any() else model
 
     def taught(self, answers: Answers) -> "Model":
         """With exactly these answers."""

@@ -87,11 +87,11 @@ class Scored:
         if self.is_complete:
             return f"They cover all {n_labelled:,} rows."
         some = f"They cover {n_labelled:,} of the {rows.sum():,} rows"
-        if self.is_selective:
+        if self.has_one_class:
+            some += ", which are all of one class"
+        elif self.is_selective:
             rates = self.labelled / np.maximum(rows, 1)
             ends = int(rates.argmax()), int(np.where(rows > 0, rates, 2).argmin())
             most, least = (f"{self.labelled[at]:,} of the {rows[at]:,} decided “{classes[at]}”" for at in ends)
             some += f": {most}, but {least}"
-        elif self.has_one_class:
-            some += ", which are all of one class"
         return f"{some}. They say nothing of the others."

@@ -39,7 +39,7 @@ def metric_table(
         value, low, high = (shown(name, each) for each in vars(metrics.get(name, Metric.undefined())).values())
         true = shown(name, realised[name]) if name in realised else ""
         cells.append([title(name, positive), value, f"{low} to {high}", true])
-    return aligned(cells)
+    return aligned(cells if metrics else [[row[0], row[-1]] for row in cells])
 
 
 def aligned(cells: list[list[str]]) -> list[str]:

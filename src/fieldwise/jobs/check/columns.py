@@ -108,7 +108,10 @@ def found_columns(table: Table, names: list[str], labels: Array) -> dict[str, st
         return _with_unlabelled_classes(table, ways[0], numbers, fractional, classes)
     if len(single) != 1 or len(classes) > 2:
         _refuse_unscored_label(table, [name for name in fractional if not name[-1].isdigit() or not single], labels)
-    single = single or fractional or list(numbers)
+    of_one = [
+        name for each in classes for way in named_columns(fractional, [each]) for name in way if way[name] == each
+    ]
+    single = single or (of_one if len(of_one) == 1 and len(classes) == 2 else fractional) or list(numbers)
     if len(single) != 1:
         raise InputError(f"{table.source} has no score columns named after {listed(classes)}. {_NAME_THEM}")
     return {single[0]: None}

@@ -97,7 +97,8 @@ def _from_folder(path: Path, options: RunOptions, folder: Folder) -> Earlier:
     with closing(Ledger.read(path / LEDGER)) as ledger:
         _take_sheets(theirs, ledger, field, model.classes_.tolist(), notes)
     if ledger.facts.get(LEARNED) != ledger.digest:
-        batches = _retaught(model, ledger, field, batches)
+        # It forgets its answers, among which there may be the outcomes of a batch that had like rows.
+        batches = tuple(replace(batch, taught="") for batch in _retaught(model, ledger, field, batches))
     batches = tuple(teach_outcomes(model, refreshed(seen_from(batches, path, folder.path), folder.path), folder, notes))
     return Earlier(model, batches, tuple(notes), is_kept=False)
 
