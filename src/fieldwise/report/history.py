@@ -101,9 +101,9 @@ class History:
         return [batch for batch in self.batches if batch.alarms or batch.surprises]
 
     def findings(self, batch: BatchFigures) -> list[str]:
-        """A sentence for each of its alarms and surprises."""
-        sentences = []
-        for name in dict.fromkeys([*batch.alarms, *batch.surprises]):
+        """Sentences on its alarms and surprises."""
+        sentences, named = [], batch.alarms or sorted(batch.surprises, key=lambda name: name != self.metric)[:1]
+        for name in named:
             metric, true = (batch.metrics | batch.audit_metrics).get(name), batch.realised.get(name)
             value = (
                 f"was {shown(name, true)}"
@@ -117,7 +117,8 @@ class History:
             sentences.append(
                 f"{self.title(name)} {value}: {'over' if name == 'cost' else 'under'} {' and '.join(beyond)}."
             )
-        return sentences
+        others = [TITLES[name] for name in batch.surprises if name not in named]
+        return sentences + [f"Also worse than forecast: {', '.join(others)}."] * bool(others)
 
     @property
     def headline(self) -> str:

@@ -58,4 +58,4 @@ def counted(count: float, thing: str) -> str:
     >>> counted(1, "row"), counted(1200, "class")
     ('1 row', '1,200 classes')
     """
-    return f"{round(count):,} {thing}{'' if round(count) == 1 else 'es' if thing.endswith('s') else 's'}"
+    return f"{round(count):,} {thing}{'' if round(count) == 1 else 'es' if thing.endswith(('s', 'ch')) else 's'}"
