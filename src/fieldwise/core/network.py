@@ -79,13 +79,16 @@ class Network:
     layers: tuple[Layer, ...]
 
     @classmethod
-    def fit(cls, points: Array, proba: Array, width: int, seed: int) -> "Network":
+    def fit(
+        cls, points: Array, proba: Array, width: int, seed: int, updates: int = _UPDATES, rate: float = _RATE
+    ) -> "Network":
         """From rows by columns, and rows by classes. A class whose probability is always zero keeps that."""
         centre = points.mean(axis=0).astype(np.float32)
         with one_thread():
             whitening = np.pad(_whitening(points), [(0, 0), (0, -len(centre) % TERMS)])
             inputs = ((points - centre) @ whitening).astype(np.float32)
-            first, middle, last = _train(inputs, proba.astype(np.float32), width, np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            first, middle, last = _train(inputs, proba.astype(np.float32), width, rng, updates, rate)
         first = Layer.of(first.weights @ whitening.T, first.biases)
         return cls(centre, (first, middle, Layer.of(last.weights, np.where(proba.any(axis=0), last.biases, _NEVER))))
 
@@ -136,14 +139,16 @@ def _apply(weights: Array, biases: Array, hidden: bool, strips: Array, outputs: 
                 totals[unit, row] = half * (total + np.sqrt(total * total + one) - one) if hidden else total
 
 
-def _train(inputs: Array, proba: Array, width: int, rng: np.random.Generator) -> tuple[Layer, ...]:
+def _train(
+    inputs: Array, proba: Array, width: int, rng: np.random.Generator, updates: int, rate: float
+) -> tuple[Layer, ...]:
     """Adam on the cross-entropy of one strip at a time, with a rate that rises briefly and then falls to zero."""
     shapes = list(pairwise([inputs.shape[1], width, width, proba.shape[1]]))
     flat, gradient, mean, square = np.zeros((4, sum((n_in + 1) * n_out for n_in, n_out in shapes)), np.float32)
     layers, slopes = _views(flat, shapes), _views(gradient, shapes)
     for layer in layers:
         layer.weights[:] = rng.normal(size=layer.weights.shape) * (2 * layer.weights.shape[1]) ** -0.5
-    for step, batch in enumerate(rng.integers(len(inputs), size=(_UPDATES, WIDTH)), 1):
+    for step, batch in enumerate(rng.integers(len(inputs), size=(updates, WIDTH)), 1):
         *values, said = (strips[0] for strips in _forward(layers, inputs[batch].T[None].copy()))
         error = said - proba[batch].T
         for depth in reversed(range(len(layers))):
@@ -153,7 +158,7 @@ def _train(inputs: Array, proba: Array, width: int, rng: np.random.Generator) ->
                 error = (layers[depth].weights.T @ error) * (rise / (rise + 1))
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient**2 - square)
-        flat -= _RATE * min(step / _WARM_UP, 1 - step / _UPDATES) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-3)
+        flat -= rate * min(step / _WARM_UP, 1 - step / updates) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-3)
     return layers
 
 
