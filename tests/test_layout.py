@@ -15,7 +15,7 @@ LAYERS = [
     {"web"},
     {"jobs"},
     {"answers"},
-    {"studies", "report"},
+    {"studies", "report", "exporting"},
     {"rasters"},
     {"tables"},
     {"planning", "signals", "spatial"},

@@ -9,10 +9,13 @@ if TYPE_CHECKING:
     from fieldwise.checking.check import check as check
     from fieldwise.core.splitting import LabelledKFold as LabelledKFold
     from fieldwise.errors import InputError as InputError
+    from fieldwise.exporting.exported import Exported as Exported
     from fieldwise.field.classifier import FieldClassifier as FieldClassifier
     from fieldwise.field.classifier import load as load
     from fieldwise.field.tracker import Tracker as Tracker
     from fieldwise.forecasting.forecast import Forecast as Forecast
+    from fieldwise.jobs.export import export as export
+    from fieldwise.jobs.export import onnx_inputs as onnx_inputs
     from fieldwise.jobs.map import map_scene as map_scene
     from fieldwise.jobs.map import predict_scene as predict_scene
     from fieldwise.planning import Plan as Plan
@@ -24,6 +27,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "Checked": "checking.check",
     "Diagnosis": "adaptation.diagnosis",
+    "Exported": "exporting.exported",
     "FieldClassifier": "field.classifier",
     "Forecast": "forecasting.forecast",
     "InputError": "errors",
@@ -31,8 +35,10 @@ _HOMES = {
     "Plan": "planning",
     "Tracker": "field.tracker",
     "check": "checking.check",
+    "export": "jobs.export",
     "load": "field.classifier",
     "map_scene": "jobs.map",
+    "onnx_inputs": "jobs.export",
     "plan": "planning",
     "predict_scene": "jobs.map",
 }

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from fieldwise import __version__
-from fieldwise.cli import classify, label, maps, papers, scores
+from fieldwise.cli import classify, export, label, maps, papers, scores
 from fieldwise.cli.startup import own_process
 from fieldwise.cli.terminal import Reminders
 from fieldwise.errors import InputError
@@ -74,7 +74,7 @@ def _about(
 
 for _command in (classify.demo, classify.run, label.label, classify.predict, classify.outcomes, scores.check):
     app.command()(_command)
-for _tool in (classify.plan, classify.track, maps.map, *_OF_PAPERS.values()):
+for _tool in (export.export, classify.plan, classify.track, maps.map, *_OF_PAPERS.values()):
     app.command()(_tool)
 
 
