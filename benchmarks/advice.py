@@ -14,7 +14,8 @@ from tasks import BATCH_KINDS, Task, add_task_lists, read_tasks
 
 from fieldwise import FieldClassifier
 from fieldwise.field.advice import BATCH
-from fieldwise.report import Findings, next_steps
+from fieldwise.report.findings import Findings
+from fieldwise.report.steps import next_steps
 
 
 def rounds(task: Task) -> Iterator[dict]:

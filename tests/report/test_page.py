@@ -12,9 +12,11 @@ import pytest
 from fieldwise import FieldClassifier
 from fieldwise.forecasting.forecast import forecast_decisions
 from fieldwise.forecasting.uncertainty import Uncertainty
-from fieldwise.report import Findings, Notes, next_steps, write_report
 from fieldwise.report.answer import beats_one_answer
+from fieldwise.report.findings import Findings, Notes
+from fieldwise.report.page import write_report
 from fieldwise.report.pictures import mix_ups, shaded_confusion, shown_classes
+from fieldwise.report.steps import next_steps
 
 
 class Page(HTMLParser):

@@ -13,6 +13,7 @@ from fieldwise.features.kinds.category import UNKNOWN
 from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.pool import Frozen
+from fieldwise.frozen.training import FIELD_SAMPLE
 
 Moved = Literal["nothing", "shares", "population", "classes"]
 
@@ -35,6 +36,7 @@ _CHANGE_UNCLEAR = (
 )
 SURE, LIKELY = 0.85, 2 / 3
 SHARES_STEP = "correct the class shares"
+_NOTICEABLE = 0.1
 _PLAIN_GAP = 0.01  # a share that moved by less is no news, whatever the ratio
 
 
@@ -188,3 +190,16 @@ def _typical(ordered: Array, categories: tuple[object, ...] | None) -> float | s
         return float(ordered[len(ordered) // 2]) if len(ordered) else None
     known = ordered[ordered >= 0].astype(np.intp)
     return str(categories[np.bincount(known).argmax()]) if len(known) else None
+
+
+def chance_change(n_labelled: int, n_field: int, n_columns: int) -> float:
+    """The change that one of the columns may show, one time in ten, between two samples of the same population."""
+    sampling = 1 / min(n_labelled, 5000) + 1 / min(n_field, FIELD_SAMPLE)
+    return min(float(np.sqrt(sampling * np.log(20 * n_columns) / 2)), 1.0)
+
+
+def has_moved(column: ColumnChange, chance: float) -> bool:
+    """A column that is mostly empty is compared on few rows, and so differs more by chance."""
+    filled = 1 - max(column.labelled_gaps, column.field_gaps)
+    emptier = abs(column.labelled_gaps - column.field_gaps)
+    return max(column.change * np.sqrt(filled), emptier) > max(chance, _NOTICEABLE)

@@ -1,6 +1,6 @@
 """Calibrate a model's scores on its held-out rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,38 +15,57 @@ _FLOORS = (1e-2, 1e-5)  # a forest's zero means "rare", while a net's small scor
 _BLOCK_CELLS = 2**16
 
 
-def calibrate(scores: Scores, rows: Array, seen: Array) -> tuple[Array, Array]:
-    """Probabilities of the `seen` classes, for these held-out `rows` and for the field.
+@dataclass(frozen=True)
+class Calibrator:
+    """Bias-corrected temperature scaling, drawn toward leaving the scores as they are.
 
-    Bias-corrected temperature scaling, drawn toward leaving the scores as they are. Exported decisions get a weight
-    too, since they may rest on more than the scores.
+    Exported decisions get a weight too, since they may rest on more than the scores.
     """
 
-    def inputs(proba: Array, own: Array | None) -> Array:
-        logs = [np.log(normalise(proba[:, seen]) + floor) for floor in _FLOORS]
-        return np.array(logs if own is None else [*logs, one_hot(own, len(seen))[:, seen]])
+    rows: Array
+    """The held-out rows that it was fitted to."""
+    seen: Array
+    """The mask of the classes that have any. It gives probabilities for these."""
+    uses_decisions: bool
+    fit: Array
 
-    own = scores.own_held_out
-    informative = own is not None and (own != scores.held_out.argmax(axis=1)).any()
-    held_out = inputs(scores.held_out[rows], own[rows] if own is not None and informative else None)
-    members, n = one_hot(scores.codes[rows], len(seen))[:, seen], len(held_out)
-    neutral, pulls = np.eye(n + seen.sum())[0], np.r_[np.full(n, 0.3), np.full(seen.sum(), 2.0)]
+    @classmethod
+    def of(cls, scores: Scores, rows: Array) -> "Calibrator":
+        own, seen = scores.own_held_out, np.bincount(scores.codes, minlength=len(scores.classes)) > 0
+        unfitted = cls(rows, seen, own is not None and bool((own != scores.held_out.argmax(axis=1)).any()), np.empty(0))
+        held_out = unfitted._inputs(scores.held_out, own, rows)
+        members, n = one_hot(scores.codes[rows], len(seen))[:, seen].T.copy(), len(held_out)
+        neutral, pulls = np.eye(n + seen.sum())[0], np.r_[np.full(n, 0.3), np.full(seen.sum(), 2.0)]
 
-    def loss(fit: Array) -> tuple[float, Array]:
-        log_proba, away = log_softmax(np.tensordot(fit[:n], held_out, 1) + fit[n:], axis=1), fit - neutral
-        surplus = np.exp(log_proba) - members
-        slope = np.r_[np.tensordot(held_out, surplus, 2), surplus.sum(axis=0)]
-        return -(members * log_proba).sum() + pulls @ away**2, slope + 2 * pulls * away
+        def loss(fit: Array) -> tuple[float, Array]:
+            log_proba, away = log_softmax(_logits(fit, held_out), axis=0), fit - neutral
+            surplus = np.exp(log_proba) - members
+            slope = np.r_[np.tensordot(held_out, surplus, 2), surplus.sum(axis=1)]
+            return -(members * log_proba).sum() + pulls @ away**2, slope + 2 * pulls * away
 
-    fit = minimize(loss, neutral, jac=True, bounds=[(0, None)] * n + [(None, None)] * seen.sum()).x
+        bounds = [(0, None)] * n + [(None, None)] * seen.sum()
+        return replace(unfitted, fit=minimize(loss, neutral, jac=True, bounds=bounds).x)
 
-    def calibrated(side: Array) -> Array:
-        return softmax(np.tensordot(fit[:n], side, 1) + fit[n:], axis=1)
+    def held_out(self, scores: Scores) -> Array:
+        return softmax(_logits(self.fit, self._inputs(scores.held_out, scores.own_held_out, self.rows)), axis=0).T
 
-    def in_field(block: slice) -> Array:
-        return calibrated(inputs(scores.field[block], scores.own[block] if informative else None))
+    def field(self, scores: Scores) -> Array:
+        def calibrated(block: slice) -> Array:
+            return softmax(_logits(self.fit, self._inputs(scores.field, scores.own, block)), axis=0).T
 
-    return calibrated(held_out), np.concatenate(map_blocks(in_field, len(scores.field), _BLOCK_CELLS // len(seen)))
+        return np.concatenate(map_blocks(calibrated, len(scores.field), _BLOCK_CELLS // len(self.seen)))
+
+    def _inputs(self, proba: Array, own: Array | None, rows: Array | slice) -> Array:
+        """Terms by classes by rows."""
+        shares = (lifted := proba[rows].T[self.seen] + 1e-300) / lifted.sum(axis=0)
+        logs = [np.log(shares + floor) for floor in _FLOORS]
+        if own is not None and self.uses_decisions:
+            logs.append(own[rows] == np.flatnonzero(self.seen)[:, None])
+        return np.array(logs)
+
+
+def _logits(fit: Array, inputs: Array) -> Array:
+    return np.tensordot(fit[: len(inputs)], inputs, 1) + fit[len(inputs) :, None]
 
 
 def implied_costs(scores: Scores) -> Array | None:
@@ -58,7 +77,7 @@ def implied_costs(scores: Scores) -> Array | None:
         return None
     if not scores.are_probabilities:
         at_cut = replace(scores, field=np.array([[1 - cut, cut]]), own_held_out=None)
-        cut = calibrate(at_cut, np.arange(len(scores.codes)), np.ones(2, bool))[1][0, 1]
+        cut = Calibrator.of(at_cut, np.arange(len(scores.codes))).field(at_cut)[0, 1]
     cut = np.clip(cut, 1e-6, 1 - 1e-6)
     return np.array([[0, cut], [1 - cut, 0]]) / min(cut, 1 - cut)
 

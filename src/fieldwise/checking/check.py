@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldwise.adaptation.diagnosis import SUMMARIES, Moved
-from fieldwise.checking.calibration import implied_costs
+from fieldwise.checking.calibration import Calibrator, implied_costs
 from fieldwise.checking.frames import part_decisions
 from fieldwise.checking.reused_rows import ReusedRows
 from fieldwise.checking.scores import Scores
@@ -151,7 +151,11 @@ class Terms:
 
 
 def check_scores(
-    scores: Scores, terms: Terms, audit: LabelsLike | None = None, audit_chances: ArrayLike | None = None
+    scores: Scores,
+    terms: Terms,
+    audit: LabelsLike | None = None,
+    audit_chances: ArrayLike | None = None,
+    calibrator: Calibrator | None = None,
 ) -> Checked:
     """`check`, once the scores are read. The decisions come as a dictionary of columns."""
     classes, n_rows, seed = scores.classes, len(scores.field), terms.seed
@@ -165,8 +169,8 @@ def check_scores(
     truth, inclusion = read_audit(audit, audit_chances, n_rows, classes, None)
     reused = ReusedRows.find(scores, truth)
 
-    def estimate(scores: Scores) -> ScoreShift:
-        return ScoreShift.estimate(scores, read_priors(terms.priors, classes), np.random.default_rng(seed))
+    def estimate(scores: Scores, calibrator: Calibrator | None = None) -> ScoreShift:
+        return ScoreShift.estimate(scores, read_priors(terms.priors, classes), seed, calibrator)
 
     def correct(shift: ScoreShift) -> Array:
         if terms.metric is None or metric in ("cost", *OF_SCORES):
@@ -182,7 +186,7 @@ def check_scores(
             decided = reused.cross_fitted(scores, decided, lambda others: correct(estimate(others)))
         return audited_forecast(prior, proba, decided, truth, inclusion, costs, seed, scores.field)
 
-    shift = estimate(scores)
+    shift = estimate(scores, calibrator)
     proba, corrected = shift.proba, correct(shift)
     as_given = forecast(scores.own)
     own_held_out = scores.held_out.argmax(axis=1) if scores.own_held_out is None else scores.own_held_out

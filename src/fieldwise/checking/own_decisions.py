@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class OwnDecisions:
     def are_labels(self) -> bool:
         return len(self.labels) > 0 and np.array_equal(self.codes[: len(self.labels)], self.labels)
 
-    @property
+    @cached_property
     def with_confidence(self) -> bool:
         """Whether the one score is that of the decided class."""
         if self.scores.shape[1] > 1:

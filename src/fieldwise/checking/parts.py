@@ -7,20 +7,22 @@ import numpy as np
 
 from fieldwise.checking.check import Checked, Terms, check_scores
 from fieldwise.checking.scores import Scores
+from fieldwise.checking.shift import calibrator_for
 from fieldwise.core.arrays import Array
+from fieldwise.core.kernels.compiled import map_blocks
 from fieldwise.forecasting.parts import joined
 
 
 def check_parts(scores: Scores, terms: Terms, audit: Array | None, parts: Sequence[Array]) -> list[Checked]:
     """`parts` are the positions of their rows."""
-    return [
-        check_scores(
-            replace(scores, field=scores.field[rows], own=scores.own[rows]),
-            terms,
-            None if audit is None else audit[rows],
-        )
-        for rows in parts
-    ]
+    calibrator = calibrator_for(scores, terms.seed)
+
+    def check(one: slice) -> Checked:
+        rows = parts[one.start]
+        part = replace(scores, field=scores.field[rows], own=scores.own[rows])
+        return check_scores(part, terms, None if audit is None else audit[rows], None, calibrator)
+
+    return map_blocks(check, len(parts), 1)
 
 
 def as_one(checked: Sequence[Checked], parts: Sequence[Array]) -> Checked:

@@ -26,13 +26,14 @@ class Cut:
     @classmethod
     def fit(cls, scores: Array, decided: Array) -> "Cut":
         """Equal scores may fall on either side, since exports round them."""
-        cuts = []
+        cuts, sides = [], [np.sort(scores[decided == code]) for code in (0, 1)]
         for above in (1, 0):
-            order = np.lexsort((decided == above, scores))
-            high, ordered = decided[order] == above, scores[np.r_[order[0], order, order[-1]]]
-            errors = np.r_[0, np.cumsum(2 * high - 1)] + np.sum(~high)
-            low, up = ordered[errors.argmin() :][:2]
-            cuts.append(cls(float(low + up) / 2, above, int(errors.min()), (up - low) / (np.ptp(scores) or 1)))
+            high, others = sides[above], sides[1 - above]
+            passed = np.r_[0, np.searchsorted(high, others)]  # the high rows under a cut above so many others
+            at = int((errors := passed + np.arange(len(others), -1, -1)).argmin())
+            low = others[at - 1] if at else scores.min()
+            up = min([*others[at : at + 1], *high[passed[at] : passed[at] + 1]], default=low)
+            cuts.append(cls(float(low + up) / 2, above, int(errors[at]), (up - low) / (np.ptp(scores) or 1)))
         return min(cuts, key=lambda cut: cut.errors)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.adaptation.diagnosis import Moved
 from fieldwise.adaptation.mixture import ClassMixture
 from fieldwise.adaptation.shares import estimate_shares
-from fieldwise.checking.calibration import calibrate, unseen_proba
+from fieldwise.checking.calibration import Calibrator, unseen_proba
 from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array, normalise, one_hot, widened
 from fieldwise.core.shares import tilt
@@ -53,15 +53,18 @@ class ScoreShift:
     own: Array
 
     @classmethod
-    def estimate(cls, scores: Scores, priors: Array | None, rng: np.random.Generator) -> "ScoreShift":
+    def estimate(
+        cls, scores: Scores, priors: Array | None, seed: int, calibrator: Calibrator | None = None
+    ) -> "ScoreShift":
         counts = np.bincount(scores.codes, minlength=len(scores.classes))
         seen = counts > 0
-        rows, sample = (rng.permutation(len(part))[:_FITTED_ROWS] for part in (scores.codes, scores.field))
+        calibrator = calibrator or calibrator_for(scores, seed)
+        rows, sample = calibrator.rows, np.random.default_rng([seed, 1]).permutation(len(scores.field))[:_FITTED_ROWS]
         weighed = np.sort(sample[:_COMPARED_ROWS])
         if (comparable := seen[scores.own[sample]]).any():
             sample = sample[comparable]
         members = one_hot(scores.codes[rows], len(seen))[:, seen]
-        held_out, proba = calibrate(scores, rows, seen)
+        held_out, proba = calibrator.held_out(scores), calibrator.field(scores)
         if priors is not None:
             ratios = (priors[seen] + 1e-9) / normalise(members.sum(axis=0))
             members, held_out, proba = members * ratios, normalise(held_out * ratios), normalise(proba * ratios)
@@ -107,6 +110,10 @@ class ScoreShift:
 
     def uncertainty(self, decided: Array) -> Uncertainty:
         return uncertainty_of(self.evidence, self.weighing, _ASSUMES[self.moved], decided[self.rows])
+
+
+def calibrator_for(scores: Scores, seed: int) -> Calibrator:
+    return Calibrator.of(scores, np.random.default_rng(seed).permutation(len(scores.codes))[:_FITTED_ROWS])
 
 
 def _hypotheses(

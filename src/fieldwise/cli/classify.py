@@ -10,7 +10,6 @@ from fieldwise.cli import maps
 from fieldwise.cli import options as shared
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.jobs.options import Options, OutcomesOptions, PredictOptions, RunOptions, TrackOptions, Watch
-from fieldwise.jobs.summary import Summary
 
 
 def demo(
@@ -101,6 +100,7 @@ def run(
     """
     options = RunOptions(**shared.given(locals()))
     from fieldwise.jobs.run import run as job
+    from fieldwise.jobs.summary import Summary
 
     outcome = job(options, Terminal())
     finish(Summary(str(outcome), outcome.alarms))

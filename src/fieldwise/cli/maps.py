@@ -10,7 +10,6 @@ from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.errors import InputError
 from fieldwise.jobs.map.names import MODEL_KIND
 from fieldwise.jobs.options import MapOptions, Watch
-from fieldwise.jobs.summary import Summary
 
 
 def map(
@@ -50,6 +49,7 @@ def map(
     """
     options = MapOptions(**shared.given(locals()))
     from fieldwise.jobs.map.job import make_map
+    from fieldwise.jobs.summary import Summary
     from fieldwise.jobs.watching import alarms
 
     mapped = make_map(options, Terminal())
@@ -73,6 +73,7 @@ def predicted(
     if given := next((name for name, value in others.items() if value), None):
         raise InputError(f"--{given.replace('_', '-')} is for tables, and {model} maps scenes. Leave it out.")
     from fieldwise.jobs.map.predict import predict
+    from fieldwise.jobs.summary import Summary
 
     confidence, found = predict(model, [field], out, Terminal(), follow_links, scheduler, watch)
     finish(Summary(f"Map         {out}\nConfidence  {confidence}\n{found}".strip(), found.alarms))

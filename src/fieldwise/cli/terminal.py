@@ -4,12 +4,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from fieldwise.jobs import Listener
-from fieldwise.jobs.summary import Summary
+
+if TYPE_CHECKING:
+    from fieldwise.jobs.summary import Summary
 
 LOG_SECONDS = 5.0
 _MOST_REMINDERS = 100
@@ -84,7 +86,7 @@ def _new_bar(total: int | None) -> Any:
     return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
 
-def finish(summary: Summary, to_error: bool = False) -> None:
+def finish(summary: "Summary", to_error: bool = False) -> None:
     """Print a job's summary. An alarm then ends the command with exit code 3."""
     print(summary, file=sys.stderr if to_error else sys.stdout, flush=True)
     for alarm in summary.alarms:

@@ -17,10 +17,9 @@ from fieldwise.jobs.folder import DECISIONS, HISTORY, KEPT, MODEL, OF_A_RUN, REC
 from fieldwise.jobs.options import OutcomesOptions
 from fieldwise.jobs.pipeline import own_folder
 from fieldwise.jobs.rows.matching import id_keys
-from fieldwise.jobs.summary import Summary
-from fieldwise.jobs.table.chain import read_summary, refreshed, with_outcomes
+from fieldwise.jobs.summary import Summary, json_text
+from fieldwise.jobs.table.chain import outcomes_json, read_summary, refreshed, with_outcomes
 from fieldwise.jobs.table.issued import Issue, Issued
-from fieldwise.jobs.table.outcome import json_text, outcomes_json
 from fieldwise.jobs.watching import broken_limits, metric_table
 from fieldwise.report.curves import Curves
 from fieldwise.report.history import write_history

@@ -1,7 +1,14 @@
-"""The report: one page that says how good the decisions are, what changed and what to do next."""
+"""Pages and pictures: how good the decisions are, what changed and what to do next."""
 
-from fieldwise.report.findings import Findings, Notes
-from fieldwise.report.page import write_report
-from fieldwise.report.steps import next_steps
+from importlib import import_module
+from typing import Any
 
-__all__ = ["Findings", "Notes", "next_steps", "write_report"]
+_HOMES = {"Findings": "findings", "Notes": "findings", "next_steps": "steps", "write_report": "page"}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    """A run's report needs scikit-learn, which the other pages can do without."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldwise.adaptation.diagnosis import ColumnChange
+from fieldwise.adaptation.diagnosis import ColumnChange, chance_change, has_moved
 from fieldwise.core.inputs.partitions import sample_positions, take_rows
-from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.report.findings import Findings
 from fieldwise.report.wording import listed, percent
 
 _EXPLAINED_ROWS, _SHOWN = 300, 8
-_LEAST_CHANGE = 0.1
 _HARDLY = 0.1
 
 
@@ -39,21 +37,8 @@ class TellingColumns:
         )
 
 
-def chance_change(n_labelled: int, n_field: int, n_columns: int) -> float:
-    """The change that one of the columns may show, one time in ten, between two samples of the same population."""
-    sampling = 1 / min(n_labelled, 5000) + 1 / min(n_field, FIELD_SAMPLE)
-    return min(float(np.sqrt(sampling * np.log(20 * n_columns) / 2)), 1.0)
-
-
 def by_chance(findings: Findings) -> float:
     return chance_change((findings.codes >= 0).sum(), findings.sampled_rows, len(findings.diagnosis.columns))
-
-
-def has_moved(column: ColumnChange, chance: float) -> bool:
-    """A column that is mostly empty is compared on few rows, and so differs more by chance."""
-    filled = 1 - max(column.labelled_gaps, column.field_gaps)
-    emptier = abs(column.labelled_gaps - column.field_gaps)
-    return max(column.change * np.sqrt(filled), emptier) > max(chance, _LEAST_CHANGE)
 
 
 def _verdict(ranked: list[tuple[ColumnChange, float, bool]], any_moved: bool, new_shares: bool) -> str:

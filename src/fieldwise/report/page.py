@@ -49,5 +49,6 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         history=History(findings.batches, model.metric_, forecast.positive),
         metrics=sorted(forecast.metrics.items(), key=lambda pair: pair[0] != model.metric_),
         curves=findings.curves,
+        map_box=f"0 0 {pictures.MAP_WIDTH} {pictures.MAP_HEIGHT}",
         map=pictures.RowMap.of(findings),
     )

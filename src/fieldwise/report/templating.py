@@ -8,7 +8,7 @@ import jinja2
 from fieldwise import __version__
 from fieldwise.atomic import replacing
 from fieldwise.forecasting.metrics import shown
-from fieldwise.report import pictures, wording
+from fieldwise.report import wording
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: object) -> None:
@@ -32,6 +32,5 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "version": __version__,
         "figure": shown,
-        "map_box": f"0 0 {pictures.MAP_WIDTH} {pictures.MAP_HEIGHT}",
     }
     return environment

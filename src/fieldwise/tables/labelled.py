@@ -181,7 +181,7 @@ def respell(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
             value = parse_number(text, None)
             equal = [name for name in classes if value is not None and values[name] == value]
             spelled[typed_key(text)] = equal[0] if len(equal) == 1 else text
-    return [spelled[typed_key(text)] for text in labels]
+    return list(map({text: spelled[typed_key(text)] for text in set(labels)}.__getitem__, labels))
 
 
 def may_be_class(label: str, classes: Sequence[str]) -> bool:

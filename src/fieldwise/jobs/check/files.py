@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fieldwise.adaptation.diagnosis import column_changes
+from fieldwise.adaptation.diagnosis import chance_change, column_changes, has_moved
 from fieldwise.checking.check import Checked
 from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array
@@ -23,7 +23,6 @@ from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.jobs.check.columns import decision_candidates, found_columns, given_columns, spread_lists
 from fieldwise.jobs.decisions import decision_columns, label_codes
 from fieldwise.jobs.options import CheckOptions
-from fieldwise.report.columns import chance_change, has_moved
 from fieldwise.tables import Table, read_table
 from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, respell, typed_labels
 from fieldwise.tables.names import listed

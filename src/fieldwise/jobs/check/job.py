@@ -20,8 +20,7 @@ from fieldwise.jobs.check.files import ScoreFiles
 from fieldwise.jobs.decisions import decisions_file
 from fieldwise.jobs.folder import refuse_other_content, refuse_overwrite, writing_files
 from fieldwise.jobs.options import CheckOptions
-from fieldwise.jobs.summary import Summary
-from fieldwise.jobs.table.outcome import FORECAST_KEYS, json_text
+from fieldwise.jobs.summary import FORECAST_KEYS, Summary, json_text
 from fieldwise.jobs.watching import alarms, aligned, forecast_table, interval_title
 from fieldwise.report.batches import BatchFigures
 from fieldwise.report.curves import Curves

@@ -13,7 +13,7 @@ from fieldwise.jobs import Listener
 from fieldwise.jobs.export.writing import FORECAST, check_target, figures_of, write_mlflow, write_onnx
 from fieldwise.jobs.folder import MODEL, RECORD, REPORT, SUMMARY
 from fieldwise.jobs.rows.field import FieldFile, FieldRows, strange_notes, survey_field
-from fieldwise.jobs.table.outcome import json_text
+from fieldwise.jobs.summary import json_text
 from fieldwise.tables.labelled import may_be_class, respell
 
 

@@ -15,7 +15,7 @@ from fieldwise.exporting.teacher import Teacher
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.jobs.folder import MODEL, REPORT, refuse_other_content, refuse_overwrite
 from fieldwise.jobs.privacy import allowed_permissions
-from fieldwise.jobs.table.outcome import forecast_json, json_text
+from fieldwise.jobs.summary import forecast_json, json_text
 
 FORECAST = "forecast.json"
 _PLAIN_REPORT = "report.txt"

@@ -23,7 +23,7 @@ from fieldwise.jobs.map.windows import decide_scene, with_answers
 from fieldwise.jobs.options import MapOptions
 from fieldwise.jobs.pipeline import Round, SheetJob, Stage, own_folder, run_round
 from fieldwise.jobs.recorded import recorded
-from fieldwise.jobs.table.outcome import forecast_json
+from fieldwise.jobs.summary import forecast_json
 from fieldwise.rasters.labels import read_labels
 from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.maps import AUXILIARY, stored_map

@@ -13,7 +13,7 @@ from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.folder import REPORT
 from fieldwise.jobs.map.names import AREAS, MAP, POINTS
 from fieldwise.jobs.options import MapOptions
-from fieldwise.jobs.table.outcome import forecast_json, json_text
+from fieldwise.jobs.summary import forecast_json, json_text
 from fieldwise.jobs.watching import interval
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.labels import Labels

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fieldwise.answers import LEDGER, Ledger
-from fieldwise.field.classifier import FieldClassifier
+from fieldwise.field.predictor import Predictor
 from fieldwise.jobs.folder import SUMMARY, Folder
 from fieldwise.jobs.table.issued import Issued
 from fieldwise.report.batches import BatchFigures
@@ -58,7 +58,7 @@ def refreshed(batches: Sequence[BatchFigures], folder: Path) -> tuple[BatchFigur
 
 
 def teach_outcomes(
-    model: FieldClassifier, batches: Sequence[BatchFigures], folder: Folder, notes: list[str]
+    model: Predictor, batches: Sequence[BatchFigures], folder: Folder, notes: list[str]
 ) -> Iterator[BatchFigures]:
     """Let an earlier model remember the outcomes that it has not been told. Yields the batches as they stand then."""
     for batch in batches:
@@ -86,3 +86,19 @@ def _only_batch(summary: Any) -> dict[str, Any]:
     figures = {"name": None, "rows": rows["field"], "answers": rows["answered"], "audited": forecast["audited"]}
     figures |= {"forecast": None, "audit": None} | {"audit" if forecast["audited"] else "forecast": forecast}
     return figures | {"shares": zip(summary["classes"], forecast["shares"], strict=True)}
+
+
+def outcomes_json(issued: Issued) -> dict[str, Any]:
+    if (scored := issued.scored) is None:
+        return {"realised": None, "outcomes": None}
+    classes = issued.issues[-1].classes
+    return {
+        "realised": issued.realised,
+        "outcomes": {
+            "rows": scored.labelled.sum(),
+            "by_decision": dict(zip(classes, scored.labelled, strict=True)),
+            "confusion": scored.counts[:-2],
+            "representative": scored.is_representative,
+            "coverage": scored.coverage(classes),
+        },
+    }

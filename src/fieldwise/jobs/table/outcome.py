@@ -1,7 +1,5 @@
 """What a run found, for the report, for summary.json and for the terminal."""
 
-import json
-import math
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from fieldwise import __version__
+from fieldwise.adaptation.diagnosis import chance_change, has_moved
 from fieldwise.answers import Entry
 from fieldwise.core.arrays import Array
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.model import MANY_COPIES
-from fieldwise.forecasting.forecast import Forecast
-from fieldwise.forecasting.metrics import Metric
 from fieldwise.forecasting.scored import Scored
 from fieldwise.jobs import folder as files
 from fieldwise.jobs.decisions import Decided, Tally, answered_decisions, mark
 from fieldwise.jobs.options import RunOptions
-from fieldwise.jobs.table.chain import with_outcomes
+from fieldwise.jobs.summary import forecast_json, json_text
+from fieldwise.jobs.table.chain import outcomes_json, with_outcomes
 from fieldwise.jobs.table.details import RowNames, suspect_columns
 from fieldwise.jobs.table.earlier import Earlier
 from fieldwise.jobs.table.forecasts import Forecasts
@@ -28,22 +26,16 @@ from fieldwise.jobs.table.issued import Issued
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.table.sources import source_findings, source_lines
 from fieldwise.jobs.watching import alarms, forecast_table, interval
-from fieldwise.report import Findings, Notes, next_steps
 from fieldwise.report.answer import beside_the_commonest, metric_line
 from fieldwise.report.batches import BatchFigures
 from fieldwise.report.classes import alert, price
-from fieldwise.report.columns import chance_change, has_moved
+from fieldwise.report.findings import Findings, Notes
 from fieldwise.report.history import write_history
+from fieldwise.report.steps import next_steps
 from fieldwise.report.wording import counted
 from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import missing_notes, unreadable_notes
 from fieldwise.tables.names import listed
-
-FORECAST_KEYS = (
-    *("accuracy", "interval", "confusion", "shares", "share_intervals", "recall", "recall_intervals"),
-    *("precision", "precision_intervals", "cost", "cost_interval", "audited", "audit_interval", "assumes", "swaps"),
-    *("level", "metrics", "positive"),
-)
 
 
 @dataclass
@@ -304,40 +296,3 @@ class Outcome:
     @property
     def _notes(self) -> list[str]:
         return [*self.labelled.notes, *missing_notes("the field", self.tally.missing_marks), *self._remarks]
-
-
-def forecast_json(forecast: Forecast) -> dict[str, Any]:
-    return _plain({key: getattr(forecast, key) for key in (*FORECAST_KEYS, "answered")})
-
-
-def outcomes_json(issued: Issued) -> dict[str, Any]:
-    if (scored := issued.scored) is None:
-        return {"realised": None, "outcomes": None}
-    classes = issued.issues[-1].classes
-    return {
-        "realised": issued.realised,
-        "outcomes": {
-            "rows": scored.labelled.sum(),
-            "by_decision": dict(zip(classes, scored.labelled, strict=True)),
-            "confusion": scored.counts[:-2],
-            "representative": scored.is_representative,
-            "coverage": scored.coverage(classes),
-        },
-    }
-
-
-def json_text(summary: dict[str, Any]) -> str:
-    return json.dumps(_plain(summary), indent=2, ensure_ascii=False)
-
-
-def _plain(value: Any) -> Any:
-    """The value as strict JSON, which has no NaN."""
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, Metric):
-        return _plain(asdict(value))
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

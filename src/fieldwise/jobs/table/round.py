@@ -29,7 +29,7 @@ from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.table.learning import Learner
 from fieldwise.jobs.table.outcome import Outcome
 from fieldwise.jobs.table.sheet import sheet_columns
-from fieldwise.report import write_report
+from fieldwise.report.page import write_report
 from fieldwise.tables import csv_writer, write_csv
 
 _SAMPLED_A_SHORTLISTED = 60  # so few do not keep the sample from standing for the field
