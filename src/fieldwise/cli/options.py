@@ -48,6 +48,9 @@ Groups = Annotated[
 Unlabelled = Annotated[
     str | None, typer.Option(metavar="TEXT", help="A label that means 'no label', such as NA or -1. '' if none does.")
 ]
+Classes = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The classes, one a line, as `name` or `name: description`.")
+]
 Rename = Annotated[
     list[str] | None, typer.Option(metavar="OLD=NEW", help="Rename a class of the answers, or merge it. Repeatable.")
 ]

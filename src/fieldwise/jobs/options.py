@@ -43,6 +43,7 @@ class RunOptions(Options):
     out: Path
     field: Path | None = None
     after: Path | None = None
+    classes: Path | None = None
     show: Sequence[str] = ()
     examples: bool = True
     answers: Sequence[Path] = ()

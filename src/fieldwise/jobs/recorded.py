@@ -13,7 +13,7 @@ from fieldwise.errors import InputError
 from fieldwise.jobs.options import MapOptions, RunOptions
 
 _COMMANDS: dict[str, type[RunOptions | MapOptions]] = {"run": RunOptions, "map": MapOptions}
-_FILES = ("labelled", "field", "costs", "scene", "labels")
+_FILES = ("labelled", "field", "costs", "classes", "scene", "labels")
 # The folder has taken in the answers and the earlier batch. And a folder from someone else must reach no server.
 _NOT_KEPT = ("out", "answers", "rename", "after", "scheduler", "follow_links")
 

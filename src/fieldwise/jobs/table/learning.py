@@ -21,6 +21,7 @@ from fieldwise.jobs.table.earlier import Earlier
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.training import model_settings, read_training
 from fieldwise.tables import LabelledTable, Table
+from fieldwise.tables.class_list import read_class_list
 from fieldwise.tables.labelled import respell
 from fieldwise.tables.names import counting_order
 from fieldwise.tables.reading import read_chunks
@@ -68,13 +69,16 @@ class Learner:
     field: FieldFile
     start: Fitted | ColdField
     earlier: Earlier
+    descriptions: Mapping[str, str]
+    """The classes of `--classes`, each with its description or ""."""
 
     @classmethod
     def read(cls, options: RunOptions, folder: Folder, ledger: Ledger, spool: Spool | None) -> "Learner":
+        listed = read_class_list(options.classes, options.encoding) if options.classes else {}
         if options.cold:
             with folder.listener.progress("Reading the field's columns"):
                 cold = ColdField.read(options)
-            return cls(options, cold.field, cold, Earlier())
+            return cls(options, cold.field, cold, Earlier(), listed)
         earlier, source = Earlier.read(options, folder), options.field or options.labelled
         with folder.listener.progress("Learning from the labelled rows"):
             labelled = read_training(options, ignored_may_be_absent=True)
@@ -84,9 +88,9 @@ class Learner:
             model = (fitted := Fitted.of(labelled, options, hints)).model
             earlier = earlier.carried_to(model, ledger.renamed | dict(options.rename or ledger.facts.get(GIVEN, {})))
         field = FieldFile.of(source, model.columns_, options, Repeats.of(model), model.classes_)
-        return cls(
-            options, replace(field, label=labelled.label, shared=not options.field, spool=spool), fitted, earlier
-        )
+        field = replace(field, label=labelled.label, shared=not options.field, spool=spool)
+        names = respell(list(listed), model.classes_.tolist())
+        return cls(options, field, fitted, earlier, dict(zip(names, listed.values(), strict=True)))
 
     def frozen(self, known: KnownField) -> Fitted:
         """It depends on the answers only in a job that began with no labels."""
@@ -104,7 +108,7 @@ class Learner:
     def classes(self) -> list[str]:
         """Those that are known without any answer."""
         own = self.start.model.classes_.tolist() if isinstance(self.start, Fitted) else []
-        return sorted({*own, *self.earlier.classes}, key=counting_order)
+        return sorted({*own, *self.earlier.classes, *self.descriptions}, key=counting_order)
 
     @property
     def labelled_keys(self) -> list[tuple[int, str]]:
