@@ -17,9 +17,9 @@ test: .venv/dev.stamp
 test-encoders: .venv/images.stamp
 	$(BIN)/pytest -q -m pretrained tests/media tests/meta
 
-# Drives the labelling page in Chromium, which must be on the PATH or named by CHROMIUM.
+# Drives the labelling page in chromium and firefox-esr, which must be on the PATH or named by CHROMIUM and FIREFOX.
 test-browser: .venv/images.stamp
-	$(BIN)/pytest -q -m browser tests/label
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m browser tests/label
 
 # Each direct dependency at the lowest version that pyproject.toml allows. TESTS narrows the run.
 test-lowest: | $(BIN)/pip

@@ -1,6 +1,7 @@
 """The labelling page, answered by a program that knows the labels.
 
-python benchmarks/labelling.py latency                         how soon the next item shows in Chromium
+python benchmarks/labelling.py latency [--people 5]            how soon the next item shows in Chromium
+python benchmarks/labelling.py team DATA --tasks LIST...       three people, one 30% wrong, against one who is right
 python benchmarks/labelling.py cold DATA --tasks LIST...       50 answers from no labels, against 50 random labels
 python benchmarks/labelling.py stopping DATA --tasks LIST...   how often "target met" is false
 """
@@ -12,7 +13,7 @@ import sys
 import time
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,8 +21,10 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier
-from tasks import FIELD_ROWS, add_task_lists, read_tasks
+from tasks import BATCH_KINDS, FIELD_ROWS, add_task_lists, read_tasks
 
+from fieldwise.answers import LEDGER, Ledger
+from fieldwise.answers.history import OWNER
 from fieldwise.jobs import Listener
 from fieldwise.jobs.label import labelling
 from fieldwise.jobs.label.loop import Loop
@@ -32,11 +35,22 @@ from fieldwise.jobs.run import run
 # From the key going down to the second frame after the item changed, by when that item has been painted.
 TIMER = """() => {
   window.waits = [];
+  performance.setResourceTimingBufferSize(1e5);
   let pressed;
   addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
   const painted = () => requestAnimationFrame(() => setTimeout(() => waits.push(performance.now() - pressed)));
   const changed = ([change]) => change.oldValue !== change.target.dataset.row && painted();
   new MutationObserver(changed).observe(document.getElementById("item"), {attributeOldValue: true});
+}"""
+# The pages press their own keys, so that no person waits for another's turn in this program.
+TYPIST = """([truth, n, moments]) => {
+  const press = () => document.body.dispatchEvent(
+    new KeyboardEvent("keydown", {key: truth[document.getElementById("item").dataset.row - 1], bubbles: true}));
+  for (let done = 0; done < n; done++) setTimeout(press, 1000 * (done + moments[0] + 0.4 * moments[done]));
+}"""
+SERVED = """() => {
+  const answers = performance.getEntriesByType("resource").filter(({name}) => name.endsWith("/answer"));
+  return answers.map(({duration}) => duration);
 }"""
 
 
@@ -68,33 +82,39 @@ def job(X: pd.DataFrame, y: np.ndarray, field: pd.DataFrame) -> Iterator[Path]:
         yield out
 
 
-def latency(rows: int, columns: int, before: int, timed: int) -> None:
+def latency(rows: int, columns: int, before: int, timed: int, people: int) -> None:
+    """Each person has a page of their own, and answers once a second, at a random moment. Then the server is killed."""
     from playwright.sync_api import sync_playwright
 
     values, codes = make_classification(rows + 200, columns, n_informative=10, n_classes=7, random_state=0)
     table, truth = pd.DataFrame(values.round(4)).add_prefix("x"), (codes + 1).astype(str)
+    names, rng = [f"person {number}" for number in range(1, people)], np.random.default_rng(0)
     with job(table[rows:], truth[rows:], table[:rows]) as out, sync_playwright() as playwright:
-        with labelling(LabelOptions(source=out), Listener()) as loop:
-            list(answer(loop, truth, before, 50))
+        simulated(out, truth[:rows], dict.fromkeys([OWNER, *names], 0.1 * (people > 1)), before, 100, 0)
         command = [sys.executable, "-m", "fieldwise", "label", out, "--no-browser"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-                page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-                page.goto(server.stdout.readline().split()[-1])
-                page.wait_for_selector("#item h2")
-                page.evaluate(TIMER)
-                for done in range(1, timed + 1):
-                    due = time.monotonic() + 1
-                    page.keyboard.press(truth[int(page.get_attribute("#item", "data-row")) - 1])
-                    time.sleep(max(due - time.monotonic(), 0))
-                    page.wait_for_function(f"() => waits.length === {done}")
-                waits = page.evaluate("waits")
+                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+                pages = [browser.new_page() for _ in range(people)]
+                for page in pages:
+                    page.goto(server.stdout.readline().split()[-1])
+                    page.wait_for_selector("#item h2")
+                    page.evaluate(TIMER)
+                for page in pages:
+                    page.evaluate(TYPIST, ["".join(truth[:rows]), timed, rng.random(timed).tolist()])
+                time.sleep(timed + 2)
+                waits = [wait for page in pages for wait in page.evaluate("waits")]
+                served = [wait for page in pages for wait in page.evaluate(SERVED)]
             finally:
                 server.kill()
-    middle, high, most = np.percentile(waits, [50, 95, 100])
-    print(f"{rows:,} rows x {columns}, answers {before + 1:,} to {before + timed:,}, one a second")
-    print(f"The next item shows after {middle:.0f} ms; 95th percentile {high:.0f} ms; at most {most:.0f} ms")
+        with closing(Ledger.read(out / LEDGER)) as ledger:
+            kept = sum(map(len, ledger.history.votes.values())) - before
+    print(f"{rows:,} rows x {columns}, {before:,} answers before, {people} at one a second each")
+    for what, some in ("The next item shows", waits), ("The server's reply comes", served):
+        middle, high, most = np.percentile(some, [50, 95, 100])
+        print(f"{what} after {middle:.0f} ms; 95th percentile {high:.0f} ms; at most {most:.0f} ms")
+    print(f"Of {len(waits)} confirmed answers, {kept} were in the ledger after the server was killed")
 
 
 def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
@@ -111,9 +131,9 @@ def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
                 forecasts = {}
                 for state in answer(loop, truth, n, 5):
                     if (done := state["answers"]) in (n // 2, n) and (shown := state["progress"]):
-                        true, (low, high) = accuracy_of(loop, truth), shown["interval"]
+                        true, (low, high) = accuracy_of(loop, truth), shown["figure"]["interval"]
                         figures = {
-                            "too high by": shown["accuracy"] - true,
+                            "too high by": shown["figure"]["value"] - true,
                             "holds": low <= true <= high,
                             "width": high - low,
                         }
@@ -134,6 +154,45 @@ def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
     print(pd.concat([means, means.mean().to_frame("mean").T]).round(1).to_string())
 
 
+def simulated(out: Path, truth: np.ndarray, errors: dict[str, float], n: int, lag: int, seed: int) -> dict:
+    """These people take turns, and each gives another class at random so often. No dispute is settled."""
+    rng, classes, people = np.random.default_rng(seed), np.unique(truth), list(errors)
+    with labelling(LabelOptions(source=out, team=[name for name in people if name != OWNER]), Listener()) as loop:
+        # So that the result does not depend on the machine's speed, the model learns after every `lag` answers.
+        catch_up, loop._learner.catch_up, loop._given.export = loop._learner.catch_up, lambda: None, lambda: None
+        for done in range(1, n + 1):
+            if (row := loop.state(person := people[done % len(people)])["row"]) is not None:
+                label = truth[row - 1]
+                label = rng.choice(classes[classes != label]) if rng.random() < errors[person] else label
+                loop.answer(row, str(label), person=person)
+            if not done % lag or done == n:
+                catch_up()
+                loop.wait()
+        lesson, now = loop._learner.learned.lesson, loop._given.now
+        decided, (low, high) = lesson._model.predict(lesson._known.sample.inputs), lesson.forecast().interval
+    decided, rows = np.array(decided, object), [entry.row - 1 for entry in now.answers]
+    decided[rows] = [entry.label for entry in now.answers]
+    flagged = "+".join(name for name, record in now.consensus.records.items() if record.is_flagged)
+    figures = {"accuracy": 100 * np.mean(decided == truth), "holds": 100.0 * (low <= np.mean(decided == truth) <= high)}
+    return figures | {"items": len(rows), "wrong": np.sum(decided[rows] != truth[rows]), "flagged": flagged}
+
+
+def team(data: Path, lists: list[Path], every: int, n: int, lag: int, seeds: int) -> None:
+    """Second opinions count among the `n` answers. The accuracy is that of all the decisions."""
+    results = []
+    for task in [task for path in lists for task in read_tasks(path, data, BATCH_KINDS, range(seeds))][::every]:
+        truth, labels = ("class " + each.astype(object) for each in (task.truth, task.y))
+        with job(task.X, labels, task.field) as out:
+            alone = simulated(shutil.copytree(out, out.with_name("alone")), truth, {OWNER: 0}, n, lag, task.seed)
+            three = simulated(out, truth, {"ann": 0, "bob": 0, "cy": 0.3}, n, lag, task.seed)
+        results.append(
+            {"task": task.name, "300 right": alone["accuracy"], "lost": alone["accuracy"] - three["accuracy"]} | three
+        )
+    shown = pd.DataFrame(results).set_index("task")
+    print(shown.round(1).to_string(), shown.mean(numeric_only=True).round(2).to_string(), sep="\n\n")
+    print(f"Flagged: {shown['flagged'].replace('', 'no one').value_counts().to_dict()}")
+
+
 def stopping(data: Path, lists: list[Path], every: int, n: int, lag: int) -> None:
     """Each job is judged for every target from 50% to 99%, at the first look at which it would be shown as met.
 
@@ -146,7 +205,8 @@ def stopping(data: Path, lists: list[Path], every: int, n: int, lag: int) -> Non
         with job(task.X, labels, task.field) as out, labelling(LabelOptions(source=out), Listener()) as loop:
             looks = []
             for state in answer(loop, truth, n, lag):
-                looks.append((state["progress"]["proved"], state["progress"]["interval"][0], accuracy_of(loop, truth)))
+                shown = state["progress"]
+                looks.append((shown["proved"], shown["figure"]["interval"][0], accuracy_of(loop, truth)))
         proved, low, accuracy = np.array(looks).T
         for rule, bound in ("page", proved), ("a fixed interval", low):
             for target in targets[targets <= bound.max()]:
@@ -163,18 +223,27 @@ def stopping(data: Path, lists: list[Path], every: int, n: int, lag: int) -> Non
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("mode", choices=["latency", "cold", "stopping"])
+    parser.add_argument("mode", choices=["latency", "team", "cold", "stopping"])
     parser.add_argument("data", type=Path, nargs="?")
     add_task_lists(parser, required=False)
-    for name, default in {"rows": 100_000, "columns": 24, "before": 1000, "timed": 100, "seeds": 3}.items():
+    for name, default in {
+        "rows": 100_000,
+        "columns": 24,
+        "before": 1000,
+        "timed": 100,
+        "seeds": 3,
+        "people": 1,
+    }.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     for name, default in {"every": 3, "answers": 300, "lag": 10}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     given = parser.parse_args()
     if given.mode == "latency":
-        latency(given.rows, given.columns, given.before, given.timed)
+        latency(given.rows, given.columns, given.before, given.timed, given.people)
     elif not (given.data and given.tasks):
         parser.error("give DATA and --tasks")
+    elif given.mode == "team":
+        team(given.data, given.tasks, given.every, given.answers, given.lag, given.seeds)
     elif given.mode == "cold":
         cold(given.data, given.tasks, given.seeds)
     else:

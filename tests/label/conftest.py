@@ -1,21 +1,29 @@
-"""A small job to label: in this process, through the command, or in Chromium."""
+"""A small job to label: in this process, through the command, or in a browser."""
 
+import json
 import os
+import queue
 import shutil
+import socket
 import subprocess
 import sys
+import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import uvicorn
 
 from fieldwise.jobs import Listener
 from fieldwise.jobs.label import labelling
 from fieldwise.jobs.label_options import LabelOptions
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.run import run
+from fieldwise.web import serve
+from fieldwise.web.site import Site
 
 OFFLINE = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -55,18 +63,39 @@ def opened():
 
 @pytest.fixture
 def server():
-    """Starts `fieldwise label`. The process has the `address` that it printed."""
+    """Starts `fieldwise label`. The process has the owner's `address`, and `links` by name for so many `people`."""
     with ExitStack() as stack:
 
-        def start(*arguments, **environment):
+        def start(*arguments, people=0, **environment):
             command = [sys.executable, "-m", "fieldwise", "label", *map(str, arguments)]
             command += ["--no-browser"] * ("BROWSER" not in environment)
             process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment)
             stack.enter_context(process)
             stack.callback(process.kill)
             process.address = process.stdout.readline().removeprefix("Label at ").strip()
-            assert process.address.startswith("http://127.0.0.1:")
+            assert process.address.startswith(("http://127.0.0.1:", "https://"))
+            process.links = dict(process.stdout.readline().split() for _ in range(people))
             return process
+
+        yield start
+
+
+@pytest.fixture
+def served(opened, monkeypatch):
+    """Serves a job from this process, which is sooner. Gives the loop, with the `links` by name."""
+    servers, make = [], uvicorn.Server
+    monkeypatch.setattr(uvicorn, "Server", lambda config: servers.append(make(config)) or servers[-1])
+    with ExitStack() as stack:
+
+        def start(source="out", site=None, **options):
+            stack.close()
+            site = site or Site()
+            loop, links, listening = opened(source, **options), queue.Queue(), stack.enter_context(site.listen(0))
+            (thread := threading.Thread(target=serve, args=[loop, site, listening, links.put, False])).start()
+            loop.links, loop.port = links.get(timeout=60), listening.getsockname()[1]
+            stack.callback(thread.join)
+            stack.callback(setattr, servers[-1], "should_exit", True)
+            return loop
 
         yield start
 
@@ -75,7 +104,7 @@ def server():
 def chromium():
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=int(os.environ.get("TMO", 60_000)))
     program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
     assert program, "Install Chromium, or name it in CHROMIUM."
     with sync_playwright() as playwright:
@@ -115,23 +144,103 @@ class Tab:
 
     def finish(self):
         self.activate("Finish")
-        return self("#summary pre").inner_text(timeout=120_000)
+        self.activate("Write the results")
+        return self("#summary pre").text_content(timeout=120_000)
+
+    def click(self, selector, **options):
+        """Not so soon after the last that it would be a double click."""
+        self.page.wait_for_timeout(400)
+        self(selector).click(**options)
+
+    def settle(self):
+        """Leave time for any answer that should not have been given to arrive."""
+        self.page.wait_for_timeout(500)
 
 
 @pytest.fixture
 def tab(chromium):
     """Opens an address. In the end, no page may have thrown an error or asked another site for anything."""
-    faults, context = [], chromium.new_context()
+    faults, pages = [], []
 
-    def open_(address):
-        page = context.new_page()
+    def open_(address, **device):
+        pages.append(page := chromium.new_page(**device))
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
+        page.on(
+            "request", lambda request: request.url.startswith((address, "data:", "blob:")) or faults.append(request.url)
+        )
         page.goto(address)
         page.wait_for_selector("#item h2")
         return Tab(page)
 
     yield open_
-    context.close()
+    for page in pages:
+        page.context.close()
     assert faults == []
+
+
+class Firefox:
+    """Firefox as it is installed, by its Marionette protocol. Playwright drives only a build of its own."""
+
+    def __init__(self, port):
+        self._stream = socket.create_connection(("127.0.0.1", port), 120).makefile("rwb")
+        self._read()
+        self.send("NewSession")
+        self.send("SetTimeouts", implicit=60_000, script=60_000)
+
+    def send(self, command, **arguments):
+        message = json.dumps([0, 0, f"WebDriver:{command}", arguments]).encode()
+        self._stream.write(b"%d:%b" % (len(message), message))
+        self._stream.flush()
+        _, _, error, result = self._read()
+        assert not error, error
+        return result["value"] if isinstance(result, dict) and "value" in result else result
+
+    def _read(self):
+        return json.loads(self._stream.read(int(b"".join(iter(lambda: self._stream.read(1), b":")))))
+
+    def find(self, selector):
+        """It waits for the element."""
+        return next(iter(self.send("FindElement", using="css selector", value=selector).values()))
+
+    def text(self, selector):
+        return self.send("GetElementText", id=self.find(selector))
+
+    def click(self, selector):
+        time.sleep(0.4)
+        self.send("ElementClick", id=self.find(selector))
+
+    @property
+    def row(self):
+        return int(self.send("GetElementAttribute", id=self.find("#item[data-row]"), name="data-row"))
+
+    def type(self, keys):
+        """Wait for the next item."""
+        row, presses = self.row, [{"type": way, "value": key} for key in keys for way in ("keyDown", "keyUp")]
+        self.send("PerformActions", actions=[{"type": "key", "id": "keys", "actions": presses}])
+        self.find(f'#item:not([data-row="{row}"])')
+        return row
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    program = shutil.which(os.environ.get("FIREFOX", "firefox-esr"))
+    assert program, "Install firefox-esr, or name another Firefox in FIREFOX."
+    (profile := tmp_path / "firefox").mkdir()
+    offline = {"marionette.port": 0, "network.dns.disabled": True, "network.connectivity-service.enabled": False}
+    (profile / "user.js").write_text("".join(f'user_pref("{k}", {json.dumps(v)});\n' for k, v in offline.items()))
+    command, port = (
+        [program, "--headless", "--marionette", "--no-remote", "--profile", profile],
+        profile / "MarionetteActivePort",
+    )
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | {"HOME": str(profile)}
+    ) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while not (port.exists() and port.read_text()):
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+            yield Firefox(int(port.read_text()))
+        finally:
+            process.terminate()

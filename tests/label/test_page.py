@@ -1,4 +1,4 @@
-"""The page from end to end, in Chromium and by keyboard."""
+"""The page from end to end, by keyboard."""
 
 import io
 import subprocess
@@ -14,6 +14,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.browser
+ENTER, LEFT, RIGHT = "\ue007", "\ue012", "\ue014"  # as WebDriver names them
 MARKUP = "<img src=x onerror=document.title='run'> & <b>more</b>"
 
 
@@ -41,7 +42,8 @@ def test_a_table_with_undo_skip_a_new_class_and_a_correction(truth, server, tab)
     page.press("/", "whe")
     page.press("4")
     assert page.press("ArrowRight") and kept("crop") == ["oat", "wheat", "oat"]
-    expect(page("#forecast h2")).to_have_text("Forecast accuracy after 3 answers, 1 skipped")
+    expect(page("#count")).to_have_text("3 answers, 1 skipped")
+    expect(page("#forecast h2")).to_have_text("Forecast accuracy after 3 answers")
 
     page.activate("Answers")
     expect(page("#list li b")).to_have_text(["oat", "wheat", "oat"])
@@ -68,8 +70,37 @@ def test_a_table_with_undo_skip_a_new_class_and_a_correction(truth, server, tab)
     assert page.page.evaluate("document.documentElement.scrollWidth") == 360
     page.page.emulate_media(color_scheme="dark")
     expect(page("body")).to_have_css("background-color", "rgb(18, 22, 27)")
+    page.activate("Finish")
+    page.activate("Cancel")
+    assert not Path("out/decisions.csv").read_text().count(",oat,")
     assert "63 answers" in page.finish() and process.wait() == 0
+    with page.page.expect_popup() as opened:
+        page.page.get_by_role("link", name="Open the report").click()
+    expect(opened.value.locator("h1")).to_contain_text("decisions")
+    expect(opened.value.locator("header")).to_have_css("border-radius", "12px")
     assert pd.read_csv("out/decisions.csv")["decision"][first - 1] == "oat"
+
+
+def test_the_main_path_in_firefox(truth, served, firefox):
+    loop = served()
+    firefox.send("Navigate", url=loop.links["owner"])
+    first, _, third = firefox.type("2"), firefox.type(RIGHT), firefox.type(f"whaet{ENTER}")
+    assert dict(zip(pd.read_csv("out/kept_answers.csv")["row"], kept("crop"), strict=True)) == {
+        first: "oats",
+        third: "wheat",
+    }
+    firefox.type(LEFT)
+    assert firefox.row == third and firefox.type(f"+spelt{ENTER}") == third
+    firefox.find("#recent button:nth-of-type(3)")
+    firefox.click("#recent button:nth-of-type(3)")
+    assert firefox.text("#classes .given").endswith("oats")
+    firefox.type("1")
+    assert sorted(kept("crop")) == ["barley", "spelt"]
+    firefox.click("[data-view=answers]")
+    assert firefox.text("#list li:last-child > b") == "barley"
+    firefox.click("#finish")
+    firefox.click("#question .main")
+    assert firefox.text("#summary a.main") == "Open the report" and "2 answers" in loop.summary.text
 
 
 def test_a_reload_a_second_tab_and_a_killed_server_lose_nothing(truth, server, tab):
@@ -86,7 +117,7 @@ def test_a_reload_a_second_tab_and_a_killed_server_lose_nothing(truth, server, t
     one.page.keyboard.press("1")
     for page in one, two:
         expect(page("#alert")).to_contain_text("The server has stopped")
-        expect(page("#forecast h2")).to_contain_text("4 answers")
+        expect(page("#count")).to_have_text("4 answers")
         expect(page("#finish")).to_be_disabled()
     assert kept("crop") == truth[rows].tolist()
 

@@ -7,7 +7,7 @@ import sys
 import time
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 from typer.testing import CliRunner
@@ -51,7 +51,7 @@ def test_only_the_printed_address_is_served_and_only_to_its_own_page(truth, serv
     while not Path("opened").exists():
         time.sleep(0.01)
     once = Path("opened").read_text().strip()
-    assert once != address and own + ask(once).getheader("location") == address and ask(once).status == 403
+    assert once != address and urljoin(once, ask(once).getheader("location")) == address and ask(once).status == 403
 
     assert json.loads(ask(address, "answer", answer, Origin=own).text)["answers"] == 1
     process.send_signal(signal.SIGINT)

@@ -20,8 +20,6 @@ def follow_classes(
 
     `labelled` has each labelled row's key and class, and `mentioned` the names that may be `given` a new one.
     """
-    by_class = groupby(sorted(labelled, key=itemgetter(1, 0)), itemgetter(1))
-    kept = [row for _, rows in by_class for row in islice(rows, _ROWS_A_CLASS)]
     if unknown := sorted(given.keys() - {*ledger.history.former_names, *mentioned}):
         raise InputError(f"--rename names {unknown[0]!r}, which is no class of this job.")
     if ledger.facts.get(GIVEN) == given:  # the same command again must not swap two names back
@@ -31,9 +29,16 @@ def follow_classes(
     for name in renames.keys() - ledger.history.former_names.keys():
         ledger.class_id(name, OPTION)
     ledger.rename(renames, OPTION if given else LABELS)
-    for _, name in kept:
-        ledger.class_id(name, LABELS)
-    ledger.note(LABELLED, kept)
+    note_labelled(ledger, labelled)
     if given:
         ledger.note(GIVEN, given)
     return [f"The class {old!r} is now {new!r}, and its answers follow." for old, new in renames.items()]
+
+
+def note_labelled(ledger: Ledger, labelled: Sequence[tuple[int, str]]) -> None:
+    """Keep some rows of each class, by which it will be known under another name."""
+    by_class = groupby(sorted(labelled, key=itemgetter(1, 0)), itemgetter(1))
+    kept = [row for _, rows in by_class for row in islice(rows, _ROWS_A_CLASS)]
+    for name in dict.fromkeys(name for _, name in kept):
+        ledger.class_id(name, LABELS)
+    ledger.note(LABELLED, kept)

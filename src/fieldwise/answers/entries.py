@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,12 @@ class Entry:
     """The sampling frame: the rows that this audit could have drawn, in the job's own notation."""
     moved: int = 0
     """How many rows further down it lies now than when it was drawn."""
+    author: str | None = None
+    """Who gave it, if a sheet says so."""
+    votes: Mapping[str, str] = field(default_factory=dict)
+    """In a team's job, what each person has answered, and what the owner has settled on."""
+    doubt: float = 0.0
+    """The probability that it is wrong, if it is disputed or a flagged person gave it alone."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,18 @@ class AnswerFile:
         """The same for any copy, however it is sorted or saved."""
         said = sorted((entry.row - entry.moved, entry.round, entry.label) for entry in self.entries)
         return hashlib.sha256(ascii(said).encode()).hexdigest()[:16]
+
+
+def signed(entries: Sequence[Entry], names: Sequence[str | None]) -> list[Entry]:
+    """With the names on their lines. A name that is the only one on its sheet need be typed only once."""
+    names = [" ".join((name or "").split()).lstrip(":") or None for name in names]
+    given = {name.casefold(): name for name in filter(None, names)}
+    only = next(iter(given.values())) if len(given) == 1 else None
+    return [replace(entry, author=name or only) for entry, name in zip(entries, names, strict=True)]
+
+
+def votes_text(entry: Entry) -> str:
+    return "; ".join(f"{name.lstrip(':')}: {label}" for name, label in sorted(entry.votes.items()))
 
 
 def rows_of(entries: Iterable[Entry]) -> Array:

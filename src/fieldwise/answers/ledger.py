@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from fieldwise.answers.entries import Describe, Entry, Place
-from fieldwise.answers.history import PAGE, Event, History, Kind
+from fieldwise.answers.history import OWNER, PAGE, Event, History, Kind
 from fieldwise.answers.store import Store
 
 LEDGER = "ledger.sqlite"
@@ -71,12 +71,13 @@ class Ledger:
     @property
     def entries(self) -> dict[int, Entry]:
         """The field's answered and skipped items by their rows, from the first that came up."""
-        standing = ((self._row(item), event) for item, event in list(self.history.standing.items()))
-        return {
-            row: Entry(row, self.history.label(each), each.probability, each.round or 0, each.frame, row - drawn)
-            for row, each in standing
-            if row is not None and (drawn := each.drawn_row) is not None
-        }
+        history, entries = self.history, {}
+        for item, event in history.standing.items():
+            if (row := self.row_of(item)) is not None and (drawn := history.draws[item]).drawn_row is not None:
+                draw = drawn.probability, drawn.round or 0, drawn.frame, row - drawn.drawn_row
+                votes, doubt = history.ballot(item) if history.has_team else {}, history.consensus.doubts.get(item, 0.0)
+                entries[row] = Entry(row, history.label(event), *draw, None, votes, doubt)
+        return entries
 
     @property
     def answers(self) -> list[Entry]:
@@ -92,49 +93,51 @@ class Ledger:
     def n_absent(self) -> int:
         """The answers whose items are not in the field now."""
         standing = self.history.standing.items()
-        return sum(event.class_id is not None and self._row(item) is None for item, event in standing)
+        return sum(event.class_id is not None and self.row_of(item) is None for item, event in standing)
 
-    @property
-    def last_change(self) -> int | None:
-        """The row whose change on the page `undo` would take back."""
-        rows = (self._row(item) for item, _ in self.history.undoable[::-1])
-        return next((row for row in rows if row is not None), None)
-
-    def add(self, entry: Entry, place: Place, origin: str = PAGE, **more: Any) -> None:
-        """Answer an item or, with no label, skip it."""
+    def add(self, entry: Entry, place: Place, origin: str = PAGE, *, settles: bool = False, **more: Any) -> None:
+        """Give the author's answer for an item or, with no label, skip it. One that `settles` it overrules all."""
         if (item := self.items.get(entry.row)) is None:
             self._put(item := 1 + len(self.places), place)
-        before = self.history.label(self.history.standing.get(item))
+        before = self.history.ballot(item).get(author := entry.author or OWNER)
         kind: Kind = "skip" if entry.label is None else "answer" if before in (None, entry.label) else "correction"
         class_id = None if entry.label is None else self.class_id(entry.label, origin)
         draw = entry.probability, entry.round, entry.frame, entry.row - entry.moved
         more |= dict(zip(("probability", "round", "frame", "drawn_row"), draw, strict=True))
-        self._append(Event(kind, origin, item=item, class_id=class_id, **more))
+        self.append(
+            Event("settlement" if settles else kind, origin, author=author, item=item, class_id=class_id, **more)
+        )
 
     def withdraw(self, row: int, origin: str) -> None:
-        self._append(Event("withdrawal", origin, item=self.items[row]))
+        """Everyone's answers."""
+        self.append(Event("withdrawal", origin, item=self.items[row]))
 
-    def undo(self, row: int) -> None:
-        self._append(Event("undo", PAGE, item=self.items[row]))
+    def undo(self, row: int, author: str = OWNER) -> None:
+        self.append(Event("undo", PAGE, author=author, item=self.items[row]))
 
     def class_id(self, name: str, origin: str) -> int:
         """A name that no class has makes a new one."""
         names = self.history.names
         if (found := next((number for number in names if names[number] == name), None)) is None:
-            self._append(Event("class", origin, class_id=(found := 1 + len(names)), name=name))
+            self.append(Event("class", origin, class_id=(found := 1 + len(names)), name=name))
         return found
 
     def rename(self, renames: Mapping[str, str], origin: str) -> None:
         """All at once, so that two classes may swap their names. To take another class's name is to merge with it."""
         for class_id, name in list(self.history.names.items()):
             if renames.get(name, name) != name:
-                self._append(Event("class", origin, class_id=class_id, name=renames[name]))
+                self.append(Event("class", origin, class_id=class_id, name=renames[name]))
 
     @property
     def renamed(self) -> dict[str, str]:
         """Today's name for each one that has gone out of use."""
         names = self.history.names
         return {old: names[number] for old, number in self.history.former_names.items() if old not in names.values()}
+
+    def under_todays_names(self, by_class: Mapping[str, str]) -> dict[str, str]:
+        """In the same order. A class into which another was merged keeps its own value."""
+        renamed = self.renamed
+        return {renamed.get(name, name): value for name, value in by_class.items() if renamed.get(name) not in by_class}
 
     @property
     def edition(self) -> str | None:
@@ -169,6 +172,14 @@ class Ledger:
         """The chunks of first decisions, from the earliest: all, or those for these `rows`."""
         return (pa.ipc.open_stream(row["chunk"]).read_all() for row in self._store.rows("decisions", **rows))
 
+    def row_of(self, item: int) -> int | None:
+        row = self.places[item].row
+        return row if self.items.get(row) == item else None
+
+    def append(self, event: Event) -> None:
+        self._store.append("events", vars(event))
+        self.history.apply(event)
+
     def _load(self) -> None:
         self.history = History()
         self.facts: dict[str, Any] = {row["name"]: json.loads(row["value"]) for row in self._store.rows("facts")}
@@ -182,18 +193,10 @@ class Ledger:
             self.places[item] = Place(row["row"], row["id"], row["key"], json.loads(row["cells"], object_hook=_decoded))
         self.items = {self.places[item].row: item for item, its in self._editions.items() if its == self.edition}
 
-    def _row(self, item: int) -> int | None:
-        row = self.places[item].row
-        return row if self.items.get(row) == item else None
-
     def _put(self, item: int, place: Place) -> None:
         cells = json.dumps(place.cells, default=_encoded)
         self._store.append("places", vars(place) | {"item": item, "edition": self.edition, "cells": cells})
         self.places[item], self._editions[item], self.items[place.row] = place, self.edition, item
-
-    def _append(self, event: Event) -> None:
-        self._store.append("events", vars(event))
-        self.history.apply(event)
 
 
 def _encoded(image: bytes) -> dict[str, list[str]]:

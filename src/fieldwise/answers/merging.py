@@ -2,14 +2,16 @@
 
 It is a three-way merge. A line counts only if its file has not said so before, so no file overrules a correction by
 being read again. A line that contradicts an answer which its writer cannot have known of is a clash, and is refused.
+All of that is between one author's answers. Different people's are votes, which the owner's own files can overrule.
 """
 
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fieldwise.answers.entries import AnswerFile, Describe, Entry
-from fieldwise.answers.history import PAGE, Event, timestamp
+from fieldwise.answers.history import OWNER, PAGE, Event, timestamp
 from fieldwise.answers.ledger import Ledger
 from fieldwise.errors import InputError
 from fieldwise.tables.labelled import respell
@@ -20,7 +22,7 @@ _MOST_NAMED = 10
 
 @dataclass
 class Merger:
-    """Takes in the files of one command. Among those, a later one corrects an earlier."""
+    """Takes in the files of one command. Among those of one author, a later one corrects an earlier."""
 
     ledger: Ledger
     classes: Sequence[str]
@@ -29,18 +31,27 @@ class Merger:
     name_of: Callable[[int], str] = "row {}".format
     notes: list[str] = field(default_factory=list)
     """Sentences on what is new."""
-    _taken: set[int] = field(default_factory=set)
+    _taken: set[tuple[int, str]] = field(default_factory=set)
+    _authors: dict[str, str] = field(default_factory=dict)
 
     def news(self, file: AnswerFile) -> list[Entry]:
         """The lines that would answer an item, or change its answer."""
-        standing = self.ledger.entries
+        history, standing = self.ledger.history, self.ledger.history.standing
         fresh = (entry for _, entry in self.spelled(file) if not self._is_known(file, entry))
-        return [entry for entry in fresh if entry.row not in standing or standing[entry.row].label != entry.label]
+        return [entry for entry in fresh if history.label(self._current(entry, standing)) != entry.label]
+
+    def author(self, entry: Entry) -> str:
+        """As the name was first spelled."""
+        if not self._authors:
+            known = [OWNER, *(event.author for said in self.ledger.history.said.values() for event in said)]
+            self._authors = {name.casefold(): name for name in known}
+        return self._authors.setdefault((name := entry.author or OWNER).casefold(), name)
 
     def take(self, file: AnswerFile) -> None:
         saved, fresh, passed, clashes = file.path.stat().st_mtime, [], 0, []
+        standing = self.ledger.history.standing
         for line, entry in self.spelled(file):
-            current = self._current(entry)
+            current = self._current(entry, standing)
             differs = current is not None and self.ledger.history.label(current) != entry.label
             if self._is_known(file, entry):
                 passed += differs
@@ -74,26 +85,35 @@ class Merger:
             self.notes.append(f"Answers whose lines are gone from {file.path} are withdrawn ({len(gone):,}): {some}.")
 
     def spelled(self, file: AnswerFile) -> list[tuple[int, Entry]]:
-        """Each item's first line and its entry, with the label as its class is called today."""
+        """Each author's first line for an item and its entry, with the label as its class is called today."""
         known, renamed = self._known_classes(), self.ledger.renamed
         typed = respell([str(entry.label) for entry in file.entries], [*renamed, *known])
-        lines: dict[int, tuple[int, Entry]] = {}
+        lines: dict[tuple[int, str], tuple[int, Entry]] = {}
         for line, (entry, name) in enumerate(zip(file.entries, typed, strict=True)):
             label = name if name in known else renamed.get(name, name)
-            if (first := lines.setdefault(entry.row, (line, replace(entry, label=label)))[1].label) != label:
+            key = entry.row, self.author(entry)
+            if (first := lines.setdefault(key, (line, replace(entry, label=label)))[1].label) != label:
                 twice = f"{self.name_of(entry.row)} is answered twice, as {first!r} and {label!r}"
-                raise InputError(f"{file.where(line)}: {twice}. Keep one.")
+                raise InputError(f"{file.where(line)}: {twice}. Keep one, or say who gave each under 'answered by'.")
         return list(lines.values())
 
     def _known_classes(self) -> list[str]:
         return list(dict.fromkeys([*(str(entry.label) for entry in self.ledger.answers), *self.classes]))
 
     def _said(self, entry: Entry) -> list[Event]:
-        return self.ledger.history.said.get(self.ledger.items.get(entry.row, 0), [])
+        said, author = self.ledger.history.said.get(self.ledger.items.get(entry.row, 0), []), self.author(entry)
+        return [event for event in said if event.author == author]
 
-    def _current(self, entry: Entry) -> Event | None:
-        standing = self.ledger.history.standing.get(self.ledger.items.get(entry.row, 0))
-        return standing if standing and standing.class_id is not None else None
+    def _overrules(self, entry: Entry) -> bool:
+        others = self.ledger.history.ballot(self.ledger.items.get(entry.row, 0)).keys() - {OWNER}
+        return bool(others) and self.author(entry) == OWNER
+
+    def _current(self, entry: Entry, standing: Mapping[int, Event]) -> Event | None:
+        """The answer that this line would replace."""
+        item = self.ledger.items.get(entry.row, 0)
+        own = self.ledger.history.votes.get(item, {}).get(self.author(entry))
+        current = standing.get(item) if self._overrules(entry) else own
+        return current if current and current.class_id is not None else None
 
     def _is_known(self, file: AnswerFile, entry: Entry) -> bool:
         """Whether this is what the file said last time, under this name or, in the same words, under another."""
@@ -103,11 +123,12 @@ class Merger:
 
     def _is_in_doubt(self, file: AnswerFile, saved: float, entry: Entry, current: Event) -> bool:
         """Whether the line may have been written without knowledge of the answer that stands."""
-        if entry.row in self._taken:
+        if (entry.row, self.author(entry)) in self._taken:
             return False
         said = self._said(entry)
         # One of our sheets was blank when it went out. Only a copy of the export shows the page's answer.
-        is_sheet = entry.round not in (0, current.round) or any(event.origin == file.path.name for event in said)
+        drawn = self.ledger.history.draws[self.ledger.items[entry.row]]
+        is_sheet = entry.round not in (0, drawn.round) or any(event.origin == file.path.name for event in said)
         is_old_copy = entry.round > 0 and entry.label in map(self.ledger.history.label, said)
         return timestamp(saved + _CLOCK_TICK) < current.time or (current.origin == PAGE and (is_sheet or is_old_copy))
 
@@ -116,16 +137,17 @@ class Merger:
         other = f"it was answered {self.ledger.history.label(current)!r} {source}"
         return f"{where}: {self.name_of(entry.row)} is {entry.label!r} here, but {other}."
 
-    def _add(self, file: AnswerFile, lines: list[tuple[int, Entry]], **source: str) -> None:
-        known, changes = self._known_classes(), []
+    def _add(self, file: AnswerFile, lines: list[tuple[int, Entry]], **source: Any) -> None:
+        known, changes, standing = self._known_classes(), [], self.ledger.history.standing
         self.notes += _new_classes(file, [each for each in lines if each[1].label not in known], known)
         for (_, entry), place in zip(lines, self.describe([entry.row for _, entry in lines]), strict=True):
-            if (before := self.ledger.history.label(self._current(entry))) not in (None, entry.label):
+            if (before := self.ledger.history.label(self._current(entry, standing))) not in (None, entry.label):
                 changes.append(
                     f"The answer for {self.name_of(entry.row)} was changed from {before!r} to {entry.label!r}."
                 )
-            self.ledger.add(entry, place, **source)
-            self._taken.add(entry.row)
+            author, settles = self.author(entry), self._overrules(entry) and before != entry.label
+            self.ledger.add(replace(entry, author=author), place, settles=settles, **source)
+            self._taken.add((entry.row, author))
         more = len(changes) - _MOST_NAMED
         self.notes += changes[:_MOST_NAMED] + [f"So were {more:,} more in {file.path}."] * (more > 0)
 

@@ -32,4 +32,4 @@ def adopt_answers(merger: Merger, kept: AnswerFile | None, record: Mapping[str, 
     rounds, time = Counter(entry.round for entry in entries), timestamp(kept.path.stat().st_mtime if kept else None)
     for entry, place in zip(entries, merger.describe([entry.row for entry in entries]), strict=True):
         origin = kept.path.name if kept and not (entry.round and rounds[entry.round] == 1) else PAGE
-        merger.ledger.add(entry, place, origin, time=time, author="")
+        merger.ledger.add(entry, place, origin, time=time)

@@ -2,10 +2,10 @@
 
 CREATE TABLE events (
     number INTEGER PRIMARY KEY,
-    kind TEXT NOT NULL CHECK (kind IN ('answer', 'correction', 'skip', 'withdrawal', 'undo', 'class')),
-    origin TEXT NOT NULL,  -- ':page', ':labels', ':option', or the name of a file
+    kind TEXT NOT NULL CHECK (kind IN ('answer', 'correction', 'skip', 'settlement', 'withdrawal', 'undo', 'class')),
+    origin TEXT NOT NULL,  -- ':page', ':labels', ':option', ':unreadable', or the name of a file
     time TEXT NOT NULL,    -- in UTC. For a file, when it was saved
-    author TEXT NOT NULL,
+    author TEXT NOT NULL,  -- 'owner', or another person. Each person's last answer is their vote
     item INTEGER,
     class_id INTEGER,
     name TEXT,             -- the class's name from now on. Classes that have the same name are merged

@@ -17,8 +17,11 @@ class LabelOptions:
     rename: Mapping[str, str] | None = None
     target_accuracy: float | None = None
     follow_links: bool = False
+    team: Sequence[str] = ()
+    """The names of those who are to have a link, besides any who have one."""
+    revoke: Sequence[str] = ()
     reading: Mapping[str, Any] = field(default_factory=dict)
-    """How to read such a field: some of the `RunOptions`."""
+    """Some of the `RunOptions`, for such a field or in place of a job's own."""
 
     def __post_init__(self) -> None:
         check_rate("target_accuracy", self.target_accuracy)

@@ -10,7 +10,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from fieldwise.answers import LEDGER, AnswerFile, Entry, Ledger, Place
+from fieldwise.answers.authors import with_authors
 from fieldwise.answers.classes import follow_classes
+from fieldwise.answers.consensus import is_disputed
 from fieldwise.answers.entries import rows_of
 from fieldwise.answers.merging import Merger
 from fieldwise.answers.migration import adopt_answers, adopt_classes
@@ -20,6 +22,7 @@ from fieldwise.jobs import Listener
 from fieldwise.jobs.folder import KEPT, SUMMARY, Folder, claim, refuse_overwrite
 from fieldwise.jobs.options import MapOptions, RunOptions
 from fieldwise.jobs.privacy import restrict
+from fieldwise.report.wording import label_command
 from fieldwise.tables import write_csv
 from fieldwise.tables.names import listed
 
@@ -153,11 +156,10 @@ class SheetJob(Job[Result]):
             adopt_answers(merger, export, folder.record, self.frame)
         elif export:
             merger.take_edits(export, exported_classes(folder.record))
-        for file in filter(None, map(self.files.get, self._given)):
+        files = list(filter(None, [*map(self.files.get, self._given), sheet if self.takes_typed else None]))
+        for file in with_authors(merger, files, KEPT) if files else ():
             merger.take(file)
-        if sheet and self.takes_typed:
-            merger.take(sheet)
-        elif sheet and (news := merger.news(sheet)):
+        if sheet and not self.takes_typed and (news := merger.news(sheet)):
             raise InputError(
                 f"{sheet.path} holds typed answers that are not kept yet ({len(news)}). "
                 f"Add --answers {sheet.path}, or choose another --out."
@@ -165,14 +167,22 @@ class SheetJob(Job[Result]):
         self.notes += self._remarks()
 
     def export_answers(self, stage: Stage) -> None:
-        """With the classes that it gives the items, against which any edits of it will be read."""
-        ledger, answers = self.ledger, self.ledger.answers
+        self.exporter()(stage)
+
+    def exporter(self) -> Callable[[Stage], None]:
+        """Writes the answers as they are now, with the classes against which any edits of the file will be read."""
+        ledger, answers, standing = self.ledger, self.ledger.answers, self.ledger.history.standing
         items = (ledger.items[entry.row] for entry in answers)
-        self.folder.remember(exported=json.dumps({item: ledger.history.standing[item].class_id for item in items}))
-        if answers:
-            write_csv(stage(KEPT), self.kept_columns(answers))
-        elif KEPT in self.folder.present:
-            self.folder.discard(KEPT)
+        exported = json.dumps({item: standing[item].class_id for item in items})
+
+        def export(stage: Stage) -> None:
+            self.folder.remember(exported=exported)
+            if answers:
+                write_csv(stage(KEPT), self.kept_columns(answers))
+            elif KEPT in self.folder.present:
+                self.folder.discard(KEPT)
+
+        return export
 
     @property
     def _given(self) -> list[Path]:
@@ -189,6 +199,11 @@ class SheetJob(Job[Result]):
             yield f"{path} has no answer in column {self.column!r}, so it added nothing."
         if self.classes and (new := sorted({str(entry.label) for entry in answers} - set(self.classes))):
             yield f"The answers name a class that no labelled row has: {listed(new)}."
+        if disputed := sum(is_disputed(entry.votes) for entry in answers):
+            yield (
+                f"People disagree on some items ({disputed:,}), where the likelier answer stands, by their records. "
+                f"To settle them: {label_command(self.folder.path)}"
+            )
         if absent := self.ledger.n_absent:
             yield f"Answers whose rows have left the field ({absent:,}) are not used, until those rows return."
 

@@ -1,8 +1,8 @@
 """Labelled pixels, from polygons and points or from a raster of class codes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,6 +47,19 @@ class Labels:
     @property
     def n_groups(self) -> int:
         return len(np.unique(self.groups))
+
+    def with_classes(self, classes: Sequence[str]) -> "Labels":
+        """With these for its pixels. A class that has only been renamed keeps its code and colour."""
+        legend, names = self.legend, list(self.legend.names)
+        now = {
+            code: {classes[at] for at in np.flatnonzero(self.codes == code).tolist()} for code in np.unique(self.codes)
+        }
+        for code, own in now.items():
+            names[code] = min(own) if len(own) == 1 and min(own) not in names else names[code]
+        kept = [code for code, name in enumerate(names) if code not in now or name in set(classes)]
+        legend = Legend(*zip(*((names[code], legend.codes[code], legend.colours[code]) for code in kept), strict=True))
+        legend = legend.adding(sorted(set(classes) - set(legend.names)))
+        return replace(self, codes=legend.positions(classes), legend=legend)
 
 
 class _Found(NamedTuple):

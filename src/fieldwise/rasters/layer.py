@@ -52,6 +52,12 @@ class Layer:
         variables = [self.raster.tags(band).get("NETCDF_VARNAME", "") for band in self.bands]
         return [self.raster.descriptions[band - 1] or "" for band in self.bands], variables
 
+    @property
+    def colours(self) -> list[str]:
+        """The colour that the file tags each band with, such as red, or else gray or undefined."""
+        tags = [self.raster.colorinterp[band - 1].name for band in self.bands]
+        return tags if self.palette is None else self.names[0]
+
     @cached_property
     def scales(self) -> Array:
         """Each band's scale and offset."""

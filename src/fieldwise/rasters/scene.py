@@ -91,6 +91,8 @@ class Scene:
         read = [n for n, owner in enumerate(owners) if owner in self._layers]
         self._order, self._flags = list(map(read.index, order)), {read.index(n): each for n, each in flags.items()}
         self._scales = np.vstack([layer.scales for layer in layers])[order].astype(np.float32)
+        colours = [colour for layer in layers for colour in layer.colours]
+        self._colours = [colours[n] for n in order]
         self._stored = [Path(name) for layer in layers for name in layer.raster.files]
         self._overview: Array | None = None
         rasters = [owners[n] for n in order]
@@ -122,16 +124,16 @@ class Scene:
         return self._measured(values, *(each.astype(int) for each in lines))
 
     def picture(self, values: Array, usual: Array | None = None) -> Array:
-        """A chip or an overview as rows by columns by RGBA: north up, and in true colour if the bands' names allow.
+        """A chip or an overview as rows by columns by RGBA: north up, in true colour if the bands' names or tags allow.
 
         The contrast suits its own values, or else the `usual` ones, so that a class looks the same in every chip.
         """
         keys = [naming.short_key(name) for name in self.names]
-        named = next((names for names in _TRUE_COLOURS if set(names) <= set(keys)), None)
-        spread = [0, 1, 2] if len(keys) == 3 else [len(keys) * eighths // 8 for eighths in (6, 2, 1)]
-        bands = [keys.index(name) for name in named] if named else spread
-        colours = values[bands]
-        for colour, levels in zip(colours, (values if usual is None else usual)[bands], strict=True):
+        known = ((own, names) for own in (keys, self._colours) for names in _TRUE_COLOURS if set(names) <= set(own))
+        true = next(([own.index(name) for name in names] for own, names in known), None)
+        bands = true or ([0, 1, 2] if len(keys) == 3 else [len(keys) * eighths // 8 for eighths in (6, 2, 1)])
+        colours, usual = values[bands], (values if usual is None else usual)[bands]
+        for colour, levels in zip(colours, [usual] * 3 if true else usual, strict=True):  # one stretch keeps the hues
             low, high = np.percentile(levels[seen], [1, 99]) if (seen := ~np.isnan(levels)).any() else (0, 1)
             colour[...] = np.nan_to_num((colour - low) / (high - low or 1)).clip(0, 1) ** 0.7
         return self.grid.north_up(np.round(255 * np.dstack([*colours, ~np.isnan(values).all(axis=0)])).astype(np.uint8))

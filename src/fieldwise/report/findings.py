@@ -72,6 +72,11 @@ class Findings:
     known_gain: float | None = None
     model_forecast: Forecast | None = None
     """For the model's own decisions, if `forecast` counts answered rows as right."""
+    team: Mapping[str, Any] | None = None
+    """How well the people agree, if several have answered."""
+    label_command: str = ""
+    """The one that opens the labelling page for this job."""
+    began_on_page: bool = False
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

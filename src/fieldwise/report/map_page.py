@@ -2,15 +2,17 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from fieldwise.adaptation.diagnosis import Diagnosis, Step
 from fieldwise.core.arrays import Array
+from fieldwise.field.advice import Certification
 from fieldwise.report import pictures
 from fieldwise.report.page import write_page
 from fieldwise.spatial.areas import Areas
@@ -32,6 +34,11 @@ class MapFindings:
     asked: int
     to_audit: int
     notes: Sequence[str]
+    label_command: str = "fieldwise label DIR"
+    target: Certification | None = None
+    warning: str = ""
+    """What a reader must hear before any figure."""
+    team: Mapping[str, Any] | None = None
 
 
 def write_map_report(path: Path, findings: MapFindings, scene: Array, classes: Array, confidence: Array) -> None:

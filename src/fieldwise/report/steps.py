@@ -27,7 +27,15 @@ def next_steps(findings: Findings) -> list[str]:
 
 
 def steps(findings: Findings) -> Iterator[tuple[str, str]]:
-    """Each step as a short instruction and its reason. One verdict on teaching runs through them all."""
+    """Each step as a short instruction and its reason."""
+    yield from _steps(findings)
+    if findings.began_on_page:
+        command = findings.label_command
+        yield f"To run again, use `{command}`, and press Finish.", "It takes any option that this page names."
+
+
+def _steps(findings: Findings) -> Iterator[tuple[str, str]]:
+    """One verdict on teaching runs through them all."""
     forecast, caps = findings.forecast, findings.model.caps_
     if forecast.answered == forecast.rows:
         yield from _for_targets(findings, teach=False)
@@ -45,9 +53,13 @@ def steps(findings: Findings) -> Iterator[tuple[str, str]]:
     yield from _for_targets(findings, teach)
     if not forecast.audited and all(cap.assured for cap in caps) and not (teach and findings.audit_asked):
         rows = "rows drawn at random"
+        on_page = f" Or label in the browser: `{findings.label_command}`." * bool(findings.label_command)
         if findings.audit_asked:
             rows = f"the {counted(findings.audit_asked, 'audit row')} in to_label.csv"
-        yield f"To test the figure, label {rows}.", "Some changes show only in labels, and an audit finds them."
+        yield (
+            f"To test the figure, label {rows}.",
+            f"Some changes show only in labels, and an audit finds them.{on_page}",
+        )
     yield from _for_suspects(findings)
     if not teach and not len(thin) and not _falls_short(findings):
         yield "Stop buying labels to improve the model.", _why_stop(findings)
@@ -56,7 +68,11 @@ def steps(findings: Findings) -> Iterator[tuple[str, str]]:
 def _for_suspects(findings: Findings) -> Iterator[tuple[str, str]]:
     if doubted := findings.firm_suspects:
         found = f"The other rows firmly contradict {doubted:,} of {counted(findings.label_counts.sum(), 'label')}."
-        yield "Look over the top of suspect_labels.csv.", f"{found} Such a row may be mislabelled, or just unusual."
+        on_page = f" Correct it under Suspects, in `{findings.label_command}`." * bool(findings.label_command)
+        yield (
+            "Look over the top of suspect_labels.csv.",
+            f"{found} Such a row may be mislabelled, or just unusual.{on_page}",
+        )
 
 
 def _should_teach(findings: Findings) -> bool:
@@ -102,6 +118,11 @@ def _labelling(findings: Findings) -> tuple[str, str]:
     if total:
         title = f"Fill in the {counted(total, 'row')} of to_label.csv, then run again with --answers."
     details = ["The rows that the model asks for are those that it would learn the most from."]
+    if findings.label_command:
+        title, details = (
+            f"Label more rows, with `{findings.label_command}`.",
+            [f"Or f{title[1:]}"] * bool(total) + details,
+        )
     if findings.audit_asked:
         details.append(f"The file's {counted(findings.audit_asked, 'audit row')} will test the figure.")
     if forecast.needs_labels:

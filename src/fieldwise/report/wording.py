@@ -1,7 +1,8 @@
 """Numbers and names as a reader wants them. Everything here is plain text; the templates escape it."""
 
 import math
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
@@ -51,6 +52,19 @@ def listed(names: Iterable[Any], most: int = 4) -> str:
     if len(words) > most + 1:
         words[most:] = [f"{len(words) - most:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def label_command(folder: Any) -> str:
+    return f"fieldwise label {shlex.quote(str(folder))}"
+
+
+def flagged_lines(team: Mapping[str, Any] | None) -> list[str]:
+    return [
+        f"The answers of {quoted(person['name'])} are clearly wrong more often than the others': about "
+        f"{percent(1 - person['accuracy'])} of the {person['checked']:,} that were checked."
+        for person in (team["people"] if team else ())
+        if person["is_flagged"]
+    ]
 
 
 def counted(count: float, thing: str) -> str:

@@ -12,56 +12,94 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from fieldwise.answers.history import OWNER
 from fieldwise.errors import InputError
-from fieldwise.jobs.label.loop import LISTS, Loop
+from fieldwise.jobs.label.lists import FOR_ALL, FOR_OWNER
+from fieldwise.jobs.label.loop import Loop
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _FILES = {"": "web/static/page.html", "report.css": "report/templates/style.css"} | {
-    name: f"web/static/{name}" for name in ("page.css", "page.js", "dom.js", "item.js", "lists.js", "progress.js")
+    file.name: f"web/static/{file.name}"
+    for file in files("fieldwise").joinpath("web/static").iterdir()
+    if file.name.endswith((".css", ".js"))
 }
-_TEXT, _NUMBER = (str, type(None)), (float, type(None))
+_TEXT, _NUMBER, _FLAG = (str, type(None)), (int, float, type(None)), (bool, type(None))
 
 
 def labelling_app(loop: Loop, stop: Callable[[], None]) -> Starlette:
     def state(request: Request) -> Response:
-        return JSONResponse(loop.state())
+        return JSONResponse(loop.state(*_sender(request)), background=BackgroundTask(loop.prepare, request.user))
 
     def item(request: Request) -> Response:
-        return JSONResponse(loop.item(request.path_params["row"]))
+        row = request.path_params["row"] * (-1 if "labelled" in request.query_params else 1)
+        return JSONResponse(loop.item(row, request.user, enlarged="enlarged" in request.query_params))
 
     def listing(request: Request) -> Response:
-        if request.path_params["name"] not in LISTS:
+        if request.path_params["name"] in FOR_OWNER:
+            _require_owner(request)
+        elif request.path_params["name"] not in FOR_ALL:
             raise HTTPException(404)
-        return JSONResponse(loop.listing(**request.path_params))
+        return JSONResponse(loop.listing(**request.path_params, person=request.user))
 
     def finish(request: Request) -> Response:
-        return JSONResponse({"summary": str(loop.finish())}, background=BackgroundTask(stop))
+        _require_owner(request)
+        summary = str(loop.finish())
+        results = {"summary": summary, "report": loop.report, "folder": loop.folder}
+        return JSONResponse(results, background=BackgroundTask(stop))
 
-    def changing(change: Callable[..., None], **types: Any) -> Callable[[Request], Any]:
+    def answer(request: Request, row: int, label: str | None, was: str | None, new: Any, settles: Any) -> bool:
+        return loop.answer(row, label, was, *_sender(request), may_create=bool(new), settles=bool(settles))
+
+    def undo(request: Request, row: int) -> None:
+        loop.undo(row, *_sender(request))
+
+    def changing(change: Callable[..., Any], **types: Any) -> Callable[[Request], Any]:
         """The reply comes once the change is on disk, and brings the next item."""
 
-        def apply(arguments: dict[str, Any]) -> Response:
-            change(**arguments)
-            state = loop.state()
-            state["item"] = None if state["row"] is None else loop.item(state["row"])
-            return JSONResponse(state, background=BackgroundTask(loop.prepare))
+        def apply(request: Request, arguments: dict[str, Any]) -> Response:
+            is_news, state = change(request, **arguments), loop.state(*_sender(request))
+            item = None if state["row"] is None else loop.item(state["row"], request.user)
+            reply = state | {"item": item, "is_news": is_news}
+            return JSONResponse(reply, background=BackgroundTask(loop.prepare, request.user))
 
         async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(apply, await _arguments(request, types))
+            return await run_in_threadpool(apply, request, await _arguments(request, types))
 
         return endpoint
 
+    changes = {
+        "answer": changing(answer, row=int, label=_TEXT, was=_TEXT, new=_FLAG, settles=_FLAG),
+        "undo": changing(undo, row=int),
+        "target": changing(_owners(loop.aim_at), target=_NUMBER),
+        "class": changing(_owners(loop.edit_class), old=_TEXT, name=str, description=str, merges=_FLAG),
+        "revoke": changing(_owners(loop.revoke), name=str),
+        "finish": finish,
+    }
     routes = [
         *(Route(f"/{name}", _file(path)) for name, path in _FILES.items()),
         Route("/state", state),
         Route("/item/{row:int}", item),
         Route("/list/{name}/{start:int}", listing),
-        Route("/answer", changing(loop.answer, row=int, label=_TEXT, was=_TEXT), methods=["POST"]),
-        Route("/undo", changing(loop.undo, row=int), methods=["POST"]),
-        Route("/target", changing(loop.aim_at, target=(int, *_NUMBER)), methods=["POST"]),
-        Route("/finish", finish, methods=["POST"]),
+        *(Route(f"/{name}", change, methods=["POST"]) for name, change in changes.items()),
     ]
     return Starlette(routes=routes, exception_handlers={InputError: _refusal, OSError: _refusal})
+
+
+def _sender(request: Request) -> tuple[str, str]:
+    return request.user, request.headers.get("x-tab", "")[:40]
+
+
+def _require_owner(request: Request) -> None:
+    if request.user != OWNER:
+        raise InputError("Only the owner's link can do that.")
+
+
+def _owners(change: Callable[..., None]) -> Callable[..., None]:
+    def checked(request: Request, **arguments: Any) -> None:
+        _require_owner(request)
+        change(**arguments)
+
+    return checked
 
 
 def _file(path: str) -> Callable[[Request], Response]:

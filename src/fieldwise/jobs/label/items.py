@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from fieldwise.core.arrays import Array
 from fieldwise.features.columns import Columns
+from fieldwise.features.kinds.image import Image as ImageKind
 from fieldwise.features.pixels import Unreadable
 from fieldwise.jobs.rows.field import FieldRows
 
@@ -47,6 +49,8 @@ class Item:
     """The others, as they were typed."""
     features: dict[str, float | str | None] = field(default_factory=dict)
     """The numbers and categories among those, as the model reads them."""
+    is_unreadable: bool = False
+    """Whether all that the model goes by is an image that cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -97,22 +101,29 @@ class RowItems:
         row = self.rows.take(np.array([position]))
         table, (features,) = row.table, row.features.to_pylist()
         pictures, texts = [self.grid.picture(features)] if self.grid else [], {}
+        unreadable = 0
         for name in self.columns.item_names:
             content = (kind := self.columns.kind_of(name)).item(features[name])
-            if isinstance(content, str):
-                texts[name] = content
-            elif content is not None:
+            if content is None or isinstance(content, str):
+                texts[name] = content or ""
+                unreadable += isinstance(kind, ImageKind)
+            else:
                 try:
                     pictures.append(Picture(name, _data_url("jpeg", kind.thumbnail(content, side))))
                 except Unreadable as error:
                     texts[name] = f"The image cannot be read: {error}."
+                    unreadable += 1
         drawn = {table.find(name) for name in (*self.columns.item_names, *(self.grid.names if self.grid else ()))}
         cells = {name: table.text(name)[0].as_py() for name in self.shown if name not in drawn and table.find(name)}
         texts |= {name: cell for name, cell in cells.items() if len(cell or "") > _LONG_CELL}
         cells = {name: cell for name, cell in cells.items() if name not in texts}
         plain = {found: value for name, value in features.items() if (found := table.find(name)) in cells}
         id = self.id and table.find(self.id) and table.text(self.id)[0].as_py()
-        return Item(id or f"Row {table.rows[0]:,}", texts, pictures, cells, plain)
+        if pictures and id and re.search(r"[/\\]", id):  # its folder, its file's name and its row all hint at its class
+            id = f"Image {zlib.crc32(id.encode()):08x}"
+        return Item(
+            id or f"Row {table.rows[0]:,}", texts, pictures, cells, plain, unreadable == len(self.columns.names)
+        )
 
 
 def _data_url(kind: str, content: bytes) -> str:

@@ -20,6 +20,8 @@ class Listed:
     """A field row's number or, counting down from -1, a labelled row's position."""
     label: str | None = None
     note: str = ""
+    probability: float = 1.0
+    """Of its label, by a model that has not seen it."""
 
 
 class Lesson:
@@ -50,6 +52,7 @@ class Lesson:
 class Items(Protocol):
     title: str
     size: int
+    n_labelled: int
     miss_rates: dict[str, float]
 
     @property
@@ -58,10 +61,14 @@ class Items(Protocol):
     def random_rows(self) -> Iterator[int]:
         """Field rows in a random order, which the seed fixes."""
 
-    def learn(self, answers: Sequence[Entry]) -> Lesson: ...
+    def learn(self, answers: Sequence[Entry]) -> Lesson:
+        """From these, and from the job's `labelled_keys` as they are now."""
 
     def item(self, row: int, side: int) -> Item:
         """With any pictures at about this size."""
+
+    def labelled(self, row: int) -> tuple[int, str]:
+        """A labelled row's lasting key, and its class."""
 
     def named(self, text: str) -> str:
         """The class that a typed text stands for, if the job has its own short forms."""

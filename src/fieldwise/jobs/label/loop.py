@@ -1,195 +1,290 @@
-"""The person's side of the labelling loop: the item to show, and what an answer, a skip or an undo does.
+"""The people's side of the labelling loop: the item to show to each, and what an answer, a skip or an undo does.
 
-Any thread may call it. No view says which items are the audit's, or what the model would decide for an open one.
+Any thread may call it. No view says which items are the audit's, or what the model or anyone else makes of an open one.
 """
 
-import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from fieldwise.answers import Entry
+from fieldwise.answers.consensus import SETTLED
+from fieldwise.answers.history import OWNER
+from fieldwise.answers.relabelling import corrections
 from fieldwise.errors import InputError
-from fieldwise.jobs.label.answers import PageAnswers
-from fieldwise.jobs.label.classes import Classes
+from fieldwise.jobs.folder import REPORT
+from fieldwise.jobs.label import lists
+from fieldwise.jobs.label.answers import PageAnswers, Undoable
 from fieldwise.jobs.label.job import Items, Listed
 from fieldwise.jobs.label.learner import Learner
+from fieldwise.jobs.label.queues import Queues
+from fieldwise.jobs.label.team import Team
 from fieldwise.jobs.summary import Summary
 
-LISTS = ("answers", "suspects", "rejected")
-_PAGE, _LARGE, _SMALL = 25, 900, 120
-_PREVIEW_CELLS, _PREVIEW_CHARACTERS = 6, 200
-_MOST_POINTS = 150
+_LARGE, _ENLARGED = 900, 2400
+_MOST_POINTS, _RECENT, _READY = 150, 4, 64
 
 
 class Loop:
-    def __init__(self, items: Items, given: PageAnswers, target: float | None) -> None:
-        self._items, self._job, self._given, self._lock = items, items.job, given, threading.Lock()
-        if target is not None:
-            self._given.aim_at(target)
-        self._classes, self._random_rows = Classes(items.job.options.unlabelled), items.random_rows()
-        self._item = lru_cache(4)(items.item)
-        self._learner = Learner(items, given)
-        self._queue: list[Entry] = []
-        """The item on the page, and those to come."""
-        self._listed: set[int] = set()
-        self._is_finishing = False
+    """A `person` is the owner or one of the team, and a `tab` is any text that tells their pages apart."""
+
+    def __init__(self, items: Items, given: PageAnswers, team: Team, target: float | None) -> None:
+        self._items, self._job, self._given, self._lock, self.team = items, items.job, given, given.lock, team
+        self._item = lru_cache(_READY)(items.item)
+        self._queues, self._listed = Queues(items, given), defaultdict[str, set[int]](set)
+        self._opened: dict[str, int] = {}
+        """For each tab, the number of the ledger's last event when it was opened."""
+        self._made_in: dict[int, str] = {}
+        self._refusal = ""
+        """Why no change is taken now."""
         self.summary: Summary | None = None
         """What `finish` wrote."""
-        self._move_on()
-        self.prepare()
+        self._learner = Learner(items, given, team, target)
 
     @property
     def folder(self) -> str:
         return str(self._job.folder.path)
 
     @property
-    def n_answers(self) -> int:
-        return len(self._given.answers)
+    def report(self) -> str:
+        return (self._job.folder.path / REPORT).read_text(encoding="utf-8")
 
-    def state(self) -> dict[str, Any]:
-        """All that the page shows, but for the item and the lists."""
+    @property
+    def n_answers(self) -> int:
         with self._lock:
-            given, is_busy, learned = self._given, self._learner.is_busy, self._learner.learned
-            history, last = learned.history, given.last
+            return sum(any(votes.values()) for votes in self._given.votes.values())
+
+    def state(self, person: str = OWNER, tab: str = "") -> dict[str, Any]:
+        """All that the page shows, but for the items and the lists."""
+        ready = self._ready(person, 1)
+        with self._lock:
+            given, learned, n_answers = self._given, self._learner.learned, self.n_answers
+            history, last, classes = learned.history, self._last(person, tab), given.classes
+            recent = {change.row: change.label for change in reversed(given.changes(person))}
             return {
                 "title": self._items.title,
                 "size": self._items.size,
-                "answers": len(given.answers),
-                "skipped": len(given.entries) - len(given.answers),
-                "classes": [{"name": name, "key": key} for name, key in self._classes.keys.items()],
-                "row": self._queue[0].row if self._queue else None,
+                "person": person,
+                "is_owner": person == OWNER,
+                "has_team": self._has_team,
+                "answers": n_answers,
+                "skipped": len(given.votes) - n_answers,
+                "disputes": learned.n_disputes,
+                "classes": [
+                    {"name": name, "key": key, "description": classes.descriptions.get(name, "")}
+                    for name, key in classes.keys.items()
+                ],
+                "row": ready[0].row if ready else None,
                 "last": last and {"row": last.row, "label": last.label},
+                "recent": [
+                    {"row": row, "label": recent[row]}
+                    for row in [*dict.fromkeys(change.row for change in given.changes(person))][:_RECENT]
+                ],
                 "target": given.target,
-                "progress": learned.progress.shown() if learned.progress and self._is_current else None,
+                "progress": learned.progress and learned.progress.shown(is_outdated=learned.version < given.revised),
+                "learned": learned.n_answers,
+                "behind": learned.version < given.version,
                 "history": history[:: -1 - len(history) // _MOST_POINTS][::-1],
-                "learning": is_busy,
                 "trouble": learned.trouble,
+                "finished": self.summary is not None,
             }
 
-    def item(self, row: int) -> dict[str, Any]:
+    def item(self, row: int, person: str = OWNER, *, enlarged: bool = False) -> dict[str, Any]:
+        """The owner gets the others' `votes` too, unless the item is in the owner's own queue."""
         with self._lock:
-            entry, item = self._entry(row), self._item(row, _LARGE)
-            shown = {name: value for name, value in asdict(item).items() if name != "features"}
-            shown |= {name: list(shown[name].items()) for name in ("texts", "cells")}
-            return shown | {"row": row, "label": entry.label, "compared": self._learner.learned.lesson.compared(item)}
+            is_open, votes = bool(self._entry(row, person)), self._given.votes.get(row, {})
+            about: dict[str, Any] = {
+                "row": row,
+                "label": self._items.labelled(row)[1] if row < 0 else votes.get(person),
+            }
+            if person == OWNER and not is_open and any(label for name, label in votes.items() if name != OWNER):
+                standing = self._given.now.entries[row]
+                about |= {"label": standing.label, "votes": [(n.lstrip(":"), v) for n, v in standing.votes.items()]}
+        item = self._items.item(row, _ENLARGED) if enlarged else self._item(row, _LARGE)
+        shown = {"name": item.name, "texts": [*item.texts.items()], "pictures": [*map(asdict, item.pictures)]}
+        return (
+            shown | {"cells": [*item.cells.items()]} | about | {"compared": self._learner.learned.lesson.compared(item)}
+        )
 
-    def listing(self, name: str, start: int = 0) -> dict[str, Any]:
-        """A page of one of the `LISTS`."""
+    def listing(self, name: str, start: int = 0, person: str = OWNER) -> dict[str, Any]:
+        """A page of one of the lists."""
+        more = {}
         if name == "answers":
-            entries = reversed(self._given.entries.values())
-            found = [Listed(entry.row, entry.label, "Skipped" * (entry.label is None)) for entry in entries]
+            found = lists.answers(self._given, person)
+        elif name == "disputes":
+            found = lists.disputes(now := self._given.now)
+            more = {"team": now.consensus.summary(), "members": list(self.team.tokens)}
         else:
             found = self._learner.then(lambda: getattr(self._learner.learned.lesson, name)())
-            found = [each for each in found if name == "suspects" or each.row not in self._given.entries]
-            found.sort(key=lambda each: each.row < 0)  # those that can be corrected here come first
+            with self._lock:
+                is_open = name == "rejected"
+                found = (
+                    [each for each in found if each.row not in self._given.votes]
+                    if is_open
+                    else self._with_corrected(found)
+                )
+        page = lists.page_of(found, start, self._items)
         with self._lock:
-            page = found[start : start + _PAGE]
-            self._listed |= {each.row for each in page if each.row >= 0}
-            return {"total": len(found), "start": start, "size": _PAGE, "items": list(map(self._preview, page))}
+            self._listed[person] |= {each["row"] for each in page["items"]}
+        return page | more
 
-    def answer(self, row: int, label: str | None, was: str | None = None) -> None:
-        """Give a row its label, or with None skip it. `was` is the label that the person saw it have."""
-        with self._lock:
-            entry = self._entry(row)
-            label = None if label is None else self._classes.spelled(self._items.named(label))
-            if entry.label not in (was, label):
-                raise InputError(f"That item was answered “{entry.label}” in another tab. Change it under Answers.")
-            if row not in self._given.entries or (label is not None and label != entry.label):
-                self._change(lambda: self._given.put(replace(entry, label=label)))
+    def answer(
+        self,
+        row: int,
+        label: str | None,
+        was: str | None = None,
+        person: str = OWNER,
+        tab: str = "",
+        *,
+        may_create: bool = True,
+        settles: bool = False,
+    ) -> bool:
+        """Give a row its label, or with None skip it. Returns whether that was news.
 
-    def undo(self, row: int) -> None:
-        """Take back the last change, which the person saw to be for this row."""
-        with self._lock:
-            if self._given.last is None or self._given.last.row != row:
-                raise InputError("The last answer came from another tab, so nothing was undone.")
-            self._change(self._take_back)
+        `was` is the label that the person saw it have. One of the owner's that `settles` the item overrules all.
+        """
+        with self._changing():
+            entry, votes = self._entry(row, person) or Entry(row), self._given.votes.get(row, {})
+            label = None if label is None else self._class(label, may_create and person == OWNER)
+            if row < 0:
+                return self._correct(row, label)
+            settles = settles and person == OWNER and label is not None
+            voice = SETTLED if settles else person
+            if not settles and votes.get(person) not in (was, label):
+                raise InputError(
+                    f"That item was answered “{votes[person]}” in another tab, so this answer was not saved."
+                )
+            if is_news := voice not in votes or label not in (None, votes[voice]):
+                self._given.put(replace(entry, label=label, author=person), settles=settles)
+                self._made_in[self._given.n_events] = tab
+            self._queues.drop(person, row)
+            return is_news
+
+    def undo(self, row: int, person: str = OWNER, tab: str = "") -> None:
+        """Take back the tab's last change, which the person saw to be for this row."""
+        with self._changing():
+            if (last := self._last(person, tab)) is None or last.row != row:
+                raise InputError("That answer has been changed in another tab, so nothing was undone.")
+            was_settled = SETTLED in self._given.votes[row]
+            entry, votes = self._given.undo(row, person), self._given.votes.get(row, {})
+            if person not in votes and not (was_settled and person == OWNER):
+                self._queues.of(person).insert(0, entry)
 
     def aim_at(self, target: float | None) -> None:
         if target is not None and not 0 < target < 1:
             raise InputError("The target must lie between 0 and 100%.")
-        with self._lock:
-            self._change(lambda: self._given.aim_at(target))
+        with self._changing():
+            self._given.aim_at(target)
+
+    def edit_class(self, old: str | None, name: str, description: str, *, merges: bool = False) -> None:
+        """Rename and describe a class, or with no `old` name list a new one."""
+        with self._changing():
+            classes = self._given.classes
+            old = old and self._class(old, may_create=False)
+            if (name := classes.spelled(name, but=old)) != old and name in classes.keys and not (old and merges):
+                raise InputError(f"There is a class “{name}” already.")
+            if old and old != name:
+                classes.refuse_if_options_name(old)
+                self._given.rename(old, name)
+            if not merges and (not old or description != self._given.classes.descriptions.get(name, "")):
+                self._given.describe(name, description)
+
+    def revoke(self, name: str) -> None:
+        with self._changing():
+            self.team.revoke([name])
 
     def finish(self) -> Summary:
         """Write the job's outputs. If that fails, the labelling may go on."""
         with self._lock:
-            self._refuse_if_finishing()
-            self._is_finishing = True
+            self._refuse_if_closed()
+            self._refusal = "The job is being finished, so it takes no more changes."
         try:
-            self.summary = summary = self._learner.then(lambda: self._items.finish(self._given.target))
-        finally:
-            self._is_finishing = self.summary is not None
-        return summary
+            self.summary = self._learner.then(lambda: self._items.finish(self._given.target))
+        except BaseException:
+            self._refusal = ""
+            raise
+        return self.summary
 
-    def prepare(self) -> None:
+    def prepare(self, person: str = OWNER) -> None:
         """While the person looks at an item, get the next one ready."""
-        with self._lock:
-            self._fill(2)
-            for entry in self._queue[1:2]:
-                self._item(entry.row, _LARGE)
+        self._ready(person, 2)
 
     def wait(self) -> None:
         """Until the model has learned from every answer so far."""
         self._learner.then(lambda: None)
 
     def close(self) -> None:
+        with self._lock:
+            self._refusal = "The command is ending, so that was not saved."
         self._learner.close()
+        self._given.export()
 
     @property
-    def _is_current(self) -> bool:
-        progress = self._learner.learned.progress
-        return progress is not None and (progress.target == self._given.target or not progress.may_stop)
+    def _has_team(self) -> bool:
+        return bool(self.team.tokens) or self._job.ledger.history.has_team
 
-    def _change(self, change: Callable[[], None]) -> None:
-        self._refuse_if_finishing()
-        change()
-        self._move_on()
-        self._learner.catch_up()
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """For one person, the export follows at once. A team's is left to the learner, so that no one waits for it."""
+        with self._lock:
+            self._refuse_if_closed()
+            yield
+            if not self.team.tokens:
+                self._given.export()
+            self._learner.catch_up()
 
-    def _take_back(self) -> None:
-        if reopened := self._given.undo():
-            self._queue.insert(0, reopened)
+    def _refuse_if_closed(self) -> None:
+        if self._refusal:
+            raise InputError(self._refusal)
 
-    def _refuse_if_finishing(self) -> None:
-        if self._is_finishing:
-            raise InputError("The job is being finished, so it takes no more changes.")
+    def _ready(self, person: str, n: int) -> list[Entry]:
+        """The first of the person's queue, drawn ahead of time. What no one could see is passed over."""
+        while True:
+            with self._lock:
+                entries = self._queues.fill(person, n, self._learner.learned)
+            unseen = next((entry for entry in entries if self._item(entry.row, _LARGE).is_unreadable), None)
+            if unseen is None or self._refusal:
+                return entries
+            with self._changing():
+                if unseen.row not in self._given.votes:
+                    self._given.pass_over(unseen)
+                self._queues.drop(person, unseen.row)
 
-    def _move_on(self) -> None:
-        self._classes.follow([*self._job.classes, *(str(entry.label) for entry in self._given.answers)])
-        self._queue = [entry for entry in self._queue if entry.row not in self._given.entries]
-        self._fill(1)
-
-    def _fill(self, length: int) -> None:
-        while len(self._queue) < length and (entry := self._choose()):
-            self._queue.append(entry)
-
-    def _choose(self) -> Entry | None:
-        """A question or a random row, in an order that shows no pattern. With no question ready, it is the latter."""
-        learned = self._learner.learned
-        taken = {*self._given.entries, *(entry.row for entry in self._queue)}
-        asked = next((row for row in learned.questions if row not in taken), None)
-        share = learned.progress.audit_share if learned.progress and learned.lesson.wants_audit else 0.0
-        if asked is not None and np.random.default_rng(len(taken)).random() >= share:
-            return Entry(asked)
-        if (drawn := next((row for row in self._random_rows if row not in taken), None)) is None:
-            return None
-        audited = Entry(drawn, None, 1 / (self._items.size - len(taken)), frame=self._job.frame)
-        return audited if learned.lesson.wants_audit else Entry(drawn)
-
-    def _entry(self, row: int) -> Entry:
-        """Only an item that the page was given can be seen or answered."""
-        entry = self._given.entries.get(row) or next((each for each in self._queue if each.row == row), None)
-        if entry is None and row not in self._listed:
+    def _entry(self, row: int, person: str) -> Entry | None:
+        """That of an item in the person's queue. Besides those, they can reach only what they have been shown."""
+        entry, votes = self._queues.entry(person, row), self._given.votes.get(row, {})
+        if not (entry or person in votes or (votes and person == OWNER) or row in self._listed[person]):
             raise InputError("That item is not one of this page's. Reload the page.")
-        return entry or Entry(row)
+        return entry
 
-    def _preview(self, listed: Listed) -> dict[str, Any]:
-        item = self._items.item(listed.row, _SMALL)
-        cells = [f"{name} {cell}" for name, cell in item.cells.items() if cell and not item.pictures][:_PREVIEW_CELLS]
-        text = " \N{MIDDLE DOT} ".join(item.texts.values() or cells)[:_PREVIEW_CHARACTERS]
-        picture = asdict(item.pictures[0]) if item.pictures else None
-        return asdict(listed) | {"name": item.name, "text": text, "picture": picture}
+    def _last(self, person: str, tab: str) -> Undoable | None:
+        """A tab undoes its own changes, and then those from before it was opened."""
+        opened, overtaken = self._opened.setdefault(tab, self._given.n_events), set[int]()
+        for change in self._given.changes(person):
+            if change.row not in overtaken and (change.number <= opened or self._made_in.get(change.number) == tab):
+                return change
+            overtaken.add(change.row)
+        return None
+
+    def _class(self, typed: str, may_create: bool) -> str:
+        name = self._given.classes.spelled(self._items.named(typed))
+        if not (may_create or name in self._given.classes.keys):
+            raise InputError(f"“{name}” is not one of the classes now, so nothing was saved.")
+        return name
+
+    def _correct(self, row: int, label: str | None) -> bool:
+        key, was = self._items.labelled(row)
+        if is_news := label not in (None, was):
+            self._given.correct(key, was, str(label))
+        return is_news
+
+    def _with_corrected(self, suspects: list[Listed]) -> list[Listed]:
+        """Labelled rows that were corrected here stay at the end of the list, so that they can be changed back."""
+        if not (fixed := corrections(self._job.ledger)):
+            return suspects
+        rows = {row: self._items.labelled(row) for row in range(-1, -1 - self._items.n_labelled, -1)}
+        own = [Listed(row, it[1], f"Corrected from “{fixed[it]}”") for row, it in rows.items() if it in fixed]
+        return [each for each in suspects if rows.get(each.row) not in fixed] + own

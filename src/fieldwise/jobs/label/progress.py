@@ -1,7 +1,7 @@
 """How far the labelling has come, in figures and in plain words."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from fieldwise.answers import Entry
@@ -10,6 +10,15 @@ from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.label.stopping import anytime_certifications
 from fieldwise.report.wording import counted, percent
+
+
+@dataclass(frozen=True)
+class Figure:
+    """The one that the page leads with, and charts."""
+
+    name: str
+    value: float
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,10 @@ class Progress:
         return cls(forecast, target, proved, targets, caps, len(skipped), forecast.rows - len(entries))
 
     @property
+    def figure(self) -> Figure:
+        return Figure("accuracy", self.forecast.accuracy, self.forecast.interval)
+
+    @property
     def may_stop(self) -> bool:
         outlooks = {target.outlook for target in self.targets}
         return outlooks == {"certified"} and all(cap.assured for cap in self.caps)
@@ -51,19 +64,23 @@ class Progress:
         asked, audit = split_labels(self.targets, min(rows_for_caps(self.caps, self.forecast), SHEET))
         return audit / (asked + audit)
 
-    def shown(self) -> dict[str, Any]:
-        forecast, (tone, headline, detail) = self.forecast, self._verdict()
+    def shown(self, *, is_outdated: bool = False) -> dict[str, Any]:
+        """It never says to stop if the target, or an answer that it rests on, has changed since."""
+        checking = "plain", "Checking…", "The target or an answer has changed."
+        forecast, (tone, headline, detail) = (
+            self.forecast,
+            checking if is_outdated and self.may_stop else self._verdict(),
+        )
         basis = f"with {counted(forecast.audited, 'audit answer')}" if forecast.audited else "before any audit answer"
         shares = zip(
             map(str, forecast.classes), forecast.shares.tolist(), forecast.share_intervals.tolist(), strict=True
         )
         skipped = "Toward the target, a skipped item counts as an error."
         return {
-            "accuracy": forecast.accuracy,
-            "interval": forecast.interval,
+            "figure": asdict(self.figure),
             "basis": basis,
             "proved": self.proved,
-            "may_stop": self.may_stop,
+            "may_stop": self.may_stop and not is_outdated,
             "verdict": {"tone": tone, "headline": headline, "detail": detail},
             "notes": [*map(str, self.caps), *[skipped] * bool(self.skipped)],
             "shares": [{"name": name, "share": share, "interval": interval} for name, share, interval in shares],

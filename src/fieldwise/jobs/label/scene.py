@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from fieldwise.answers import Entry
+from fieldwise.answers.audits import allowing_for_doubt
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.label.items import Item, Picture
 from fieldwise.jobs.label.job import Lesson, Listed, suspicion
+from fieldwise.jobs.map.codes import names_by_code
 from fieldwise.jobs.map.job import SceneJob, audit_of
 from fieldwise.jobs.map.learning import learn, taught
 from fieldwise.jobs.summary import Summary
@@ -23,10 +25,11 @@ _MOST_DRAWS = 2_000_000
 
 class SceneItems:
     def __init__(self, job: SceneJob) -> None:
-        self.job, labels = job, job.labels
+        self.job, self._learned_from = job, job.labelled_keys
         with job.folder.listener.progress("Learning from the labelled pixels"):
-            self._model, self._survey = learn(job.scene, job.field, labels, job.options.seed, [])
-        self._labelled = labels.pixels[~np.isnan(self._model.features.at(job.scene, labels.pixels)[:, 0])]
+            self._model, self._survey = learn(job.scene, job.field, job.labels, job.options.seed, [])
+        self._labelled = np.flatnonzero(~np.isnan(self._model.features.at(job.scene, job.labels.pixels)[:, 0]))
+        self.n_labelled = len(self._labelled)
         self.title, self.size, self.miss_rates = str(job.field.files), job.field.grid.size, dict[str, float]()
 
     def random_rows(self) -> Iterator[int]:
@@ -35,11 +38,16 @@ class SceneItems:
         return (int(pixel) for pixel in pixels if not np.isnan(bands_at(field, pixel[None])).all())
 
     def learn(self, answers: Sequence[Entry]) -> Lesson:
-        return _SceneLesson(self.job, self._model, self._survey, list(answers))
+        job = self.job
+        if (labelled_keys := job.labelled_keys) is not self._learned_from:
+            job.labels = job.labels.with_classes([label for _, label in labelled_keys])
+            self._model, self._survey = learn(job.scene, job.field, job.labels, job.options.seed, [])
+            self._learned_from = labelled_keys
+        return _SceneLesson(job, self._model, self._survey, list(answers))
 
     def item(self, row: int, side: int) -> Item:
         """A field pixel's number is its row, and a labelled one's position counts down from -1."""
-        scene, pixel = (self.job.field, row) if row >= 0 else (self.job.scene, int(self._labelled[-1 - row]))
+        scene, pixel = (self.job.field, row) if row >= 0 else (self.job.scene, self.labelled(row)[0])
         down, across = divmod(pixel, scene.shape[1])
         usual = self._survey.sample.values if scene is self.job.field else None
         chips = {caption: scene.chip(down, across, radius) for caption, radius in _CHIPS.items()}
@@ -53,8 +61,11 @@ class SceneItems:
         }
         return Item(f"Row {down:,}, column {across:,}", {}, pictures, cells)
 
+    def labelled(self, row: int) -> tuple[int, str]:
+        return self.job.labelled_keys[self._labelled[-1 - row]]
+
     def named(self, text: str) -> str:
-        return self.job.sheets.named(text)
+        return replace(self.job.sheets, names=self.job.sheets.names | names_by_code(self.job.ledger)).named(text)
 
     def finish(self, target: float | None) -> Summary:
         """The labels are read afresh, as they may have been corrected meanwhile."""
@@ -76,7 +87,7 @@ class _SceneLesson(Lesson):
     def forecast(self) -> Forecast:
         audit = audit_of(self._answers, self._legend)
         said = self._mapper.classes_at(self._job.field, audit.pixels)
-        return sampled_forecast(self._forecast, audit, said, self._job.options.seed)
+        return allowing_for_doubt(sampled_forecast(self._forecast, audit, said, self._job.options.seed), self._answers)
 
     def suspects(self) -> list[Listed]:
         """Audit points never teach, so they are not among these."""
@@ -85,11 +96,10 @@ class _SceneLesson(Lesson):
         found = []
         for each in self._model.classifier.suspect_labels().to_pylist():
             note = suspicion(names[each["likelier"]], each["its_probability"], each["firm"])
-            if each["source"] == "answer":
-                found.append(Listed(int(asked[each["row"]]), names[each["label"]], note))
-            else:
-                where = f"Correct it in {self._job.options.labels.name}"
-                found.append(Listed(-1 - each["row"], names[each["label"]], f"{note}. {where}"))
+            row = int(asked[each["row"]]) if each["source"] == "answer" else -1 - each["row"]
+            found.append(
+                Listed(row, names[each["label"]], note + ". A labelled pixel" * (row < 0), each["probability"])
+            )
         return found
 
     def rejected(self) -> list[Listed]:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from fieldwise.answers import Entry
 from fieldwise.core.inputs.partitions import sample_positions
+from fieldwise.features.encoder_choice import EncoderHints
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.frozen.training import FIELD_SAMPLE
@@ -44,6 +44,7 @@ class TableItems:
         shown, grid = shown_columns(known.held, field, job.hidden), PixelGrid.find(known.sample.features)
         self._items = RowItems(known.held, field.columns, shown, field.id, grid)
         self._adapted: Fitted | None = None
+        self._learned_from, self.n_labelled = job.labelled_keys, len(job.labelled_keys)
 
     def random_rows(self) -> Iterator[int]:
         rng = np.random.default_rng([self._options.seed, self.size, 1])
@@ -54,6 +55,9 @@ class TableItems:
         first = self._clusters if is_cold else []
         if is_cold and not names_two_classes(answers):
             return _NoModel(first)
+        if (labelled_keys := self.job.labelled_keys) is not self._learned_from:
+            self._relearn([label for _, label in labelled_keys])
+            self._learned_from = labelled_keys
         if is_cold or self._adapted is None:
             self._adapted = self.job.learner.frozen(known).adapted(known, self._options.groups)
         model, labelled = self._adapted.taught(known), self._adapted.labelled
@@ -66,6 +70,9 @@ class TableItems:
         labelled = self._adapted.labelled
         return replace(self._items, rows=FieldRows(labelled.table, labelled.features)).item(-1 - row, side)
 
+    def labelled(self, row: int) -> tuple[int, str]:
+        return self.job.labelled_keys[-1 - row]
+
     def named(self, text: str) -> str:
         return text
 
@@ -75,6 +82,14 @@ class TableItems:
         with self.job.ledger.transaction(), Spool(folder.path) as spool:
             outcome = run_round(TableJob(options, folder, self.job.ledger, spool, takes_typed=True))
         return Summary(str(outcome), outcome.forecasts.field.accuracy)
+
+    def _relearn(self, labels: list[str]) -> None:
+        """With the same columns, as the field has been read by them."""
+        learner, known = self.job.learner, self.job.known
+        labelled = replace(learner.frozen(known).labelled, labels=np.array(labels, object))
+        fitted = Fitted.of(labelled, self._options, EncoderHints(self._options.encoder, {}, learner.field.columns))
+        learner.earlier.carried_to(fitted.model, self.job.ledger.renamed)
+        self._adapted = fitted.adapted(known, self._options.groups)
 
     @cached_property
     def _clusters(self) -> list[int]:
@@ -138,8 +153,9 @@ class _TableLesson(Lesson):
             else:
                 row = -1 - int(np.searchsorted(self._labelled.table.rows, each["row"]))
             note = suspicion(each["likelier"], each["its_probability"], each["firm"])
-            where = f". Correct it in {Path(self._labelled.table.source).name}" * (row < 0)
-            found.setdefault(row, Listed(row, each["label"], note + where))
+            found.setdefault(
+                row, Listed(row, each["label"], note + ". A labelled row" * (row < 0), each["probability"])
+            )
         return [listed for row, listed in found.items() if row]
 
     def rejected(self) -> list[Listed]:

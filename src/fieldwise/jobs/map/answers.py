@@ -1,13 +1,14 @@
 """The points to label, and the answers that come back on them. An entry's `row` is the number of its pixel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from fieldwise.answers import AnswerFile, Entry
-from fieldwise.answers.entries import rows_of
+from fieldwise.answers.entries import rows_of, signed, votes_text
+from fieldwise.answers.history import OWNER
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
@@ -18,7 +19,7 @@ from fieldwise.tables import Table, read_table
 from fieldwise.tables.labelled import refuse_doubtful, typed_labels
 from fieldwise.tables.names import name_key
 
-_TAKEN = ("why", "chance", "round", "drawnfrom", "row", "column", "x", "y", "fid", "geom")
+_TAKEN = ("why", "chance", "round", "drawnfrom", "row", "column", "x", "y", "fid", "geom", "answeredby", "allanswers")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Sheets:
     grid: Grid
     tag: str
     """A digest of the scene. An audit speaks only for the scene that it was drawn from."""
-    names: Mapping[int, str]
+    names: dict[int, str]
     """The classes by their codes in the folder's maps."""
     label: str | None
     unlabelled: str | None = None
@@ -61,14 +62,18 @@ class Sheets:
         probabilities = [each or None for each in self._probabilities(table, pixels, notes).tolist()]
         rounds = np.nan_to_num(_numbers(table, "round")).clip(0, 1e6).astype(int).tolist()
         frames = (each and self.tag for each in probabilities)
-        return AnswerFile(path, list(map(Entry, pixels.tolist(), names, probabilities, rounds, frames)), table.where)
+        entries = list(map(Entry, pixels.tolist(), names, probabilities, rounds, frames))
+        authors = [OWNER] * len(table) if table.find("all_answers") else _texts(table, "answered_by")
+        return AnswerFile(path, signed(entries, authors), table.where)
 
     def write_points(self, path: Path, entries: Sequence[Entry]) -> None:
-        write_points(path, Path(POINTS).stem, self.grid, rows_of(entries), self._columns(entries))
+        columns = self._columns(entries) | {"answered_by": np.full(len(entries), None)}
+        write_points(path, Path(POINTS).stem, self.grid, rows_of(entries), columns)
 
     def kept_columns(self, entries: Sequence[Entry]) -> dict[str, Array]:
         x, y = self.grid.centres(rows_of(entries)).T
-        return {"x": x, "y": y} | self._columns(entries)
+        votes = {"all_answers": np.array(list(map(votes_text, entries)), object)}
+        return {"x": x, "y": y} | self._columns(entries) | (votes if any(entry.votes for entry in entries) else {})
 
     def _columns(self, entries: Sequence[Entry]) -> dict[str, Array]:
         """The map's own class is left out, so that it cannot sway an answer."""

@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from fieldwise.answers import Entry, Ledger, Place
+from fieldwise.answers.audits import allowing_for_doubt
 from fieldwise.answers.entries import rows_of
+from fieldwise.answers.relabelling import has_relabelled, relabelled
 from fieldwise.core.arrays import Array
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import reach
@@ -60,16 +62,18 @@ class SceneJob(SheetJob[Mapped]):
     ) -> None:
         self.options, self.scene, self.field, self.folder, self.ledger = options, scene, field, folder, ledger
         how = options.label, options.layer, options.unlabelled, options.follow_links, options.seed
-        self.labels = labels = read_labels(options.labels, scene.grid, *how)
-        self.takes_typed, self.frame, self.notes, self.classes = (
-            takes_typed,
-            _tag(field),
-            [*labels.notes],
+        labels = read_labels(options.labels, scene.grid, *how)
+        pixels, classes = labels.pixels.tolist(), [labels.legend.names[code] for code in labels.codes]
+        notes: list[str] = []
+        if has_relabelled(ledger):
+            classes, notes = relabelled(ledger, pixels, classes)
+            labels = labels.with_classes(classes)
+        self.labels, self.classes, self.labelled_keys = (
+            labels,
             labels.legend.names,
+            [*zip(pixels, classes, strict=True)],
         )
-        self.labelled_keys = [
-            (pixel, self.classes[code]) for pixel, code in zip(labels.pixels.tolist(), labels.codes, strict=True)
-        ]
+        self.takes_typed, self.frame, self.notes = takes_typed, _tag(field), [*labels.notes, *notes]
         if ledger.edition is None:
             adopt_codes(ledger, folder.path / SUMMARY)
             ledger.move_to(self.frame, {}, self.describe)
@@ -95,7 +99,7 @@ class SceneJob(SheetJob[Mapped]):
 
     def legend(self, answers: Sequence[Entry]) -> Legend:
         """The labels' classes, and then those that only answers have."""
-        new = sorted({str(entry.label) for entry in answers} - set(self.classes))
+        new = sorted({str(entry.label) for entry in answers} - set(self.labels.legend.names))
         return with_kept_codes(self.labels.legend.adding(new), self.ledger)
 
     def describe(self, rows: Sequence[int]) -> list[Place]:
@@ -129,7 +133,8 @@ class _SceneRound(Round[Mapped]):
         self._stored = stored = self._files.enter_context(stored_map(job.field.grid, legend, windows))
         audit = audit_of(answers, legend)
         decided = np.array([said[pixel] for pixel in audit.pixels.tolist()], np.intp)
-        self._areas = Areas.estimate(stored, self._forecast, audit, job.options.seed, decided)
+        areas = Areas.estimate(stored, self._forecast, audit, job.options.seed, decided)
+        self._areas = replace(areas, forecast=allowing_for_doubt(areas.forecast, answers))
         if (fact := f"forecast of {job.frame}") not in job.ledger.facts:
             job.ledger.note(fact, {"classes": legend.names} | forecast_json(self._areas.forecast))
         stored.copy_to(stage, MAP, CONFIDENCE)
@@ -150,7 +155,8 @@ class _SceneRound(Round[Mapped]):
     def report(self, questions: list[Entry], stage: Stage) -> Mapped:
         job, field = self._job, self._job.field
         found = job.labels, self._legend, self._model, self._areas, self._answers, questions, job.notes
-        mapped, picture = Mapped(job.options, field.files, field.grid, *found), field.picture(field.overview())
+        target = float(job.folder.record.get("target") or 0) or None
+        mapped, picture = Mapped(job.options, field.files, field.grid, *found, target), field.picture(field.overview())
         with job.folder.listener.progress("Writing the areas and the report"):
             write_csv(stage(AREAS), mapped.areas)
             save_model(stage(MODEL), self._model, self._legend)

@@ -8,7 +8,9 @@ import numpy as np
 from fieldwise import __version__
 from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.answers import Entry
+from fieldwise.answers.consensus import team_summary
 from fieldwise.core.arrays import Array
+from fieldwise.field.advice import Certification, certify_accuracy
 from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.jobs.folder import REPORT
 from fieldwise.jobs.map.names import AREAS, MAP, POINTS
@@ -19,8 +21,9 @@ from fieldwise.rasters.labels import Labels
 from fieldwise.rasters.legend import Legend
 from fieldwise.rasters.scene import SceneFiles
 from fieldwise.report.map_page import MapFindings, hectares
-from fieldwise.report.wording import percent, short
+from fieldwise.report.wording import flagged_lines, label_command, percent, short
 from fieldwise.spatial.areas import Areas
+from fieldwise.spatial.dates import MATCH
 from fieldwise.spatial.model import SceneModel
 
 
@@ -38,6 +41,7 @@ class Mapped:
     answers: list[Entry]
     to_label: list[Entry]
     remarks: list[str]
+    target_accuracy: float | None = None
 
     @property
     def forecast(self) -> Forecast:
@@ -98,6 +102,10 @@ class Mapped:
             asked=len(self.to_label) - self._to_audit,
             to_audit=self._to_audit,
             notes=self.notes,
+            label_command=label_command(self.options.out),
+            target=self._target,
+            warning=self._warning,
+            team=team_summary(entry.votes for entry in self.answers),
         )
 
     def json(self) -> str:
@@ -115,6 +123,8 @@ class Mapped:
             "diagnosis": {"summary": self.diagnosis.summary} | asdict(self.diagnosis),
             "forecast": forecast_json(self.forecast),
             "areas": self.areas,
+            "target": self._target and {"accuracy": self.target_accuracy} | asdict(self._target),
+            "team": self.findings.team,
             "notes": self.notes,
         }
         return json_text(summary)
@@ -137,9 +147,12 @@ class Mapped:
             f"Label next  {out / POINTS} ({len(self.to_label) - self._to_audit} asked, {self._to_audit} audit)",
             "",
             f"Accuracy {forecast.accuracy:.1%} ({LEVEL:.0%} interval {low:.1%} to {high:.1%}, {basis})",
+            *map(str, filter(None, [self._target, self._warning])),
+            *flagged_lines(self.findings.team),
         ]
         if not forecast.audited:
             lines.append(f"For areas that you can publish, label the points in {POINTS}, and pass --answers.")
+            lines.append(f"Or label them in the browser: {label_command(out)}")
         return "\n".join(lines)
 
     def _table(self) -> list[str]:
@@ -156,6 +169,16 @@ class Mapped:
         rows += zip(map(short, self.legend.names), *(map(word, each) for each in figures), strict=True)
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
+
+    @property
+    def _target(self) -> Certification | None:
+        return None if self.target_accuracy is None else certify_accuracy(self.forecast, self.target_accuracy)
+
+    @property
+    def _warning(self) -> str:
+        if not any(step.name == MATCH and not step.kept for step in self.model.steps):
+            return ""
+        return "Look for clouds: this scene hardly looks like the labelled one, and the map is wrong under any."
 
     @property
     def _learned(self) -> str:

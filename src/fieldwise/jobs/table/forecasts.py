@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fieldwise.answers.audits import allowing_for_doubt
 from fieldwise.answers.entries import rows_of
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
@@ -29,6 +30,13 @@ class Forecasts:
 
 def forecasts(model: FieldClassifier, known: KnownField, cold: bool) -> Forecasts:
     """An audit speaks for the rows that it could have drawn. Any others are forecast without it."""
+    found = _taking_answers_as_right(model, known, cold)
+    return replace(
+        found, **{name: allowing_for_doubt(getattr(found, name), known.answers) for name in ("field", "model")}
+    )
+
+
+def _taking_answers_as_right(model: FieldClassifier, known: KnownField, cold: bool) -> Forecasts:
     forecaster = _Forecaster(model, known, cold)
     everywhere = np.ones(len(forecaster.rows), bool)
     own, plain = forecaster.of(everywhere, audited=False)

@@ -6,14 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldwise.answers import Entry, Place
+from fieldwise.answers import Entry, Ledger, Place
 from fieldwise.answers.entries import rows_of
+from fieldwise.answers.relabelling import has_relabelled, relabelled
 from fieldwise.core.arrays import Array
 from fieldwise.field.audit import AuditRow, audit_by_row
 from fieldwise.jobs.rows.field import FieldRows, Survey
-from fieldwise.jobs.rows.fingerprints import OTHER_ROWS, Span
+from fieldwise.jobs.rows.fingerprints import OTHER_ROWS, Span, row_hashes
 from fieldwise.jobs.table.audits import reframed
 from fieldwise.jobs.table.locating import places_of
+from fieldwise.tables import LabelledTable
 
 
 @dataclass(frozen=True)
@@ -74,3 +76,11 @@ class KnownField:
         drawn = labels.astype(bool) & covered.all()
         by_row = dict(zip(rows[drawn].tolist(), probabilities[drawn].tolist(), strict=True))
         return np.array([by_row.get(entry.row, 0.0) for entry in self.answers])
+
+
+def as_corrected(labelled: LabelledTable, ledger: Ledger) -> LabelledTable:
+    """With the classes that were renamed on the page, and the labels that were corrected there."""
+    if not has_relabelled(ledger):
+        return labelled
+    labels, notes = relabelled(ledger, row_hashes(labelled.features).tolist(), labelled.labels.tolist())
+    return replace(labelled, labels=np.array(labels, object), column_notes=(*labelled.column_notes, *notes))

@@ -10,6 +10,7 @@ import numpy as np
 
 from fieldwise import __version__
 from fieldwise.answers import Entry
+from fieldwise.answers.consensus import team_summary
 from fieldwise.core.arrays import Array
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.model import MANY_COPIES
@@ -25,7 +26,7 @@ from fieldwise.jobs.table.sources import source_findings, source_lines
 from fieldwise.report import Findings, Notes, next_steps
 from fieldwise.report.batches import BatchFigures
 from fieldwise.report.classes import alert, price
-from fieldwise.report.wording import counted
+from fieldwise.report.wording import counted, flagged_lines, label_command
 from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import missing_notes, unreadable_notes
 from fieldwise.tables.names import listed
@@ -84,6 +85,9 @@ class Outcome:
             known_gain=self.gain,
             target_accuracy=options.target_accuracy,
             target_miss_rates=options.target_miss or {},
+            team=team_summary(entry.votes for entry in self.known.answers),
+            label_command=label_command(options.out),
+            began_on_page=options.cold,
         )
 
     def suspect_columns(self) -> dict[str, Any]:
@@ -115,6 +119,7 @@ class Outcome:
             "batches": [asdict(batch) for batch in self._batches],
             "caps": [asdict(cap) | {"assured": cap.assured} for cap in model.caps_],
             "truth": None if self._true_accuracy is None else truth,
+            "team": self.findings.team,
             "rejects": dict(tally.reasons),
             "notes": self._notes,
             "next_steps": next_steps(self.findings),
@@ -149,6 +154,7 @@ class Outcome:
             *self._accuracies(),
             *(f"{cap} {price(cap, self.findings)}" for cap in model.caps_),
             *source_lines(self.findings.sources),
+            *flagged_lines(self.findings.team),
         ]
         return "\n".join(lines)
 
@@ -172,7 +178,7 @@ class Outcome:
         if forecast.needs_labels:
             lines.append(
                 f"That interval is too wide to act on. Label the rows in {files.TO_LABEL} and pass --answers, "
-                "or use `fieldwise label`."
+                f"or use `{self.findings.label_command}`."
             )
         return lines
 

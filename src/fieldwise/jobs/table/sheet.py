@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.answers import Entry
+from fieldwise.answers.entries import signed, votes_text
+from fieldwise.answers.history import OWNER
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
@@ -25,7 +27,7 @@ from fieldwise.tables.reading import read_table
 from fieldwise.tables.table import Table
 from fieldwise.tables.text import Source
 
-_OWN = ("row", "why", "chance", "round", "fingerprint", "drawn from")
+_OWN = ("row", "why", "chance", "round", "fingerprint", "drawn from", "answered by", "all answers")
 _RESERVED = {name_key(prefix + role) for role in _OWN for prefix in ("", "fieldwise ")}
 
 
@@ -41,6 +43,10 @@ def sheet_columns(entries: Sequence[Entry], rows: FieldRows, field: FieldFile, h
     columns[own["why"]] = ["asked" if entry.probability is None else "audit" for entry in entries]
     columns[own["chance"]] = [entry.probability and f"{entry.probability:.6g}" for entry in entries]
     columns[own["round"]] = [entry.round or None for entry in entries]
+    if any(entry.votes for entry in entries):
+        columns[own["all answers"]] = list(map(votes_text, entries))
+    elif all(entry.label is None for entry in entries):
+        columns[own["answered by"]] = [None] * len(entries)
     # Numbers are written as they were read, since the field's decimal mark need not suit this file's separator.
     numbers = {table.find(name): features[name] for name in features.column_names if features[name].type == "double"}
     for name in shown_columns(rows, field, hidden):
@@ -134,7 +140,14 @@ class Sheet:
         )
         probabilities = [each or None for each in np.nan_to_num(self._probabilities()).tolist()]
         columns = self.labels, probabilities, rounds.tolist(), self.texts("drawn from"), moves.tolist()
-        return list(map(Entry, rows.tolist(), *columns))
+        return signed(list(map(Entry, rows.tolist(), *columns)), self._authors())
+
+    def _authors(self) -> Sequence[str | None]:
+        """A team's export is the owner's. On an older sheet, a column of our name may be one of the field's."""
+        features = (name for name in self.field.columns.names if not self.table.find(_echo_name(name)))
+        if name_key(self.own("answered by")) in map(name_key, features):
+            return [None] * len(self)
+        return [OWNER] * len(self) if self.own("all answers") else self.texts("answered by")
 
     def _probabilities(self) -> Array:
         """The inclusion probability of each line that is still marked as an audit's, and NaN for the others."""

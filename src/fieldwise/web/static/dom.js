@@ -16,7 +16,7 @@ export function h(name, ...children) {
 }
 
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(2).filter(Boolean));
+  element.replaceChildren(...children.flat(3).filter(Boolean));
   return element;
 }
 
@@ -37,5 +37,15 @@ export const dot = (place, kind = "") => h(`span.dot${kind}`, { style: { left: a
 
 export function picture({ source, caption, coarse, mark }) {
   const image = h(coarse ? "img.coarse" : "img", { src: source, alt: caption || "The item" });
-  return h("span.frame", image, mark > 0 && h("span.mark", { style: { width: at(mark) } }));
+  return h("span.frame", image, mark > 0 && h("span.mark", { style: { width: `${100 * mark}cqmin` } }));
+}
+
+// Asks, and says whether the answer was yes.
+export function confirmed(question, detail, yes) {
+  const dialog = $("question");
+  const button = (kind, text, value, more) => h(kind, { onclick: () => dialog.close(value), ...more }, text);
+  const buttons = [button("button", "Cancel", "", { autofocus: "" }), button("button.main", yes, "yes")];
+  fill(dialog, h("h2", question), h("p", detail), h("div.buttons", buttons)).returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }

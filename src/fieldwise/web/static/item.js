@@ -3,26 +3,35 @@
 import { at, band, dot, h, picture } from "./dom.js";
 
 const MOST_COMPARED = 12;
-const MOST_BUTTONS = 60;
 const LONG_TEXT = 400;
 
-export function itemView(item, classes) {
-  if (!item) return h("p.lead", "Nothing is left to label. Press Finish to write the results.");
+export function itemView(item, classes, enlarge, isOwner) {
+  if (!item) return h("p.lead", `Nothing is left to label.${isOwner ? " Press Finish to write the results." : ""}`);
   const compared = classes.length ? item.compared : [];
   const others = item.cells.filter(([name]) => !compared.some((row) => row.column === name));
   const captioned = item.pictures.length > 1;
-  const figures = item.pictures.map((each) => h("figure", picture(each), captioned && h("figcaption", each.caption)));
+  const figures = item.pictures.map((each, position) => {
+    const button = h("button", { onclick: () => enlarge(position), title: "Enlarge", "aria-label": "Enlarge the picture" }, picture(each));
+    return h("figure", button, captioned && h("figcaption", each.caption));
+  });
   const cells = h("dl.cells", others.map(([name, cell]) => h("div", h("dt", name), h("dd", cell ?? "–"))));
   const isAside = others.length > MOST_COMPARED && compared.length + figures.length + item.texts.length > 0;
   return [
     h("h2", item.name),
+    item.votes && h("p.votes", item.votes.map(([name, label]) => h("span", `${name}: `, h("b", label))), h("small", "Your answer settles it.")),
+    item.row < 0 && h("p.votes", h("small", "A labelled row. Your answer counts in place of its label, and its file stays as it is.")),
     figures.length > 0 && h("div.pictures", figures),
     item.texts.map(([name, text]) =>
-      h("div", item.texts.length > 1 && h("h3", name), h(text.length > LONG_TEXT ? "p.text.long" : "p.text", { dir: "auto" }, text)),
+      h("div", item.texts.length > 1 && h("h3", name), textView(text)),
     ),
     compared.length > 0 && comparison(compared, new Map(item.cells), classes),
     others.length > 0 && (isAside ? h("details", h("summary", `${others.length} more cells`), cells) : cells),
   ];
+}
+
+function textView(text) {
+  if (!text) return h("p.text.empty", "This is empty.");
+  return h(text.length > LONG_TEXT ? "p.text.long" : "p.text", { dir: "auto" }, text);
 }
 
 function comparison(rows, cells, classes) {
@@ -53,20 +62,21 @@ function usual(row, range) {
   return h("td", { title: range.says }, h("span.track", { role: "img", "aria-label": range.says }, marks));
 }
 
-// The classes that fit what was typed: the one of that very name first, then those that start so.
-export function matching(classes, typed) {
-  const wanted = typed.trim().toLowerCase();
-  const rank = ({ name }) => (name.toLowerCase() === wanted ? 0 : name.toLowerCase().startsWith(wanted) ? 1 : 2);
-  const found = classes.filter(({ name }) => name.toLowerCase().includes(wanted));
-  return wanted ? found.sort((one, other) => rank(one) - rank(other)) : found;
+// `hint` gives the key that answers with a choice, if one does now.
+export function classButtons(choices, given, hint, answer) {
+  return choices.map((choice, position) => {
+    const { name, description, isNew } = choice;
+    const key = hint(choice, position);
+    const kinds = `${key === "Enter" ? ".picked" : ""}${name === given ? ".given" : ""}${isNew ? ".new" : ""}`;
+    return h(`button${kinds}`, { onclick: () => answer(choice), title: description || false }, key && h("kbd", key), isNew ? `New class “${name}”` : name);
+  });
 }
 
-// `picked` is the position of the choice that Enter gives, or null if nothing is being searched for.
-export function classButtons(choices, given, picked, answer) {
-  const buttons = choices.slice(0, MOST_BUTTONS).map(({ name, key, isNew }, position) => {
-    const hint = position === picked ? "Enter" : picked === null && key;
-    const kinds = `${position === picked ? ".picked" : ""}${name === given ? ".given" : ""}`;
-    return h(`button${kinds}`, { onclick: () => answer(name) }, hint && h("kbd", hint), isNew ? `New class “${name}”` : name);
+export function recentView(recent, items, open) {
+  const lines = recent.map(({ row, label }) => {
+    const { name, texts, pictures } = items.get(row);
+    const about = h("span", { dir: "auto" }, texts[0]?.[1].slice(0, 100) || name);
+    return h("button", { onclick: () => open(row), title: `Change the answer for ${name}` }, pictures[0] && picture(pictures[0]), about, h("b", label ?? "skipped"));
   });
-  return [buttons, choices.length > MOST_BUTTONS && h("small", `and ${choices.length - MOST_BUTTONS} more: press / to search`)];
+  return [h("h2", "Your last answers"), lines];
 }

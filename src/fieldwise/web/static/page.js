@@ -1,251 +1,399 @@
-// Keys, views and requests. The server holds all that matters, so the page shows nothing that it has not confirmed.
+// The page's state, its keys and what each action does.
 
-import { $, fill, h } from "./dom.js";
-import { classButtons, itemView, matching } from "./item.js";
+import { $, confirmed, count, fill, h, picture } from "./dom.js";
+import { classButtons, itemView, recentView } from "./item.js";
 import { listView } from "./lists.js";
-import { showProgress } from "./progress.js";
+import { classesView, teamView } from "./manage.js";
+import { showProgress, showResults } from "./progress.js";
+import { isSame, matching, mayStartSearch } from "./search.js";
+import { Refusal, fetchItem, request, whyUnreachable } from "./server.js";
 
 const POLL_MS = 500;
-const RETRY_MS = 5000;
-const GONE =
-  "The server has stopped, so this page takes no answers. All that it confirmed are kept. " +
-  "To go on, run fieldwise label again, and open the address that it prints.";
+const RETRY_MS = 2000;
+const PATIENCE_MS = 4000;
+const DOUBLE_TAP = { ms: 350, pixels: 30 };
+const FEW_CLASSES = 10;
+const LABEL = { view: "label" };
+const MOVED = "This item has changed, as the last one was answered or undone in another tab.";
 
 let state = null; // as the server last gave it
-let item = null; // the one that is shown
-let view = "label";
-let list = { name: "answers", start: 0 };
-let isReviewing = false; // whether the item was opened from that list
-let isNaming = false; // whether Enter makes a new class, even if others fit what was typed
-let picked = 0; // the choice that Enter gives while searching
-let isBusy = false;
+let open = null; // the item that waits for an answer
+let reviewed = null; // one that is shown in its place, from a list
+let route = LABEL; // the view, with the `start` of a list or the `row` of a reviewed item
+let isTyping = false; // whether letters search, even those that are a class's key
+let isNaming = false; // whether Enter makes a new class
+let picked = 0; // the position of the choice that Enter gives
+let hasMoved = false; // whether the open item changed while it was being looked at
+let isAnswering = false;
+let isFinishing = false;
 let isOver = false;
+let pending = 0;
 let changes = 0; // a poll that was sent before a change is out of date
+let queue = Promise.resolve();
+let lastClick = { timeStamp: -Infinity };
+const seen = new Map(); // the items of the last few answers
 
-class Refusal extends Error {}
-
-async function request(path, body) {
-  const response = await fetch(path, body && { method: "POST", body: JSON.stringify(body) });
-  if (response.status === 403) throw new Error("Another server has this port.");
-  if (response.status === 409) throw new Refusal((await response.json()).error);
-  if (!response.ok) throw new Refusal("The server could not do that. Its terminal says why.");
-  return response.json();
-}
+const shown = () => reviewed ?? open;
+const typed = () => $("search").value.trim();
 
 function warn(text) {
   $("alert").hidden = !text;
   if ($("alert").textContent !== text) $("alert").textContent = text;
 }
 
-function setGone(isGone) {
-  if (isGone || $("desk").inert) warn(isGone ? GONE : "");
-  $("desk").inert = $("finish").disabled = isGone;
+function setUnreachable(why) {
+  if (why || $("desk").inert) warn(why);
+  $("desk").inert = $("finish").disabled = Boolean(why);
 }
 
-// One thing at a time: a key that comes before the next item is on the screen was not meant for it.
-async function act(work) {
-  if (isBusy || isOver || !state || $("desk").inert) return;
-  isBusy = true;
+function complain(error) {
+  if (error instanceof Refusal) warn(error.message);
+  else if (!isOver) setUnreachable(whyUnreachable(error, state));
+}
+
+// Changes go to the server one after the other, and none is dropped.
+function act(work) {
+  pending += 1;
   changes += 1;
-  try {
-    warn("");
-    await work();
-  } catch (error) {
-    error instanceof Refusal ? warn(error.message) : setGone(true);
-  } finally {
+  queue = queue.then(work).catch(complain).finally(() => {
+    pending -= 1;
     changes += 1;
-    isBusy = false;
-  }
+  });
+  return queue;
+}
+
+// But what is pressed before the next item is on the screen was not meant for it.
+function actOnItem(work) {
+  if (isAnswering || isFinishing || $("desk").inert) return;
+  isAnswering = true;
+  warn("");
+  act(work).then(() => (isAnswering = false));
 }
 
 async function poll() {
   const before = changes;
   try {
-    if (!isBusy) {
-      const latest = await request("state");
-      const hasMoved = !isReviewing && latest.row !== (item?.row ?? null);
-      const shown = hasMoved ? latest.row !== null && (await request(`item/${latest.row}`)) : item;
-      if (before === changes) show(latest, shown || null);
-      if (!isOver) setGone(false);
-    }
+    const latest = await request("state", undefined, isFinishing ? undefined : AbortSignal.timeout(PATIENCE_MS));
+    if (latest.finished && !isFinishing) return end();
+    if (!isFinishing) setUnreachable("");
+    const isCurrent = () => before === changes && !pending;
+    const item = isCurrent() && latest.row !== null && latest.row !== open?.row ? await fetchItem(latest.row) : open;
+    if (isCurrent()) show(latest, latest.row === null ? null : item);
   } catch (error) {
-    if (!isOver && !isBusy && !(error instanceof Refusal)) setGone(true);
+    if (!(error instanceof Refusal || isFinishing)) complain(error);
   }
   if (!isOver) setTimeout(poll, $("desk").inert ? RETRY_MS : POLL_MS);
 }
 
-function show(latest, shown) {
-  const differs = (key) => JSON.stringify(latest[key]) !== JSON.stringify(state?.[key]);
-  const [isNew, hasNews, hasTarget] = [differs("classes") || shown !== item, Object.keys(latest).some(differs), differs("target")];
-  [state, item] = [latest, shown];
-  document.title = `${state.title} · fieldwise`;
-  $("title").textContent = state.title;
+// Only what has changed is drawn again, so that no button goes away under a click.
+function show(latest, item, isExpected = false) {
+  const earlier = state;
+  const differs = (key) => JSON.stringify(latest[key]) !== JSON.stringify(earlier?.[key]);
+  const isOther = item?.row !== open?.row || !earlier;
+  if (isOther && open && !isExpected && route === LABEL) warn(MOVED);
+  if (isOther) [hasMoved, open] = [Boolean(open) && !isExpected && route === LABEL, item];
+  state = latest;
+  if (["title", "has_team", "answers", "skipped", "disputes"].some(differs)) showBar();
   $("undo").disabled = !state.last;
-  if (hasTarget) $("target").value = state.target ? Number((100 * state.target).toFixed(4)) : "";
-  if (hasNews) showProgress(state);
-  if (isNew) showItem();
+  if (differs("target")) $("target").value = state.target ? Number((100 * state.target).toFixed(4)) : "";
+  if (["progress", "behind", "target", "trouble", "learned", "classes"].some(differs)) showProgress(state);
+  if (differs("recent")) showRecent().catch(complain);
+  if (isSearchFirst(state) !== isSearchFirst(earlier)) setTyping(isSearchFirst(state));
+  if (differs("classes") || (isOther && !reviewed)) showItem();
+  if (differs("classes") && route.view === "classes") render(route);
 }
 
+function isSearchFirst(of) {
+  return of?.classes.length > FEW_CLASSES && of.classes.some(({ name, key }) => name.toLowerCase() !== key);
+}
+
+function showBar() {
+  const { title, person, is_owner, has_team, answers, skipped, disputes } = state;
+  const tab = (view) => document.querySelector(`[data-view=${view}]`);
+  document.title = `${title} · fieldwise`;
+  $("title").textContent = has_team ? `${person} · ${title}` : title;
+  $("count").textContent = count(answers, "answer") + (skipped ? `, ${skipped.toLocaleString("en")} skipped` : "");
+  $("finish").hidden = $("new").hidden = tab("suspects").hidden = $("target").disabled = !is_owner;
+  tab("disputes").hidden = !(is_owner && has_team);
+  tab("disputes").dataset.count = disputes || "";
+}
+
+async function showRecent() {
+  const { recent } = state;
+  for (const { row } of recent) if (!seen.has(row)) seen.set(row, await fetchItem(row));
+  if (JSON.stringify(recent) !== JSON.stringify(state.recent)) return;
+  fill($("recent"), recentView(recent, seen, review)).hidden = !recent.length;
+  for (const row of seen.keys()) if (!recent.some((each) => each.row === row)) seen.delete(row);
+}
+
+// A new class is offered last, and is picked only by the arrow keys or after New class.
 function choices() {
-  const typed = $("search").value.trim();
-  const found = matching(state.classes, typed);
-  const isKnown = found[0]?.name.toLowerCase() === typed.toLowerCase();
-  const created = typed && !isKnown ? [{ name: typed, isNew: true }] : [];
+  const found = matching(state.classes, typed());
+  const isNew = state.is_owner && typed() && !found.some(({ name }) => isSame(name, typed()));
+  const created = isNew ? [{ name: typed(), isNew: true }] : [];
   return isNaming ? [...created, ...found] : [...found, ...created];
 }
 
 function showItem() {
+  const item = shown();
   const known = choices().filter(({ isNew }) => !isNew);
   const wasOpen = $("item").querySelector("details")?.open;
-  fill($("item"), itemView(item, known.length ? known : state.classes));
+  fill($("item"), itemView(item, known.length ? known : state.classes, enlarge, state.is_owner));
   if (wasOpen) $("item").querySelector("details")?.setAttribute("open", "");
-  fill($("classes"), item && classButtons(choices(), item.label, $("search").value.trim() ? picked : null, answer));
-  $("classes").querySelector(".picked")?.scrollIntoView({ block: "nearest" });
-  $("label").classList.toggle("many", state.classes.length > 12);
+  if ($("item").dataset.row !== String(item?.row)) $("item").scrollTop = 0;
   $("item").dataset.row = item?.row ?? "";
-  $("skip").hidden = $("undo").hidden = isReviewing;
-  $("back").hidden = !isReviewing;
+  $("skip").hidden = $("undo").hidden = Boolean(reviewed);
+  $("back").hidden = !reviewed;
   $("skip").disabled = $("new").disabled = $("search").disabled = !item;
+  showChoices();
 }
 
-async function change(path, body) {
-  const { item: next, ...latest } = await request(path, body);
-  const wasReviewing = isReviewing;
-  isReviewing = false;
-  setNaming(false);
-  $("search").value = "";
-  show(latest, next);
-  if (view === "label") $("label").focus({ preventScroll: true });
-  if (wasReviewing) await openList(list.name, list.start, body.row);
+function showChoices() {
+  const list = shown() ? choices() : [];
+  const isLive = (key) => !isTyping || !mayStartSearch(state.classes, key);
+  const hint = ({ key }, position) => (typed() ? position === picked && "Enter" : key && isLive(key) && key);
+  $("label").classList.toggle("many", state.classes.length > FEW_CLASSES + 2);
+  const drawn = JSON.stringify([list, list.map(hint), shown()?.label]);
+  if ($("classes").drawn !== drawn) fill($("classes"), classButtons(list, shown()?.label, hint, answer)).drawn = drawn;
+  if (typed()) {
+    $("classes").querySelector(".picked")?.scrollIntoView({ block: "nearest" });
+    $("said").textContent = picked < 0 || !list.length ? "No class fits that." : (list[picked].description ?? "");
+  }
+  requestAnimationFrame(showMore);
 }
 
-function answer(label) {
-  if (!item) return;
-  const { row, name, label: was } = item;
-  act(async () => {
-    await change("answer", { row, label, was });
-    $("said").textContent = label === null ? `${name} was skipped.` : `Saved: ${name} is “${state.last?.label ?? label}”.`;
-    scrollTo(0, Math.min(scrollY, $("label").offsetTop));
+function showMore() {
+  const { bottom } = $("classes").getBoundingClientRect();
+  const below = [...$("classes").children].filter((button) => button.getBoundingClientRect().bottom > bottom + 2).length;
+  $("more").textContent = below ? `↓ ${below} more` : "";
+}
+
+function setTyping(typing, naming = false) {
+  [isTyping, isNaming] = [typing, naming];
+  $("search").placeholder = naming ? "Name the new class" : "Find a class";
+  picked = !naming && choices()[0]?.isNew ? -1 : 0;
+}
+
+function search(naming) {
+  if (naming && !state.is_owner) return;
+  setTyping(true, naming);
+  $("search").focus();
+  showChoices();
+}
+
+async function change(path, body, isExpected = false) {
+  const { item, is_news, ...latest } = await request(path, body);
+  show(latest, item, isExpected);
+  return is_news;
+}
+
+function answer({ name: label, isNew = false }) {
+  const item = shown();
+  if (!item || isAnswering) return;
+  if (hasMoved && !reviewed) {
+    hasMoved = false;
+    return warn(`${MOVED} So that answer was not saved. Look at this item, and answer again.`);
+  }
+  actOnItem(async () => {
+    const { row, name, label: was, votes } = item;
+    $("search").value = "";
+    setTyping(isTyping);
+    seen.set(row, item);
+    const sent = change("answer", { row, label, was, new: isNew, settles: Boolean(votes) }, item === open);
+    const isNews = await sent.finally(showChoices);
+    if (!isNews && item !== reviewed) warn("That item had been answered in another tab. This is the next one.");
+    else if (isNews) $("said").textContent = label === null ? `${name} was skipped.` : `Saved: ${name} is “${label}”.`;
+    if (item === reviewed) history.back();
+    else scrollTo(0, 0);
   });
 }
 
+const skip = () => reviewed || answer({ name: null });
+
 function undo() {
-  if (!state?.last || isReviewing) return;
+  if (!state.last || reviewed) return;
   const { row, label } = state.last;
-  act(async () => {
-    await change("undo", { row });
+  actOnItem(async () => {
+    await change("undo", { row }, true);
     $("said").textContent = `Undone: ${label === null ? "the skip" : `“${label}”`}.`;
   });
 }
 
-function setNaming(naming) {
-  isNaming = naming;
-  $("search").placeholder = naming ? "Name the new class" : "Find or name a class";
+// Each view is an entry in the browser's history, so that Back stays within the page.
+function go(to, focused = null) {
+  history.replaceState({ ...route, focused }, "");
+  history[route.view === "item" && to.view === "item" ? "replaceState" : "pushState"](to, "");
+  render(to);
 }
 
-function search(naming) {
-  setNaming(naming);
-  $("search").focus();
-}
+const review = (row) => go({ view: "item", row, from: route.from ?? route.view }, row);
 
-function switchTo(name) {
-  view = name;
-  $("label").hidden = name !== "label";
-  $("list").hidden = name === "label";
-  const current = isReviewing ? list.name : name;
-  for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = tab.dataset.view === current ? "page" : null;
-  $(name === "label" ? "label" : "list").focus({ preventScroll: true });
-}
-
-async function openList(name, start = 0, focused = null) {
-  const opened = (list = { name, start });
-  const actions = { open: (row) => act(() => openItem(row, true)), turnTo: (first) => act(() => openList(name, first)) };
-  isReviewing = false;
-  switchTo(name);
-  fill($("list"), listView(name, null, actions));
-  const page = await request(`list/${name}/${start}`);
-  if (list !== opened) return;
-  fill($("list"), listView(name, page, actions));
-  $("list").querySelector(`[data-row="${focused}"]`)?.focus();
-}
-
-async function openItem(row, reviewing) {
-  const shown = row === null ? null : await request(`item/${row}`);
-  isReviewing = reviewing;
-  show(state, shown);
-  switchTo("label");
-  scrollTo(0, 0);
+async function render(to) {
+  const own = (route = to.view === "label" ? LABEL : to);
+  const { view, start = 0, row, from, focused } = own;
+  const isItem = view === "label" || view === "item";
+  try {
+    [reviewed, hasMoved] = [null, false];
+    if (view === "item") {
+      $("label").hidden = true; // or a key would answer the item that is still there
+      const item = await fetchItem(row);
+      if (route !== own) return;
+      reviewed = item;
+    }
+    for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = tab.dataset.view === (from ?? view) ? "page" : null;
+    [$("label").hidden, $("list").hidden] = [!isItem, isItem];
+    $(isItem ? "label" : "list").focus({ preventScroll: true });
+    if (isItem) {
+      $("search").value = "";
+      setTyping(isTyping);
+      scrollTo(0, 0);
+      return showItem();
+    }
+    if (view === "classes") return void fill($("list"), classesView(state, saveClass));
+    const actions = { open: review, turnTo: (first) => go({ view, start: first }) };
+    fill($("list"), listView(view, null, actions));
+    const page = await request(`list/${view}/${start}`);
+    if (route !== own) return;
+    fill($("list"), page.team && teamView(page, revoke), listView(view, page, actions));
+    $("list").querySelector(`[data-row="${focused}"]`)?.focus();
+  } catch (error) {
+    complain(error);
+    if (view === "item") render(LABEL);
+  }
 }
 
 function leave() {
-  if (isReviewing) act(() => openList(list.name, list.start, item.row));
-  else if (view !== "label") act(() => openItem(state.row, false));
+  if (route.view === "item") history.back();
+  else if (route !== LABEL) go(LABEL);
+}
+
+async function enlarge(position) {
+  const { row, pictures } = shown();
+  const draw = (each) => fill($("enlarged"), picture(each), h("button", "Close"));
+  draw(pictures[position]).showModal();
+  if (pictures[position].coarse) return;
+  const larger = await fetchItem(row, "enlarged").catch(complain);
+  if (larger && shown()?.row === row) $("enlarged").querySelector("img").src = larger.pictures[position].source;
+}
+
+async function saveClass(old, name, description) {
+  const other = old !== null && old !== name && state.classes.find((each) => each.name !== old && isSame(each.name, name));
+  const warning = `All its answers and labelled rows become “${other?.name}”. That cannot be undone.`;
+  if (other && !(await confirmed(`Merge “${old}” into “${other.name}”?`, warning, "Merge"))) return;
+  warn("");
+  act(() => change("class", { old, name: other ? other.name : name, description, merges: Boolean(other) }));
+}
+
+async function revoke(name) {
+  if (!(await confirmed(`Revoke the link of ${name}?`, "It stops working at once. Their answers stay.", "Revoke"))) return;
+  act(() => change("revoke", { name }).then(() => render(route)));
 }
 
 function setTarget() {
-  const typed = $("target").value.replace("%", "").replace(",", ".").trim();
-  const number = Number(typed);
-  if (typed && !(number > 0 && number < 100)) return warn("Give the target as a percentage under 100, such as 95.");
-  act(() => change("target", { target: typed ? (number < 1 ? number : number / 100) : null }));
+  const text = $("target").value.replace("%", "").replace(",", ".").trim();
+  const number = Number(text);
+  if (text && !(number > 0 && number < 100)) return warn("Give the target as a percentage under 100, such as 95.");
+  act(() => change("target", { target: text ? (number < 1 ? number : number / 100) : null }));
 }
 
-function finish() {
+async function finish() {
+  const detail = [
+    `This writes the results from ${count(state.answers, "answer")}, and closes the page${state.has_team ? " for everyone" : ""}.`,
+    state.disputes ? `In ${count(state.disputes, "dispute")} that you have not settled, the likelier answer stands.` : "",
+    "You can open the job again later.",
+  ];
+  if (!(await confirmed("Finish?", detail.join(" "), "Write the results"))) return;
+  isFinishing = true;
+  setUnreachable("Writing the results. This takes as long as the run did.");
   act(async () => {
-    warn("Writing the results. This takes as long as the run did.");
-    const { summary } = await request("finish", {});
-    isOver = true;
-    warn("");
-    for (const part of [$("desk"), $("finish"), document.querySelector("nav")]) part.hidden = true;
-    $("summary").hidden = false;
-    fill($("summary"), h("h2", "Finished"), h("p", "The results are written, and you can close this tab."), h("pre", summary)).focus();
+    const results = await request("finish", {}).finally(() => {
+      isFinishing = false;
+      setUnreachable("");
+    });
+    end(results);
   });
 }
 
+function end(results) {
+  if (isOver && !results) return;
+  isOver = true;
+  warn("");
+  for (const part of [$("desk"), $("finish"), $("count"), document.querySelector("nav")]) part.hidden = true;
+  showResults(results, state);
+}
+
 function onKey(event) {
-  if (event.repeat && event.target.tagName !== "INPUT" && event.key !== "Tab") return;
-  if (!state || event.isComposing) return;
-  if (event.target === $("search")) return onSearchKey(event);
-  if (event.target.tagName === "INPUT" || (event.altKey && !event.getModifierState("AltGraph"))) return;
-  if (event.key === "Escape") return leave();
-  const skip = () => isReviewing || answer(null);
-  const commands = { ArrowRight: skip, ArrowLeft: undo, Backspace: undo, "+": () => search(true), "/": () => search(false) };
-  const named = state.classes.find(({ key }) => key === event.key.toLowerCase());
-  const isChord = event.ctrlKey || event.metaKey;
-  const command = isChord ? event.key === "z" && undo : commands[event.key] || (named && (() => answer(named.name)));
-  if (!command || view !== "label") return;
+  const { key, target } = event;
+  if (!state || isOver || event.isComposing || document.querySelector("dialog[open]")) return;
+  if (event.altKey && !event.getModifierState("AltGraph")) return;
+  if (target === $("target") && key === "Enter") return $(route === LABEL ? "label" : "list").focus();
+  if (target.tagName === "INPUT" && target !== $("search")) return;
+  if (key === "Escape") return onEscape();
+  if ($("label").hidden) return;
+  const command = commandFor(event);
+  if (!command) return;
   event.preventDefault();
-  command();
+  if (!event.repeat || key === "ArrowDown" || key === "ArrowUp") command();
 }
 
-function onSearchKey(event) {
-  if (event.key === "Enter" && !event.repeat && $("search").value.trim()) answer((choices()[picked] ?? choices()[0]).name);
-  if (event.key === "ArrowDown" || event.key === "ArrowUp") {
-    event.preventDefault();
-    picked = Math.max(Math.min(picked + (event.key === "ArrowDown" ? 1 : -1), $("classes").querySelectorAll("button").length - 1), 0);
-    showItem();
+function commandFor({ key, target, ctrlKey, metaKey, altKey }) {
+  if ((ctrlKey && !altKey) || metaKey) return key === "z" && !typed() && undo;
+  const inSearch = target === $("search");
+  if (typed()) {
+    if (key.length === 1 && key !== " ") $("search").focus();
+    const isForChoice = target.tagName !== "BUTTON" && picked >= 0 && choices()[picked];
+    return { Enter: isForChoice && (() => answer(choices()[picked])), ArrowDown: () => pick(1), ArrowUp: () => pick(-1) }[key];
   }
-  if (event.key === "Escape") {
-    setNaming(false);
-    $("search").value = "";
-    $("label").focus();
-    showItem();
-  }
+  // Backspace may be one too many in clearing a search.
+  const commands = { ArrowRight: skip, ArrowLeft: undo, Backspace: !inSearch && undo, "+": () => search(true), "/": () => search(false) };
+  if (key in commands) return commands[key];
+  const named = state.classes.find((each) => each.key === key.toLowerCase());
+  if (named && !isNaming && !(isTyping && mayStartSearch(state.classes, key))) return () => answer(named);
+  if (key.length === 1 && key !== " ") search(isNaming); // and the key goes into the box
 }
 
-for (const tab of document.querySelectorAll("nav button")) {
-  const name = tab.dataset.view;
-  tab.addEventListener("click", () => act(() => (name === "label" ? openItem(state.row, false) : openList(name))));
+function pick(step) {
+  picked = Math.max(Math.min(picked + step, choices().length - 1), 0);
+  showChoices();
 }
-$("skip").addEventListener("click", () => answer(null));
-$("undo").addEventListener("click", undo);
-$("back").addEventListener("click", leave);
-$("new").addEventListener("click", () => search(true));
-$("search").addEventListener("input", () => {
-  picked = 0;
+
+function onEscape() {
+  if ($("label").hidden || (reviewed && !typed())) return leave();
+  setTyping(Boolean(typed()) && isSearchFirst(state));
+  $("search").value = $("said").textContent = "";
+  $("label").focus();
   showItem();
+}
+
+// The second half of a double click or tap would land on the next item, or on whatever has taken the button's place.
+function dropSecondClick(event) {
+  if (!event.detail || !event.target.closest("button, dialog")) return;
+  const isNear = Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY) < DOUBLE_TAP.pixels;
+  if (event.detail > 1 || (isNear && event.timeStamp - lastClick.timeStamp < DOUBLE_TAP.ms)) {
+    event.stopPropagation();
+    event.preventDefault();
+  }
+  lastClick = event;
+}
+
+for (const tab of document.querySelectorAll("nav button")) tab.addEventListener("click", () => state && go({ view: tab.dataset.view }));
+for (const [id, action] of Object.entries({ skip, undo, back: leave, new: () => search(true), finish })) {
+  $(id).addEventListener("click", () => state && action());
+}
+$("search").addEventListener("focus", () => state && !isTyping && search(false));
+$("search").addEventListener("input", () => {
+  setTyping(true, isNaming);
+  $("said").textContent = "";
+  shown()?.compared.length ? showItem() : showChoices();
 });
+$("classes").addEventListener("scroll", showMore);
 $("target").addEventListener("change", setTarget);
-$("finish").addEventListener("click", finish);
-document.addEventListener("keydown", onKey);
-switchTo("label");
+$("enlarged").addEventListener("click", () => $("enlarged").close());
+$("alert").addEventListener("click", () => $("desk").inert || warn(""));
+addEventListener("click", dropSecondClick, true);
+addEventListener("keydown", onKey);
+addEventListener("resize", showMore);
+addEventListener("popstate", (event) => state && !isOver && render(event.state ?? LABEL));
+history.replaceState(LABEL, "");
+$("label").focus();
 poll();

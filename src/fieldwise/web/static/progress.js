@@ -1,4 +1,4 @@
-// What stands beside the item: when to stop, the forecast as answers accrue, and the class shares.
+// When to stop, the forecast as answers accrue, the class shares, and in the end the results.
 
 import { $, at, band, count, dot, fill, h, percent } from "./dom.js";
 
@@ -8,27 +8,43 @@ const STARTING = {
   headline: "Name the classes",
   detail: "The first items each stand for a cluster of the field. Press + to name a class when you first see it.",
 };
-const WAITING = { tone: "plain", headline: "Learning…", detail: "The forecast will follow in a moment." };
+const WAITING = { tone: "plain", headline: "No forecast yet", detail: "It needs answers of two classes." };
+const UNNAMED = { tone: "plain", headline: "No classes yet", detail: "The owner has to name them first." };
 
-export function showProgress({ progress, history, target, answers, skipped, classes, trouble }) {
+// The heading counts the answers that the figure rests on, which may be fewer or more than there are now.
+export function showProgress({ progress, history, target, learned, behind, classes, trouble, is_owner }) {
   const failed = trouble && { tone: "bad", headline: "No forecast", detail: trouble };
-  const { tone, headline, detail } = failed || progress?.verdict || (classes.length < 2 ? STARTING : WAITING);
+  const { tone, headline, detail } = failed || progress?.verdict || (classes.length > 1 ? WAITING : is_owner ? STARTING : UNNAMED);
   if ($("verdict").textContent !== headline + detail) fill($("verdict"), h("strong", headline), h("p", detail));
   $("verdict").className = tone;
   $("finish").classList.toggle("due", Boolean(progress?.may_stop));
-  const so_far = count(answers, "answer") + (skipped ? `, ${skipped.toLocaleString("en")} skipped` : "");
-  fill($("forecast"), h("h2", `Forecast accuracy after ${so_far}`), progress ? forecast(progress, history, target) : h("span.best", "–"));
+  $("forecast").classList.toggle("behind", behind);
+  const heading = h("h2", progress ? `Forecast ${progress.figure.name} after ${count(learned, "answer")}` : "Forecast");
+  fill($("forecast"), heading, progress ? forecast(progress, history, target, behind) : h("span.best", "–"));
   $("shares").hidden = !progress;
   if (progress) fill($("shares"), h("h2", "Class shares in the field"), shares(progress.shares));
 }
 
-function forecast({ accuracy, interval: [low, high], basis, notes }, history, target) {
+function forecast({ figure: { value, interval: [low, high] }, basis, notes }, history, target, behind) {
   return [
-    h("p", h("span.best", percent(accuracy, 1)), `${percent(low)} to ${percent(high)}`),
-    h("p.basis", `90% interval, ${basis}`),
+    h("p", h("span.best", percent(value, 1)), `${percent(low)} to ${percent(high)}`),
+    h("p.basis", behind ? "Catching up with the latest changes…" : `90% interval, ${basis}`),
     history.length > 1 && chart(history, target),
     notes.map((note) => h("p.note", note)),
   ];
+}
+
+// The server ends, so the report is opened from the page's memory. Without `results`, another page has finished the job.
+export function showResults(results, state) {
+  const parts = [h("h1", "Finished"), h("p.lead", `The results are written, from ${count(state?.answers ?? 0, "answer")}. You can close this tab.`)];
+  if (results) {
+    const href = URL.createObjectURL(new Blob([results.report], { type: "text/html" }));
+    const links = [h("a.main", { href, target: "_blank" }, "Open the report"), h("a", { href, download: "report.html" }, "Save a copy")];
+    const where = h("p", "They are in ", h("code.command", results.folder), ". To label more, give that folder to ", h("code.command", "fieldwise label"), ".");
+    parts.push(h("div.buttons", links), where, h("details", h("summary", "What the command printed"), h("pre", results.summary)));
+  }
+  $("summary").hidden = false;
+  fill($("summary"), parts).focus();
 }
 
 function chart(history, target) {
