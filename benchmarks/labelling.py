@@ -174,6 +174,7 @@ def simulated(out: Path, truth: np.ndarray, errors: dict[str, float], n: int, la
     decided[rows] = [entry.label for entry in now.answers]
     flagged = "+".join(name for name, record in now.consensus.records.items() if record.is_flagged)
     figures = {"accuracy": 100 * np.mean(decided == truth), "holds": 100.0 * (low <= np.mean(decided == truth) <= high)}
+    figures["audited"] = sum(bool(entry.probability) for entry in now.answers)
     return figures | {"items": len(rows), "wrong": np.sum(decided[rows] != truth[rows]), "flagged": flagged}
 
 
@@ -186,7 +187,13 @@ def team(data: Path, lists: list[Path], every: int, n: int, lag: int, seeds: int
             alone = simulated(shutil.copytree(out, out.with_name("alone")), truth, {OWNER: 0}, n, lag, task.seed)
             three = simulated(out, truth, {"ann": 0, "bob": 0, "cy": 0.3}, n, lag, task.seed)
         results.append(
-            {"task": task.name, "300 right": alone["accuracy"], "lost": alone["accuracy"] - three["accuracy"]} | three
+            {
+                "task": task.name,
+                "alone": alone["accuracy"],
+                "its audit": alone["audited"],
+                "lost": alone["accuracy"] - three["accuracy"],
+            }
+            | three
         )
     shown = pd.DataFrame(results).set_index("task")
     print(shown.round(1).to_string(), shown.mean(numeric_only=True).round(2).to_string(), sep="\n\n")

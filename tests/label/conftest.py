@@ -104,7 +104,7 @@ def served(opened, monkeypatch):
 def chromium():
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=int(os.environ.get("TMO", 60_000)))
+    expect.set_options(timeout=60_000)
     program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
     assert program, "Install Chromium, or name it in CHROMIUM."
     with sync_playwright() as playwright:
@@ -135,7 +135,9 @@ class Tab:
 
     def answer(self, name):
         """By its key, or else as a new class."""
-        pairs = self("#classes kbd").evaluate_all("keys => keys.map((key) => [key.nextSibling.data, key.innerText])")
+        pairs = self("#classes kbd").evaluate_all(
+            "keys => keys.map((key) => [key.nextSibling.textContent, key.innerText])"
+        )
         keys = dict(pairs)
         return self.press(keys[name]) if name in keys else self.press("+", name)
 

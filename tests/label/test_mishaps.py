@@ -161,8 +161,8 @@ def test_a_suspended_server_is_noticed_and_ctrl_c_ends_it_with_two_tabs_open(tru
     process.send_signal(signal.SIGCONT)
     expect(one("#count")).to_have_text("1 answer")
     expect(one("#alert")).to_be_hidden()
-    # Connections that are always busy, and one that opens and says nothing, are the hardest to end.
-    two.page.evaluate("for (const _ of [1, 2, 3]) (async () => { while (await fetch('state').catch(() => 0)); })()")
+    # Connections that are always busy are the hardest to end.
+    two.page.evaluate("for (const _ of [1, 2, 3]) (async () => { while (await fetch('state').catch(() => 0)); })(); 0")
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 0 and "The answers are kept (1)" in process.stdout.read()
     expect(one("#alert")).to_contain_text("The server has stopped")
@@ -194,16 +194,17 @@ def test_from_no_labels_short_and_empty_texts_and_labels_of_one_class(tmp_path, 
         np.resize(list(words), 90),
         [f"{a}{b}{c}" for a in "bdklms" for b in "aeiou" for c in ("n", "r", "t")],
     )
-    texts = ["" if row == 5 else f"{kinds[row]} {rng.choice(words[name].split())}" for row, name in enumerate(truth)]
+    texts = ["" if row == 4 else f"{kinds[row]} {rng.choice(words[name].split())}" for row, name in enumerate(truth)]
     labels = ["fruit" if row in (0, 2, 4) else "" for row in range(90)]
     pd.DataFrame({"item": texts, "size": rng.random(90), "label": labels}).to_csv("shop.csv", index=False)
     loop = served("shop.csv", out=Path("out"))
     page = tab(loop.links["owner"])
     expect(page("#count")).to_have_text("3 answers")
-    for _ in range(30):
+    for _ in range(24):
         page.answer(truth[page.row - 1])
-    loop.answer(6, None) if loop.state()["row"] == 6 else loop._listed["owner"].add(6)
-    page.page.evaluate("history.pushState({view: 'item', row: 6}, ''); history.pushState(null, ''); history.back()")
+    page.activate("Answers")
+    page.activate("Next")
+    page('button[data-row="5"]').press("Enter")
     expect(page("#item .text")).to_have_text("This is empty.")
     assert "Left out" not in loop.finish().text
     assert np.mean(pd.read_csv("out/decisions.csv")["decision"] == truth) > 0.9

@@ -23,7 +23,8 @@ def fieldwise(line):
 
 
 def kept(label="label"):
-    return pd.read_csv("out/kept_answers.csv", dtype={label: str})[label].tolist()
+    """In the order in which they were given."""
+    return pd.read_csv("out/kept_answers.csv", dtype={label: str}).sort_values("round")[label].tolist()
 
 
 def pixels(image):
@@ -84,11 +85,8 @@ def test_a_table_with_undo_skip_a_new_class_and_a_correction(truth, server, tab)
 def test_the_main_path_in_firefox(truth, served, firefox):
     loop = served()
     firefox.send("Navigate", url=loop.links["owner"])
-    first, _, third = firefox.type("2"), firefox.type(RIGHT), firefox.type(f"whaet{ENTER}")
-    assert dict(zip(pd.read_csv("out/kept_answers.csv")["row"], kept("crop"), strict=True)) == {
-        first: "oats",
-        third: "wheat",
-    }
+    _, _, third = firefox.type("2"), firefox.type(RIGHT), firefox.type(f"whaet{ENTER}")
+    assert kept("crop") == ["oats", "wheat"]
     firefox.type(LEFT)
     assert firefox.row == third and firefox.type(f"+spelt{ENTER}") == third
     firefox.find("#recent button:nth-of-type(3)")
@@ -162,7 +160,8 @@ def test_a_folder_of_images(tmp_path, monkeypatch, server, tab):
     for _ in range(6):
         assert page("#item img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 50
         page.answer(names[pixels(page("#item img")).mean(axis=(0, 1)).argmax()])
-    assert kept() == [names[int(Path(file).stem) % 3] for file in pd.read_csv("out/kept_answers.csv")["file"]]
+    files = pd.read_csv("out/kept_answers.csv").sort_values("round")["file"]
+    assert kept() == [names[int(Path(file).stem) % 3] for file in files]
     assert "6 answers" in page.finish()
 
 

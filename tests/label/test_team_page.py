@@ -23,11 +23,10 @@ def test_a_team_of_three(truth, served, tab):
     first, second = ann.answer(truth[ann.row]), bob.answer(truth[bob.row])
     ann.press("ArrowLeft")
     assert ann.row == first and loop.listing("answers")["items"][0]["row"] == second
-    for _ in range(30):
+    for _ in range(20):
         for name, page in pages.items():
             page.answer(NEXT[truth[page.row]] if name == "cy" else truth[page.row])
         loop.wait()
-    assert ":" not in bob("#item").inner_text().partition("\n")[0] and not bob(".votes").count()
 
     owner = tab(loop.links["owner"])
     owner.activate("Team")

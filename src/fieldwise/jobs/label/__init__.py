@@ -20,6 +20,7 @@ from fieldwise.jobs.recorded import restored
 from fieldwise.jobs.run import TableJob, table_folder
 from fieldwise.jobs.table.cold_start import ColdField
 from fieldwise.jobs.training import completed
+from fieldwise.tables.class_list import read_class_list
 from fieldwise.tables.formats.image_folders import LABEL
 
 _FIXED = ("label", "id", "seed")
@@ -30,7 +31,7 @@ _OF_COLUMNS = ("ignore", "show", "category", "use", "text")
 def labelling(options: LabelOptions, listener: Listener) -> Iterator[Loop]:
     """Own a job's folder, and take answers for it until the block ends."""
     job = _of_folder(options) if options.out is None else _of_field(options)
-    opened = _table(job, listener) if isinstance(job, RunOptions) else _scene(job, options.follow_links, listener)
+    opened = _table(job, listener) if isinstance(job, RunOptions) else _scene(job, options, listener)
     try:
         with opened as (items, given):
             team = Team.read(job.out)
@@ -55,17 +56,20 @@ def _table(options: RunOptions, listener: Listener) -> Iterator[tuple[Items, Pag
             given = PageAnswers(job, job.learner.descriptions)
         if isinstance(cold := job.learner.start, ColdField):  # no run has said so yet
             for name in cold.typing.left_out.keys() - cold.typing.set_aside:
-                listener.note(f"The column {name!r} is left out, as {cold.typing.left_out[name]}. To use it: --use")
+                listener.note(f"Left out {name!r} ({cold.typing.left_out[name]}). To learn from it, pass --use.")
         yield TableItems(job), given
 
 
 @contextmanager
-def _scene(options: MapOptions, follow_links: bool, listener: Listener) -> Iterator[tuple[Items, PageAnswers]]:
+def _scene(mapping: MapOptions, options: LabelOptions, listener: Listener) -> Iterator[tuple[Items, PageAnswers]]:
     from fieldwise.jobs.label.scene import SceneItems  # which needs an extra
     from fieldwise.jobs.map.job import open_scene
 
-    with open_scene(replace(options, follow_links=follow_links), listener, takes_typed=True) as job:
+    listed = read_class_list(path, options.reading.get("encoding")) if (path := options.reading.get("classes")) else {}
+    with open_scene(replace(mapping, follow_links=options.follow_links), listener, takes_typed=True) as job:
         given = PageAnswers(job, {})
+        for name, description in listed.items():
+            given.describe(given.classes.spelled(name), description)
         yield SceneItems(job), given
 
 
@@ -81,7 +85,7 @@ def _of_folder(options: LabelOptions) -> RunOptions | MapOptions:
 
 def _with_options(job: RunOptions | MapOptions, given: Mapping[str, Any]) -> RunOptions | MapOptions:
     """Each takes the place of the job's own, but columns are added to those that it names."""
-    if other := sorted(given.keys() - {each.name for each in fields(job)} - {"encoding"}):
+    if other := sorted(given.keys() - {each.name for each in fields(job)} - {"encoding", "classes"}):
         raise InputError(f"--{other[0].replace('_', '-')} is for tables, and {job.out} holds a map. Leave it out.")
     given = {name: value for name, value in given.items() if hasattr(job, name)}
     given |= {name: [*dict.fromkeys([*getattr(job, name), *given[name]])] for name in given.keys() & _OF_COLUMNS}

@@ -42,6 +42,8 @@ class Undoable:
 class PageAnswers:
     """Hold its `lock` to change it, or to read `votes`."""
 
+    classes: Classes
+
     def __init__(self, job: SheetJob[Any], descriptions: Mapping[str, str]) -> None:
         """Answers that wait on a sheet are taken in first."""
         self._job, self._ledger, self._edition, record = job, job.ledger, job.ledger.edition, job.folder.record
@@ -51,10 +53,14 @@ class PageAnswers:
         """By row, what each person has said of it. None is a skip."""
         self.version = self.revised = self._exported = 0
         """How many changes there have been, and the last that did more than add an answer."""
-        self.classes = Classes(job, descriptions)
         self._changes: dict[str, list[Undoable]] = {}
         self._snapshot: Snapshot | None = None
-        self._change(job.take_answers)
+
+        def begin() -> None:
+            job.take_answers()
+            self.classes = Classes.of(job, descriptions)
+
+        self._change(begin)
         for note in job.notes:
             job.folder.listener.note(note)
 

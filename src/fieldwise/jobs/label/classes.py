@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from string import ascii_lowercase
 from typing import Any
 
-from fieldwise.answers.history import PAGE
+from fieldwise.answers.history import OPTION, PAGE
 from fieldwise.core.inputs.cells import category_key
 from fieldwise.errors import InputError
 from fieldwise.jobs.pipeline import SheetJob
@@ -27,16 +27,22 @@ class Classes:
     """A class keeps its key for good, under any name. One that is named like a key gets that key, if it is free."""
 
     job: SheetJob[Any]
-    listed: Mapping[str, str]
-    """The descriptions of `--classes`."""
+    listed: Mapping[int, str]
+    """The job's own classes by their numbers in the ledger, with any descriptions of `--classes`."""
     keys: Mapping[str, str] = field(default_factory=dict)
     descriptions: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, job: SheetJob[Any], descriptions: Mapping[str, str]) -> "Classes":
+        listed = job.ledger.under_todays_names({name: descriptions.get(name, "") for name in job.classes})
+        return cls(job, {job.ledger.class_id(name, OPTION): description for name, description in listed.items()})
 
     def followed(self, answered: Iterable[str]) -> "Classes":
         """With the job's classes, those that were listed on the page and these."""
         ledger, today = self.job.ledger, self.job.ledger.under_todays_names
         keys, described = (today(ledger.facts.get(fact, {})) for fact in (_GIVEN_KEYS, _DESCRIBED))
-        names = dict.fromkeys([*today(dict.fromkeys(self.job.classes, "")), *described, *answered])
+        listed = [(ledger.history.names[number], description) for number, description in self.listed.items()]
+        names = dict.fromkeys([*dict(listed), *described, *answered])
         new, free = [name for name in names if name not in keys], [key for key in _KEYS if key not in keys.values()]
         keys |= dict.fromkeys(new, "")
         for name in sorted(new, key=lambda name: name.lower() not in free)[: len(free)]:
@@ -45,7 +51,7 @@ class Classes:
         ledger.note(_GIVEN_KEYS, keys)
         ledger.note(_DESCRIBED, described)
         in_use = {name: key for name, key in keys.items() if name in names}
-        return replace(self, keys=in_use, descriptions=today(self.listed) | described)
+        return replace(self, keys=in_use, descriptions={name: text for name, text in listed if text} | described)
 
     def describe(self, name: str, description: str) -> None:
         if len(description := " ".join(description.split())) > _LONGEST_DESCRIPTION or _has_controls(description):

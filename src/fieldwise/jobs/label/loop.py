@@ -252,6 +252,7 @@ class Loop:
                 if unseen.row not in self._given.votes:
                     self._given.pass_over(unseen)
                 self._queues.drop(person, unseen.row)
+                self._queues.unreadable.add(unseen.row)
 
     def _entry(self, row: int, person: str) -> Entry | None:
         """That of an item in the person's queue. Besides those, they can reach only what they have been shown."""

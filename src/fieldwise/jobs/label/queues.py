@@ -20,6 +20,8 @@ class Queues:
     def __init__(self, items: Items, given: PageAnswers) -> None:
         self._items, self._given, self._random_rows = items, given, items.random_rows()
         self._waiting: dict[str, list[Entry]] = {}
+        self.unreadable: set[int] = set()
+        """Rows that no one is to be shown."""
 
     def of(self, person: str) -> list[Entry]:
         """The item on their page, and those to come."""
@@ -41,7 +43,7 @@ class Queues:
         votes, waiting = self._given.votes, {entry.row for queue in self._waiting.values() for entry in queue}
         taken, is_flagged = votes.keys() | waiting, person in learned.flagged
         for_audit, for_check = np.random.default_rng(len(waiting) + sum(map(len, votes.values()))).random(2)
-        doubt, doubted = (0.0, None) if is_flagged else self._most_doubtful(person, learned, waiting)
+        doubt, doubted = (0.0, None) if is_flagged else self._most_doubtful(person, learned, waiting | self.unreadable)
         if doubted and for_check < (_MOST_CHECKS if doubt > _WORTH_CHECKING else _LEAST_CHECKS):
             return doubted
         asked = next((row for row in learned.questions if row not in taken), None)
@@ -53,11 +55,11 @@ class Queues:
         audited = Entry(drawn, None, 1 / (self._items.size - len(taken)), frame=self._items.job.frame)
         return audited if learned.lesson.wants_audit else Entry(drawn)
 
-    def _most_doubtful(self, person: str, learned: Learned, waiting: Collection[int]) -> tuple[float, Entry | None]:
+    def _most_doubtful(self, person: str, learned: Learned, passed: Collection[int]) -> tuple[float, Entry | None]:
         for doubt in learned.doubts:
             votes = self._given.votes.get(doubt.row, {})
             n_votes = sum(label is not None for label in votes.values()) or len(votes)
-            if n_votes == doubt.n_votes and not (person in votes or SETTLED in votes or doubt.row in waiting):
+            if n_votes == doubt.n_votes and not (person in votes or SETTLED in votes or doubt.row in passed):
                 return doubt.probability, Entry(doubt.row)
         return 0.0, None
 

@@ -68,7 +68,8 @@ export function classButtons(choices, given, hint, answer) {
     const { name, description, isNew } = choice;
     const key = hint(choice, position);
     const kinds = `${key === "Enter" ? ".picked" : ""}${name === given ? ".given" : ""}${isNew ? ".new" : ""}`;
-    return h(`button${kinds}`, { onclick: () => answer(choice), title: description || false }, key && h("kbd", key), isNew ? `New class “${name}”` : name);
+    const text = h("span", isNew ? `New class “${name}”` : name.split(/(?<=_)/).map((part) => [part, h("wbr")]));
+    return h(`button${kinds}`, { onclick: () => answer(choice), title: description || false }, key && h("kbd", key), text);
   });
 }
 

@@ -42,12 +42,12 @@ export function teamView({ team: { agreement, kappa, people }, members }, revoke
 }
 
 function personRow({ name, answers, checked, accuracy, interval, is_flagged, confusions }, revoke) {
-  const rate = checked > 0 && h("div.rate", h("b", percent(accuracy)), h("span.track", band(...interval), dot(accuracy)), h("small", `of ${checked}`));
-  const confused = confusions.slice(0, MOST_CONFUSIONS).map(([truth, said, times]) => h("div", `${truth} taken for ${said} `, h("small", `(${times})`)));
+  const rate = checked > 0 && h("div.rate", h("b", percent(accuracy)), h("span.track", band(...interval), dot(accuracy)), h("small", interval.map((end) => percent(end)).join(" to ")));
+  const confused = confusions.slice(0, MOST_CONFUSIONS).map(([truth, said, times]) => h("div", `“${truth}” taken for “${said}” `, h("small", `(${times})`)));
   return h(
     is_flagged ? "tr.trouble" : "tr",
     h("td", h("b", name), is_flagged && [" ", h("span.tag", "often wrong")]),
-    h("td.whole", count(answers, "answer")),
+    h("td", `${count(answers, "answer")}, ${checked} checked`),
     h("td.wide", { "data-head": "Right, of those checked" }, rate || h("small", "not known yet")),
     h("td.wide", confused),
     h("td", revoke && h("button", { onclick: () => revoke(name), "aria-label": `Revoke the link of ${name}` }, "Revoke link")),

@@ -157,7 +157,7 @@ function showChoices() {
   if ($("classes").drawn !== drawn) fill($("classes"), classButtons(list, shown()?.label, hint, answer)).drawn = drawn;
   if (typed()) {
     $("classes").querySelector(".picked")?.scrollIntoView({ block: "nearest" });
-    $("said").textContent = picked < 0 || !list.length ? "No class fits that." : (list[picked].description ?? "");
+    $("said").textContent = picked < 0 || !list.length ? "No class fits that." : (list[picked]?.description ?? "");
   }
   requestAnimationFrame(showMore);
 }
@@ -198,12 +198,13 @@ function answer({ name: label, isNew = false }) {
     const { row, name, label: was, votes } = item;
     $("search").value = "";
     setTyping(isTyping);
+    if (document.activeElement !== $("search")) $("label").focus({ preventScroll: true }); // or Space would press the button again
     seen.set(row, item);
     const sent = change("answer", { row, label, was, new: isNew, settles: Boolean(votes) }, item === open);
     const isNews = await sent.finally(showChoices);
     if (!isNews && item !== reviewed) warn("That item had been answered in another tab. This is the next one.");
     else if (isNews) $("said").textContent = label === null ? `${name} was skipped.` : `Saved: ${name} is “${label}”.`;
-    if (item === reviewed) history.back();
+    if (item === reviewed) await goBack();
     else scrollTo(0, 0);
   });
 }
@@ -221,7 +222,7 @@ function undo() {
 
 // Each view is an entry in the browser's history, so that Back stays within the page.
 function go(to, focused = null) {
-  history.replaceState({ ...route, focused }, "");
+  history.replaceState({ ...route, focused, isLeft: false }, "");
   history[route.view === "item" && to.view === "item" ? "replaceState" : "pushState"](to, "");
   render(to);
 }
@@ -262,8 +263,16 @@ async function render(to) {
   }
 }
 
+// Once only, or it could leave the page.
+function goBack() {
+  if (route.isLeft) return;
+  route.isLeft = true;
+  history.back();
+  return new Promise((resolve) => addEventListener("popstate", resolve, { once: true }));
+}
+
 function leave() {
-  if (route.view === "item") history.back();
+  if (route.view === "item") goBack();
   else if (route !== LABEL) go(LABEL);
 }
 
@@ -389,7 +398,10 @@ $("search").addEventListener("input", () => {
 $("classes").addEventListener("scroll", showMore);
 $("target").addEventListener("change", setTarget);
 $("enlarged").addEventListener("click", () => $("enlarged").close());
-$("alert").addEventListener("click", () => $("desk").inert || warn(""));
+$("alert").addEventListener("click", () => {
+  hasMoved = false;
+  if (!$("desk").inert) warn("");
+});
 addEventListener("click", dropSecondClick, true);
 addEventListener("keydown", onKey);
 addEventListener("resize", showMore);

@@ -28,7 +28,7 @@ export function showProgress({ progress, history, target, learned, behind, class
 function forecast({ figure: { value, interval: [low, high] }, basis, notes }, history, target, behind) {
   return [
     h("p", h("span.best", percent(value, 1)), `${percent(low)} to ${percent(high)}`),
-    h("p.basis", behind ? "Catching up with the latest changes…" : `90% interval, ${basis}`),
+    h("p.basis", behind ? "90% interval. Catching up…" : `90% interval, ${basis}`),
     history.length > 1 && chart(history, target),
     notes.map((note) => h("p.note", note)),
   ];
