@@ -1,7 +1,7 @@
 """Several people's sheets. What stands never depends on their order."""
 
 import json
-from itertools import permutations
+from itertools import combinations, permutations
 
 import pytest
 
@@ -105,3 +105,12 @@ def test_a_record_decides_between_two_and_a_tie_does_not_go_by_order():
         alone = Consensus.of({99: dict(votes)})
         assert alone.labels[99] == "a" and alone.doubts[99] == pytest.approx(0.5)
         assert not any(each.is_flagged for each in alone.records.values())
+
+
+def test_with_many_classes_a_few_checks_are_enough_to_side_with_those_who_agree():
+    pairs, ballots = list(combinations(["ann", "bob", "cy"], 2)), {}
+    for item in range(60):
+        true, other = str(item % 29), str((item + 1 + item % 7) % 29)
+        ballots[item] = {name: other if name == "cy" and item % 5 < 2 else true for name in pairs[item % 3]}
+    found = Consensus.of(ballots)
+    assert found.n_disputes == 16 and found.labels == {item: str(item % 29) for item in ballots}

@@ -200,7 +200,7 @@ def test_from_no_labels_short_and_empty_texts_and_labels_of_one_class(tmp_path, 
     loop = served("shop.csv", out=Path("out"))
     page = tab(loop.links["owner"])
     expect(page("#count")).to_have_text("3 answers")
-    for _ in range(24):
+    for _ in range(25):
         page.answer(truth[page.row - 1])
     page.activate("Answers")
     page.activate("Next")

@@ -170,4 +170,4 @@ def test_a_job_that_began_on_the_page_takes_the_options_that_reports_name(truth,
     loop.finish()
     summary = json.loads(Path("cold/summary.json").read_text())
     assert summary["caps"][0]["name"] == "oats" and "damp" not in summary["columns"]["used"]
-    assert summary["rows"]["answered"] == 14 and "fieldwise label cold" in summary["next_steps"][-1]
+    assert summary["rows"]["answered"] == 14 and "fieldwise label DIR" in summary["next_steps"][-1]

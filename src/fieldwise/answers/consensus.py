@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fieldwise.estimation.label_model import LabelModel, Votes, fit_label_model
+if TYPE_CHECKING:
+    from fieldwise.estimation.label_model import LabelModel
 
 SETTLED = ":settled"
 Ballot = Mapping[str, str]
 """An item's classes by the people who gave them and, under `SETTLED`, the one that the owner has decided on."""
 
 _PRIOR_ERROR, _PRIOR_CHECKS = 0.15, 6.0
+_CHECKS_A_CLASS = 60
 _FLAG_LEVEL, _FLAG_MARGIN = 0.98, 0.05
 
 
@@ -69,15 +71,15 @@ class Consensus:
         given = Counter(name for ballot in ballots.values() for name in ballot if name != SETTLED)
         checked = {item: ballot for item, ballot in sorted(ballots.items()) if len(ballot) > 1}
         people = sorted({name for ballot in checked.values() for name in ballot} - {SETTLED})
-        classes = sorted({label for ballot in checked.values() for label in ballot.values()})
         labels = {item: ballot.get(SETTLED) or min(ballot.values()) for item, ballot in checked.items()}
         doubts, records = {}, {name: Record(name, given[name]) for name in sorted(given)}
         if checked:
-            model = _fitted(checked, people, classes)
-            for (item, ballot), proba in zip(checked.items(), model.proba.round(9), strict=True):
+            codes, n_codes = _folded(list(checked.values()))
+            model = _fitted(checked, people, codes, n_codes)
+            for (item, ballot), given_codes, proba in zip(checked.items(), codes, model.proba.round(9), strict=True):
                 if is_disputed(ballot):
-                    labels[item] = max(sorted(set(ballot.values())), key=lambda name: proba[classes.index(name)])
-                    doubts[item] = 1 - float(proba[classes.index(labels[item])])
+                    labels[item] = max(given_codes, key=lambda name: proba[given_codes[name]])
+                    doubts[item] = 1 - float(proba[given_codes[labels[item]]])
             for number, name in enumerate(people):
                 own = [(labels[item], ballot) for item, ballot in checked.items() if name in ballot]
                 records[name] = _record(records[name], own, model, number)
@@ -98,20 +100,42 @@ def team_summary(ballots: Iterable[Ballot]) -> dict[str, Any] | None:
     return consensus.summary() if len(consensus.records) > 1 else None
 
 
-def _fitted(checked: Mapping[int, Ballot], people: list[str], classes: list[str]) -> LabelModel:
-    codes = {name: code for code, name in enumerate(classes)}
+def _folded(ballots: list[Ballot]) -> tuple[list[dict[str, int]], int]:
+    """Each ballot's classes as codes, and the number of codes.
+
+    With few checked items for each class, a confusion matrix would only learn to repeat its own guesses. So classes
+    share codes until there are enough, though never within one ballot.
+    """
+    ranks = {name: rank for rank, name in enumerate(sorted({name for each in ballots for name in each.values()}))}
+    n_codes = max(min(len(ranks), len(ballots) // _CHECKS_A_CLASS), 2, *(len(set(each.values())) for each in ballots))
+    folded = []
+    for ballot in ballots:
+        codes: dict[str, int] = {}
+        for name in sorted(set(ballot.values())):
+            near = ((ranks[name] + step) % n_codes for step in range(n_codes))
+            codes[name] = next(code for code in near if code not in codes.values())
+        folded.append(codes)
+    return folded, n_codes
+
+
+def _fitted(
+    checked: Mapping[int, Ballot], people: list[str], codes: list[dict[str, int]], n_codes: int
+) -> "LabelModel":
+    from fieldwise.estimation.label_model import Votes, fit_label_model  # whose package is slow to load
+
+    ballots = list(zip(checked.values(), codes, strict=True))
     cast = [
-        (row, people.index(name), codes[label])
-        for row, ballot in enumerate(checked.values())
+        (row, people.index(name), own[label])
+        for row, (ballot, own) in enumerate(ballots)
         for name, label in sorted(ballot.items())
         if name != SETTLED
     ]
     rows, sources, votes = np.transpose(cast)
-    settled = np.array([codes.get(ballot.get(SETTLED, ""), -1) for ballot in checked.values()])
-    return fit_label_model(Votes(rows, sources, votes, len(checked), len(people), max(len(classes), 2)), settled)
+    settled = np.array([own.get(ballot.get(SETTLED, ""), -1) for ballot, own in ballots])
+    return fit_label_model(Votes(rows, sources, votes, len(checked), len(people), n_codes), settled)
 
 
-def _record(bare: Record, own: list[tuple[str, Ballot]], model: LabelModel, number: int) -> Record:
+def _record(bare: Record, own: list[tuple[str, Ballot]], model: "LabelModel", number: int) -> Record:
     name, accuracy = bare.name, model.accuracy()
     others = np.delete(accuracy.value, number)
     is_flagged = len(others) > 0 and model.accuracy(_FLAG_LEVEL).high[number] < np.median(others) - _FLAG_MARGIN

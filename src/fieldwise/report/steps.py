@@ -9,7 +9,7 @@ from fieldwise.field.advice import BATCH, Certification, certifications, certify
 from fieldwise.report.answer import THIN
 from fieldwise.report.classes import audit_step, cap_option
 from fieldwise.report.findings import Findings
-from fieldwise.report.wording import counted, listed
+from fieldwise.report.wording import counted, label_command, listed
 
 _SHORT = ("doubtful", "refuted")
 _FOR_TARGET = {
@@ -22,8 +22,9 @@ _ROUND_TARGETS = (0.999, 0.99, 0.98, 0.95, *(twentieths / 20 for twentieths in r
 
 
 def next_steps(findings: Findings) -> list[str]:
-    """What to do next, in whole sentences, the most pressing first."""
-    return [f"{title} {detail}" for title, detail in steps(findings)]
+    """What to do next, in whole sentences, the most pressing first. They do not depend on the folder's name."""
+    anywhere = f"`{findings.label_command}`", f"`{label_command('DIR')}`"
+    return [f"{title} {detail}".replace(*anywhere) for title, detail in steps(findings)]
 
 
 def steps(findings: Findings) -> Iterator[tuple[str, str]]:
