@@ -90,7 +90,8 @@ def latency(rows: int, columns: int, before: int, timed: int, people: int) -> No
     table, truth = pd.DataFrame(values.round(4)).add_prefix("x"), (codes + 1).astype(str)
     names, rng = [f"person {number}" for number in range(1, people)], np.random.default_rng(0)
     with job(table[rows:], truth[rows:], table[:rows]) as out, sync_playwright() as playwright:
-        simulated(out, truth[:rows], dict.fromkeys([OWNER, *names], 0.1 * (people > 1)), before, 100, 0)
+        with answered(out, truth[:rows], dict.fromkeys([OWNER, *names], 0.1 * (people > 1)), before, 250, 0):
+            pass
         command = [sys.executable, "-m", "fieldwise", "label", out, "--no-browser"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
@@ -154,7 +155,8 @@ def cold(data: Path, lists: list[Path], seeds: int, n: int = 50) -> None:
     print(pd.concat([means, means.mean().to_frame("mean").T]).round(1).to_string())
 
 
-def simulated(out: Path, truth: np.ndarray, errors: dict[str, float], n: int, lag: int, seed: int) -> dict:
+@contextmanager
+def answered(out: Path, truth: np.ndarray, errors: dict[str, float], n: int, lag: int, seed: int) -> Iterator[Loop]:
     """These people take turns, and each gives another class at random so often. No dispute is settled."""
     rng, classes, people = np.random.default_rng(seed), np.unique(truth), list(errors)
     with labelling(LabelOptions(source=out, team=[name for name in people if name != OWNER]), Listener()) as loop:
@@ -168,6 +170,11 @@ def simulated(out: Path, truth: np.ndarray, errors: dict[str, float], n: int, la
             if not done % lag or done == n:
                 catch_up()
                 loop.wait()
+        yield loop
+
+
+def simulated(out: Path, truth: np.ndarray, errors: dict[str, float], n: int, lag: int, seed: int) -> dict:
+    with answered(out, truth, errors, n, lag, seed) as loop:
         lesson, now = loop._learner.learned.lesson, loop._given.now
         decided, (low, high) = lesson._model.predict(lesson._known.sample.inputs), lesson.forecast().interval
     decided, rows = np.array(decided, object), [entry.row - 1 for entry in now.answers]
