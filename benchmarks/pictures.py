@@ -60,12 +60,10 @@ def label(_: argparse.Namespace) -> Path:
         try:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
             page = browser.new_page(viewport={"width": WIDTH, "height": 680})
-            page.goto(address := server.stdout.readline().split()[-1])
+            page.goto(server.stdout.readline().split()[-1])
             for done in range(1, 41):
                 page.keyboard.press(truth[int(page.wait_for_selector("#item:has(h2)").get_attribute("data-row")) - 1])
                 page.wait_for_selector(f"#forecast h2:has-text('after {done} answer')")
-                while page.request.get(f"{address}state").json()["learning"]:
-                    page.wait_for_timeout(50)
             page.wait_for_selector(".along:has-text('40 answers')")
             page.screenshot(path="page.png")
         finally:

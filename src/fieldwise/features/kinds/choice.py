@@ -96,13 +96,11 @@ def _unhelpful_texts(
 ) -> list[Column]:
     """They are judged by their n-grams, so that no encoder is fetched for a column that is then left out.
 
-    With no labels to judge by, sentences stay.
+    With no labels to judge by, all stay.
     """
     texts = [column for column in optional if isinstance(kinds[column.name], Text)]
-    if not texts or len(columns) == 1:
+    if not texts or len(columns) == 1 or labels is None:
         return []
-    if labels is None:
-        return [column for column in texts if not are_sentences(column)]
     rows = screened_rows(len(labels))
     plain = [column for column in columns if kinds[column.name].width == 1]
     others = np.column_stack([np.empty((len(rows), 0)), *(kinds[each.name].read(each)[rows] for each in plain)])

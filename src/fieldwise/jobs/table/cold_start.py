@@ -14,7 +14,6 @@ from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.training import column_roles
 from fieldwise.tables import LabelledTable, Table
 from fieldwise.tables.formats.image_folders import is_image_folder
-from fieldwise.tables.labelled import typed_labels
 from fieldwise.tables.reading import read_chunks
 from fieldwise.tables.table import join
 from fieldwise.tables.typing import Typing
@@ -46,16 +45,6 @@ class ColdField:
         asked = np.flatnonzero([entry.probability is None for entry in known.answers])
         labels = np.array(list(known.labels.values()), object)[asked]
         return LabelledTable.of(known.answered.table.take(asked), labels, str(self.field.label), self.typing, 0, {})
-
-
-def is_partly_labelled(options: RunOptions) -> bool:
-    """Whether some rows of the file have a label and others have none. A full column only ever scores a run."""
-    seen: set[bool] = set()
-    for chunk in read_chunks(options.labelled, label=options.label, encoding=options.encoding):
-        if not chunk.find(options.label):
-            return False
-        seen |= set(typed_labels(chunk, options.label, options.unlabelled)[~chunk.is_empty()].astype(bool).tolist())
-    return len(seen) == 2
 
 
 def names_two_classes(answers: Sequence[Entry]) -> bool:

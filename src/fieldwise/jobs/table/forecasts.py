@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from fieldwise.answers.audits import allowing_for_doubt
 from fieldwise.answers.entries import rows_of
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
@@ -34,7 +35,13 @@ def forecasts(
     model: FieldClassifier, known: KnownField, cold: bool, level: float = LEVEL, record: Record = ()
 ) -> Forecasts:
     """An audit speaks for the rows that it could have drawn. Any others are forecast without it."""
-    forecaster = _Forecaster(model, known, cold, level, record)
+    found = _taking_answers_as_right(_Forecaster(model, known, cold, level, record), known)
+    return replace(
+        found, **{name: allowing_for_doubt(getattr(found, name), known.answers) for name in ("field", "model")}
+    )
+
+
+def _taking_answers_as_right(forecaster: "_Forecaster", known: KnownField) -> Forecasts:
     everywhere = np.ones(len(forecaster.rows), bool)
     own, plain = forecaster.of(everywhere, audited=False)
     covered = audit_by_row(forecaster.rows, known.audits)[0]
