@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
+SERVING := .venv/serving
 TORCH ?= torch==2.13.0
 TABLES ?= build/tables
 
-.PHONY: demo test test-browser test-encoders test-lowest lint meta-model
+.PHONY: demo test test-browser test-encoders test-lowest test-serving lint meta-model
 
 demo: .venv/demo.stamp
 	$(BIN)/fieldwise demo
@@ -20,6 +21,15 @@ test-encoders: .venv/images.stamp
 # Drives the labelling page in chromium and firefox-esr, which must be on the PATH or named by CHROMIUM and FIREFOX.
 test-browser: .venv/images.stamp
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m browser tests/label
+
+# Serves a model with MLflow on loopback, and runs an ONNX file in Node.js. MLflow holds other packages back, so it
+# gets an environment of its own.
+test-serving: | $(BIN)/pip
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(SERVING)
+	$(BIN)/uv pip install -q --python $(SERVING) -e ".[dev,mlflow]"
+	npm install --silent --prefix .venv onnxruntime-web
+	PATH="$(CURDIR)/$(SERVING)/bin:$$PATH" pytest -q -m serving tests/exporting
 
 # Each direct dependency at the lowest version that pyproject.toml allows. TESTS narrows the run.
 test-lowest: | $(BIN)/pip

@@ -163,6 +163,17 @@ def test_a_wrong_answer_is_among_the_suspects(truth, opened):
     assert loop.listing("answers", 25)["total"] == 30 and len(loop.listing("answers", 25)["items"]) == 5
 
 
+def test_the_page_leads_with_the_metric_and_proves_a_target_for_it(truth, opened):
+    loop = opened(target_accuracy=0.55, reading={"metric": "roc_auc"})
+    assert not loop.state()["progress"]["may_stop"]
+    answer(loop, truth, 80)
+    loop.wait()
+    progress = loop.state()["progress"]
+    assert (progress["figure"]["name"], progress["aim"]) == ("ROC AUC", "ROC AUC")
+    assert progress["may_stop"] and "ROC AUC of at least 0.55" in progress["verdict"]["detail"]
+    assert 0.55 <= progress["proved"] < progress["figure"]["interval"][0]
+
+
 def test_it_says_to_stop_only_once_the_audit_shows_the_target(truth, opened):
     loop = opened(target_accuracy=0.7)
     assert not loop.state()["progress"]["may_stop"]

@@ -24,7 +24,10 @@ def label(
     ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="With FIELD, the folder for the results.")] = None,
     target_accuracy: Annotated[
-        float | None, typer.Option(metavar="A", help="Say when this accuracy is proved. The page can set it too.")
+        float | None,
+        typer.Option(
+            "--target", "--target-accuracy", metavar="A", help="Say when this accuracy, or --metric, is proved."
+        ),
     ] = None,
     classes: shared.Classes = None,
     answers: Annotated[
@@ -64,6 +67,8 @@ def label(
     encoding: shared.Encoding = None,
     groups: shared.Groups = None,
     unlabelled: shared.Unlabelled = None,
+    metric: shared.Metric = None,
+    positive: shared.Positive = None,
     priors: shared.Priors = None,
     costs: shared.Costs = None,
     reject_cost: shared.RejectCost = None,

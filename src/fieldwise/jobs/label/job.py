@@ -54,6 +54,8 @@ class Items(Protocol):
     size: int
     n_labelled: int
     miss_rates: dict[str, float]
+    metric: str | None
+    """The one that the user has chosen, to which a target refers."""
 
     @property
     def job(self) -> SheetJob[Any]: ...

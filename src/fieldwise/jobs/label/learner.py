@@ -85,7 +85,9 @@ class Learner:
             n_disputes=given.consensus.n_disputes,
         )
         forecast, targets = lesson.forecast(), (self._given.target, self._items.miss_rates, lesson.caps)
-        progress = None if forecast is None else Progress.of(forecast, *targets, given.entries.values())
+        progress = (
+            None if forecast is None else Progress.of(forecast, *targets, given.entries.values(), self._items.metric)
+        )
         history = [point for point in self.learned.history if point[0] < len(answers)]
         history += [(len(answers), progress.figure.value, *progress.figure.interval)] if progress else []
         self.learned = replace(

@@ -4,10 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from fieldwise.answers import Entry
 from fieldwise.field.advice import SHEET, Certification, rows_for_caps, split_labels
 from fieldwise.forecasting.caps import Cap
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.metrics import TITLES, read_metric
 from fieldwise.jobs.label.stopping import anytime_certifications
 from fieldwise.report.wording import counted, percent
 
@@ -19,6 +22,7 @@ class Figure:
     name: str
     value: float
     interval: tuple[float, float]
+    is_share: bool = True
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,13 @@ class Progress:
     forecast: Forecast
     target: float | None
     proved: float
-    """The accuracy that is at least reached, however often one looks."""
+    """The value of the target's metric that is at least reached, however often one looks."""
     targets: Sequence[Certification]
     caps: Sequence[Cap]
     skipped: int
     left: int
     """The items that have been neither answered nor skipped."""
+    metric: str | None = None
 
     @classmethod
     def of(
@@ -41,17 +46,21 @@ class Progress:
         miss_rates: dict[str, float],
         caps: Sequence[Cap],
         entries: Collection[Entry],
+        metric: str | None = None,
     ) -> "Progress":
         """A skipped question can no longer be drawn, so it counts as far as an audit would have met it."""
         skipped = [entry for entry in entries if entry.label is None]
         drawn = sum(entry.probability is not None for entry in skipped)
         unanswered = drawn + (len(skipped) - drawn) * forecast.audited / forecast.rows
-        proved, targets = anytime_certifications(forecast, target, miss_rates, unanswered)
-        return cls(forecast, target, proved, targets, caps, len(skipped), forecast.rows - len(entries))
+        proved, targets = anytime_certifications(forecast, target, miss_rates, unanswered, metric or "accuracy")
+        return cls(forecast, target, proved, targets, caps, len(skipped), forecast.rows - len(entries), metric)
 
     @property
     def figure(self) -> Figure:
-        return Figure("accuracy", self.forecast.accuracy, self.forecast.interval)
+        name = read_metric(self.metric, has_costs="cost" in self.forecast.metrics)
+        metric = self.forecast.metrics[name]
+        value, low, high = np.nan_to_num([metric.value, metric.low, metric.high]).tolist()
+        return Figure(TITLES[name], value, (low, high), name != "cost")
 
     @property
     def may_stop(self) -> bool:
@@ -78,6 +87,7 @@ class Progress:
         skipped = "Toward the target, a skipped item counts as an error."
         return {
             "figure": asdict(self.figure),
+            "aim": {None: "right", "accuracy": "right", "cost": ""}.get(self.metric, self.figure.name),
             "basis": basis,
             "proved": self.proved,
             "may_stop": self.may_stop and not is_outdated,
@@ -89,20 +99,24 @@ class Progress:
     def _verdict(self) -> tuple[str, str, str]:
         waiting = [target for target in self.targets if target.outlook != "certified"]
         if not self.targets:
-            return "plain", "No target yet", "Give the accuracy that you need, and this will say when to stop."
+            return (
+                "plain",
+                "No target yet",
+                f"Give the {TITLES[self.metric or 'accuracy']} that you need, and this will say when to stop.",
+            )
         if self.may_stop:
             claims = " and ".join(target.claim for target in self.targets)
             return "good", "You can stop now", f"Target met: the audit shows {claims}, however often you have looked."
         if not waiting:
             return "wary", "Keep going", "The targets are met, but a cap is not assured yet."
-        lead = 100 * (self.forecast.accuracy - (self.target or 0))
+        lead = 100 * (self.forecast.metrics[self.metric or "accuracy"].value - (self.target or 0))
         distance = f"The forecast is {abs(lead):.1f} points {'over' if lead > 0 else 'under'} the target. "
-        distance *= self.target is not None
+        distance *= self.target is not None and self.metric != "cost"
         if short := [target for target in waiting if target.labels is None]:
             missed = "" if distance and short == self.targets[:1] else f"It falls short of {short[-1].claim}. "
             return "wary", "Keep going", f"{distance}{missed}Most of the next items are chosen to teach the model."
         slowest = max(waiting, key=lambda target: target.labels or 0)
         more = max((slowest.labels or 0) - slowest.audited, 1) / self.audit_share
         needs = f"about {counted(float(f'{more:.2g}'), 'more answer')}" if more < self.left else "most of the field"
-        so_far = f" So far {percent(self.proved)} is proved." * (self.proved > 0 and self.target is not None)
+        so_far = f" So far {percent(self.proved)} is proved." * (self.proved > 0 and bool(distance))
         return "wary", "Not yet proved", f"{distance}Proving {slowest.claim} may take {needs}.{so_far}"

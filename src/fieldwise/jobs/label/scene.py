@@ -24,6 +24,8 @@ _MOST_DRAWS = 2_000_000
 
 
 class SceneItems:
+    metric: str | None = None
+
     def __init__(self, job: SceneJob) -> None:
         self.job, self._learned_from = job, job.labelled_keys
         with job.folder.listener.progress("Learning from the labelled pixels"):

@@ -78,31 +78,45 @@ class Trials:
 
 
 def anytime_certifications(
-    forecast: Forecast, accuracy: float | None, miss_rates: Mapping[Any, float], unanswered: float = 0
+    forecast: Forecast,
+    target: float | None,
+    miss_rates: Mapping[Any, float],
+    unanswered: float = 0,
+    metric: str = "accuracy",
 ) -> tuple[float, list[Certification]]:
-    """The accuracy that the audit has proved so far, and how each target stands.
+    """The value of the metric that the audit has proved so far, and how each target stands.
 
-    Audit rows that were left `unanswered` count as errors, since people pass over the hard ones.
+    Audit rows that were left `unanswered` count as errors, since people pass over the hard ones. Another metric than accuracy
+    is treated as the proportion that would have its interval, so its bound is approximate.
     """
+    by_answers = forecast.answered / forecast.rows * (metric == "accuracy")
     if not forecast.audited:
-        return forecast.answered / forecast.rows, certifications(forecast, accuracy, miss_rates)
+        return by_answers, certifications(forecast, target, miss_rates, metric)
 
     def trials(interval: Array | tuple[float, float], share: float = 1.0) -> Trials:
         found = Trials.behind(*interval)
         worth = max((found.right + found.wrong) / forecast.audited, share)
         return replace(found, wrong=found.wrong + unanswered * worth)
 
-    overall, recall = trials(forecast.audit_interval or forecast.interval), forecast.recall_intervals.copy()
-    claims = [] if accuracy is None else [(overall, accuracy, forecast.accuracy)]
-    for code, limit in read_targets(accuracy, miss_rates, forecast.classes).items():
+    def as_share(value: Any) -> Any:
+        costs = forecast.draws.costs
+        return np.clip(np.nan_to_num((costs.max() - value) / np.ptp(costs) if metric == "cost" else value), 0, 1)
+
+    own, recall = forecast.metrics[metric], forecast.recall_intervals.copy()
+    interval = (metric == "accuracy" and forecast.audit_interval) or np.sort(as_share(np.array([own.low, own.high])))
+    overall = trials(interval)
+    claims = [] if target is None else [(overall, as_share(target), as_share(own.value))]
+    for code, limit in read_targets(None, miss_rates, forecast.classes).items():
         claims.append((found := trials(recall[code], forecast.shares[code]), 1 - limit, forecast.recall[code]))
         recall[code] = found.interval
     widened = replace(forecast, audit_interval=overall.interval, recall_intervals=recall)
     targets = []
-    for target, (found, rate, expected) in zip(certifications(widened, accuracy, miss_rates), claims, strict=True):
-        needed = math.ceil(forecast.audited * found.growth_to_prove(rate, expected)) if target.labels else None
-        targets.append(replace(target, labels=needed and min(needed, forecast.rows)))
-    return max(overall.least_rate, forecast.answered / forecast.rows), targets
+    for each, (found, rate, expected) in zip(certifications(widened, target, miss_rates, metric), claims, strict=True):
+        if found is overall and metric != "accuracy" and each.outlook == "certified" and found.least_rate < rate:
+            each = replace(each, outlook="within reach", labels=forecast.rows)
+        needed = math.ceil(forecast.audited * found.growth_to_prove(rate, expected)) if each.labels else None
+        targets.append(replace(each, labels=needed and min(needed, forecast.rows)))
+    return max(overall.least_rate, by_answers), targets
 
 
 def _root(rising: Callable[[float], float]) -> float:

@@ -40,7 +40,7 @@ class TableItems:
     def __init__(self, job: TableJob) -> None:
         self.job, self._options, known, field = job, job.options, job.known, job.learner.field
         self.title, self.size = (job.options.field or job.options.labelled).name, known.size
-        self.miss_rates = dict(job.options.target_miss or {})
+        self.miss_rates, self.metric = dict(job.options.target_miss or {}), job.options.metric
         shown, grid = shown_columns(known.held, field, job.hidden), PixelGrid.find(known.sample.features)
         self._items = RowItems(known.held, field.columns, shown, field.id, grid)
         self._adapted: Fitted | None = None

@@ -25,11 +25,13 @@ export function showProgress({ progress, history, target, learned, behind, class
   if (progress) fill($("shares"), h("h2", "Class shares in the field"), shares(progress.shares));
 }
 
-function forecast({ figure: { value, interval: [low, high] }, basis, notes }, history, target, behind) {
+function forecast({ figure: { value, interval: [low, high], is_share }, basis, notes, aim }, history, target, behind) {
+  const shown = is_share ? percent : (cost) => cost.toLocaleString("en", { maximumSignificantDigits: 3 });
+  [$("aim").textContent, $("aim").parentElement.hidden] = [`% ${aim}`, !aim];
   return [
-    h("p", h("span.best", percent(value, 1)), `${percent(low)} to ${percent(high)}`),
+    h("p", h("span.best", shown(value, 1)), `${shown(low)} to ${shown(high)}`),
     h("p.basis", behind ? "90% interval. Catching up…" : `90% interval, ${basis}`),
-    history.length > 1 && chart(history, target),
+    is_share && history.length > 1 && chart(history, target),
     notes.map((note) => h("p.note", note)),
   ];
 }
