@@ -164,7 +164,7 @@ def outcomes(
     Updates summary.json and history.html in DIR. Every later `run --after` in the same chain learns from them.
     """
     options = OutcomesOptions(**shared.given(locals()))
-    from fieldwise.jobs.outcomes import take_outcomes
+    from fieldwise.jobs.outcomes.job import take_outcomes
 
     finish(take_outcomes(options, Terminal()))
 

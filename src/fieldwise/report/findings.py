@@ -16,8 +16,8 @@ from fieldwise.field.advice import BATCH
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.scored import Scored
-from fieldwise.report.batches import BatchFigures
-from fieldwise.report.curves import Curves
+from fieldwise.report.monitoring.batches import BatchFigures
+from fieldwise.report.monitoring.curves import Curves
 from fieldwise.report.sources import SourceFinding
 
 

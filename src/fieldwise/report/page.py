@@ -9,7 +9,7 @@ from fieldwise.report import answer, classes, pictures, steps
 from fieldwise.report.columns import TellingColumns, by_chance
 from fieldwise.report.examples import class_examples
 from fieldwise.report.findings import Findings
-from fieldwise.report.history import History
+from fieldwise.report.monitoring.history import History
 from fieldwise.report.templating import write_page
 
 

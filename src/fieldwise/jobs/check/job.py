@@ -22,9 +22,9 @@ from fieldwise.jobs.folder import refuse_other_content, refuse_overwrite, writin
 from fieldwise.jobs.options import CheckOptions
 from fieldwise.jobs.summary import FORECAST_KEYS, Summary, json_text
 from fieldwise.jobs.watching import alarms, aligned, forecast_table, interval_title
-from fieldwise.report.batches import BatchFigures
-from fieldwise.report.curves import Curves
-from fieldwise.report.history import write_history
+from fieldwise.report.monitoring.batches import BatchFigures
+from fieldwise.report.monitoring.curves import Curves
+from fieldwise.report.monitoring.history import write_history
 from fieldwise.tables import write_csv
 from fieldwise.tables.costs import read_cost_table
 from fieldwise.tables.names import listed

@@ -20,13 +20,13 @@ from fieldwise.forecasting.audit import audited_accuracy
 from fieldwise.forecasting.record import Record
 from fieldwise.jobs.folder import EARLIER, KEPT, MODEL, RECORD, SUMMARY, TO_LABEL, Folder, read_record
 from fieldwise.jobs.options import RunOptions
+from fieldwise.jobs.outcomes.chain import read_summary, refreshed, seen_from, teach_outcomes
 from fieldwise.jobs.pipeline import exported_classes
 from fieldwise.jobs.rows.field import FieldFile
 from fieldwise.jobs.rows.fingerprints import read_fingerprint, row_hashes
-from fieldwise.jobs.table.chain import read_summary, refreshed, seen_from, teach_outcomes
 from fieldwise.jobs.table.locating import row_key
 from fieldwise.jobs.table.sheet import Sheet
-from fieldwise.report.batches import BatchFigures, Estimate
+from fieldwise.report.monitoring.batches import BatchFigures, Estimate
 from fieldwise.tables.names import listed, name_key
 
 LEARNED = "learned"

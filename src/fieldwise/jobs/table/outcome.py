@@ -18,20 +18,20 @@ from fieldwise.forecasting.scored import Scored
 from fieldwise.jobs import folder as files
 from fieldwise.jobs.decisions import Decided, Tally, answered_decisions, mark
 from fieldwise.jobs.options import RunOptions
+from fieldwise.jobs.outcomes.chain import outcomes_json, with_outcomes
+from fieldwise.jobs.outcomes.issued import Issued
 from fieldwise.jobs.summary import forecast_json, json_text
-from fieldwise.jobs.table.chain import outcomes_json, with_outcomes
 from fieldwise.jobs.table.details import RowNames, suspect_columns
 from fieldwise.jobs.table.earlier import Earlier
 from fieldwise.jobs.table.forecasts import Forecasts
-from fieldwise.jobs.table.issued import Issued
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.table.sources import source_findings, source_lines
 from fieldwise.jobs.watching import alarms, forecast_table, interval
 from fieldwise.report.answer import beside_the_commonest, metric_line
-from fieldwise.report.batches import BatchFigures
 from fieldwise.report.classes import alert, price
 from fieldwise.report.findings import Findings, Notes
-from fieldwise.report.history import write_history
+from fieldwise.report.monitoring.batches import BatchFigures
+from fieldwise.report.monitoring.history import write_history
 from fieldwise.report.steps import next_steps
 from fieldwise.report.wording import counted, flagged_lines, label_command
 from fieldwise.tables import LabelledTable

@@ -20,11 +20,11 @@ from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
 from fieldwise.jobs.decisions import Decided, decide_rows, true_classes, write_decisions
 from fieldwise.jobs.folder import DECISIONS, EARLIER, HISTORY, MODEL, REPORT, SUMMARY, SUSPECTS, TO_LABEL
+from fieldwise.jobs.outcomes.issued import Issue, Issued
 from fieldwise.jobs.pipeline import Round, Stage
 from fieldwise.jobs.rows.field import FieldRows
 from fieldwise.jobs.table.details import Details, RowNames
 from fieldwise.jobs.table.forecasts import forecasts
-from fieldwise.jobs.table.issued import Issue, Issued
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.table.learning import Learner
 from fieldwise.jobs.table.outcome import Outcome

@@ -13,8 +13,8 @@ import numpy as np
 from fieldwise.answers import LEDGER, Ledger
 from fieldwise.field.predictor import Predictor
 from fieldwise.jobs.folder import SUMMARY, Folder
-from fieldwise.jobs.table.issued import Issued
-from fieldwise.report.batches import BatchFigures
+from fieldwise.jobs.outcomes.issued import Issued
+from fieldwise.report.monitoring.batches import BatchFigures
 from fieldwise.sources.history import MOST_BATCHES
 
 

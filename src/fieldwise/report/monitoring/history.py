@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from fieldwise.forecasting.metrics import TITLES, shown, title
-from fieldwise.report.batches import BatchFigures
-from fieldwise.report.charts import Axis
-from fieldwise.report.curves import Curves
+from fieldwise.report.monitoring.batches import BatchFigures
+from fieldwise.report.monitoring.charts import Axis
+from fieldwise.report.monitoring.curves import Curves
 from fieldwise.report.templating import write_page
 from fieldwise.report.wording import counted, listed, quoted
 

@@ -15,14 +15,14 @@ from fieldwise.forecasting.forecast import LEVEL
 from fieldwise.jobs import Listener
 from fieldwise.jobs.folder import DECISIONS, HISTORY, KEPT, MODEL, OF_A_RUN, RECORD, SUMMARY, Folder
 from fieldwise.jobs.options import OutcomesOptions
+from fieldwise.jobs.outcomes.chain import outcomes_json, read_summary, refreshed, with_outcomes
+from fieldwise.jobs.outcomes.issued import Issue, Issued
 from fieldwise.jobs.pipeline import own_folder
 from fieldwise.jobs.rows.matching import id_keys
 from fieldwise.jobs.summary import Summary, json_text
-from fieldwise.jobs.table.chain import outcomes_json, read_summary, refreshed, with_outcomes
-from fieldwise.jobs.table.issued import Issue, Issued
 from fieldwise.jobs.watching import broken_limits, metric_table
-from fieldwise.report.curves import Curves
-from fieldwise.report.history import write_history
+from fieldwise.report.monitoring.curves import Curves
+from fieldwise.report.monitoring.history import write_history
 from fieldwise.tables import Table, read_table
 from fieldwise.tables.labelled import respell, typed_labels
 from fieldwise.tables.names import listed

@@ -10,7 +10,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.forecasting.metrics import Metric, Ranked, of_decisions
 from fieldwise.forecasting.scored import Scored
-from fieldwise.report.charts import Axis
+from fieldwise.report.monitoring.charts import Axis
 
 _ACROSS = np.r_[0, 0.0025, 0.005, np.linspace(0.01, 1, 100)]
 _FLAGGED = np.array([0.25, 0.5, 1, 1.5, 2, 4])  # times the positive class's share

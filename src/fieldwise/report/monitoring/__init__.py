@@ -1,0 +1,1 @@
+"""Metrics over time, and the curves of two classes."""
