@@ -50,7 +50,7 @@ def test_each_answer_is_on_disk_at_once_and_finishing_is_a_run_on_them(truth, op
     loop.wait()
     shown, written = loop.state()["progress"], kept().sort_index()
     shutil.copytree("out", "copy")
-    assert loop.finish().accuracy == shown["figure"]["value"]
+    assert f"Forecast accuracy  {shown['figure']['value']:6.1%}" in str(loop.finish())
     assert json.loads(Path("out/summary.json").read_text())["forecast"]["audited"] == (written["why"] == "audit").sum()
     pd.testing.assert_frame_equal(kept(), written)
     command(RUN.replace("--out out", "--out copy"))

@@ -86,7 +86,7 @@ def anytime_certifications(
 ) -> tuple[float, list[Certification]]:
     """The value of the metric that the audit has proved so far, and how each target stands.
 
-    Audit rows that were left `unanswered` count as errors, since people pass over the hard ones. Another metric than accuracy
+    Audit rows that were left `unanswered` count as errors, since people pass over the hard ones. Any other metric
     is treated as the proportion that would have its interval, so its bound is approximate.
     """
     by_answers = forecast.answered / forecast.rows * (metric == "accuracy")
