@@ -21,7 +21,7 @@ LAYERS = [
     {"planning", "signals", "spatial"},
     {"field"},
     {"checking"},
-    {"sources"},
+    {"guesses", "sources"},
     {"teaching", "tracking"},
     {"adaptation"},
     {"meta"},

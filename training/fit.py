@@ -56,6 +56,11 @@ def weighed(found: Sequence[Example], weigher: Network) -> tuple[list[Result], p
     return results, pd.DataFrame(scores, columns=columns, dtype=float)
 
 
+def as_it_is(example: Example) -> Result:
+    """With the likeliest classes of the first candidate."""
+    return _result(example, Weighing.only(0, example.evidence), example.proba[0].argmax(axis=1))
+
+
 def _result(example: Example, weighing: Weighing, decided: np.ndarray) -> Result:
     evidence, accuracy = example.evidence, np.mean(decided == example.truth)
     if example.everywhere is not None:

@@ -109,10 +109,10 @@ def _epoch(buckets: list[Bucket], rng: np.random.Generator) -> list[tuple[Bucket
     return [batches[number] for number in rng.permutation(len(batches))]
 
 
-def save(model: MetaModel, path: Path) -> None:
+def save(model: MetaModel | dict[str, Network], path: Path) -> None:
     """In half precision, which is finer than anything that the networks learned."""
     arrays = {}
-    for name, part in vars(model).items():
+    for name, part in (model if isinstance(model, dict) else vars(model)).items():
         own = vars(part) | {layer: cells.astype(np.float16) for layer, cells in part.parameters.items()}
         arrays |= {f"{name}/{key}": cells for key, cells in own.items() if key != "parameters"}
     np.savez_compressed(path, **arrays)

@@ -1,17 +1,20 @@
 """A label model: the true classes behind the votes of fallible sources, and how far each source can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, normalise
 
-_PRIOR_SKILL = 0.6  # a source is first believed to know the class this often, and else to guess by the class shares
-_PRIOR_VOTES = 4.0  # the pseudo-count of that belief
-_SHRINKAGE = 8.0  # the pseudo-count that draws each row of a confusion matrix to the source's overall skill
-_MAX_STEPS = 50
-_TOLERANCE = 1e-4
+_PRIOR_SKILL = 0.7  # a source is first believed to know the class this often, and else to be of no help
+_SHRINKAGE = 16.0  # the pseudo-count of that belief, and of the one that all of a source's votes are alike in it
+_PRIOR_VOTES = 4.0  # the pseudo-count in an interval
+_MOST_VOTES = 100.0  # sources share some errors, so more votes than this that no label checks make nothing surer
+_RULE_PRIOR = 0.7  # the prior's weight for a source that names one class only. EM alone lets such rules run away
+_MAX_STEPS = 20
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class LabelModel:
     proba: Array
     """The posterior probability of each class, for each row."""
     shares: Array
+    evidence: Array
+    """By source, vote and true class: the log of the factor by which that vote changes the odds."""
     counts: Array
     """By source, true class and vote: the expected number of votes, with the prior's pseudo-counts."""
     information: Array
@@ -69,7 +74,14 @@ class LabelModel:
         return Estimates.of_beta(hits * self.information, (self.counts.sum((1, 2)) - hits) * self.information, level)
 
 
-def fit_label_model(votes: Votes, labels: Array | None = None, prior: Array | None = None) -> LabelModel:
+def fit_label_model(
+    votes: Votes,
+    labels: Array | None = None,
+    prior: Array | None = None,
+    *,
+    weights: Array | None = None,
+    view: Callable[[Array], Array] | None = None,
+) -> LabelModel:
     """Fit the model of Dawid and Skene (1979) by EM, with a prior that each source is better than chance.
 
     Parameters
@@ -81,6 +93,11 @@ def fit_label_model(votes: Votes, labels: Array | None = None, prior: Array | No
     prior
         Each row's class probabilities before the votes, as from a classifier that has not seen them.
         By default, the class shares, which are estimated.
+    weights
+        How much each source counts. By default, once.
+    view
+        Evidence that is learned alongside, as in co-training. It takes the posteriors, and gives each row the log
+        likelihood ratios that the other rows' posteriors suggest for it.
 
     Examples
     --------
@@ -91,24 +108,32 @@ def fit_label_model(votes: Votes, labels: Array | None = None, prior: Array | No
     """
     cast, k = votes.indicators(), votes.n_classes
     labels = np.full(votes.n_rows, -1) if labels is None else labels
-    known = np.flatnonzero(labels >= 0)
-    proba = cast @ np.tile(np.eye(k), (votes.n_sources, 1)) + (np.full(k, 0.01) if prior is None else 0.01 * prior)
-    proba /= proba.sum(1, keepdims=True)
-    proba[known] = np.eye(k)[labels[known]]
-    checked = (np.bincount(votes.rows, minlength=votes.n_rows) > 1) | (labels >= 0) | (prior is not None)
+    known, same = labels >= 0, np.eye(k)
+    weights = (np.ones(votes.n_sources) if weights is None else weights)[:, None, None]
+    checked = (np.bincount(votes.rows, minlength=votes.n_rows) > 1) | (prior is not None or view is not None) | known
+    proba = normalise(cast @ (weights * same).reshape(-1, k) + 0.01 * (1 if prior is None else prior))
+    proba[known] = same[labels[known]]
+
+    totals = cast.sum(axis=0).reshape(-1, k)
+    is_rule = (np.count_nonzero(totals, axis=1) == 1) & (2 * totals.sum(axis=1) <= votes.n_rows)
+
+    def counted(rows: Array) -> Array:
+        """By source, vote and true class."""
+        return (cast.T @ (proba * rows[:, None])).reshape(-1, k, k)
+
     for _ in range(_MAX_STEPS):
-        shares = (proba.sum(0) + 1) / (votes.n_rows + k)
-        counts = (cast.T @ (proba * checked[:, None])).reshape(-1, k, k).transpose(0, 2, 1)
-        smoothed = counts + _SHRINKAGE * _one_coin(counts, shares)
-        log_confusions = np.log(smoothed / smoothed.sum(2, keepdims=True))
-        logits = cast @ log_confusions.transpose(0, 2, 1).reshape(-1, k)
-        before = proba
-        proba = scipy.special.softmax(logits + np.log(shares if prior is None else np.maximum(prior, 1e-12)), axis=1)
-        proba[known] = np.eye(k)[labels[known]]
+        shares, inferred = (proba.sum(axis=0) + 1) / (votes.n_rows + k), counted(checked & ~known)
+        inferred /= np.maximum(inferred.sum(axis=(1, 2), keepdims=True) / _MOST_VOTES, 1)
+        given_vote = _given_vote(counted(known) + inferred, shares)
+        given_vote[is_rule] += _RULE_PRIOR * (_knowing(np.array([_PRIOR_SKILL]), shares) - given_vote[is_rule])
+        evidence = weights * np.log(given_vote / shares + 1e-4)
+        logits = cast @ evidence.reshape(-1, k) + np.log(shares if prior is None else np.maximum(prior, 1e-12))
+        before, proba = proba, scipy.special.softmax(logits + (view(proba) if view else 0), axis=1)
+        proba[known] = same[labels[known]]
         if np.abs(proba - before).max(initial=0) < _TOLERANCE:
             break
-    counts = counts + _PRIOR_VOTES * shares[:, None] * _knowing(np.array([_PRIOR_SKILL]), shares)
-    return LabelModel(proba, shares, counts, _information(votes, proba * checked[:, None], counts))
+    counts = counted(checked).mT + _PRIOR_VOTES * shares[:, None] * _knowing(np.array([_PRIOR_SKILL]), shares)
+    return LabelModel(proba, shares, evidence, counts, _information(votes, proba * checked[:, None], counts))
 
 
 def _knowing(skill: Array, shares: Array) -> Array:
@@ -116,11 +141,16 @@ def _knowing(skill: Array, shares: Array) -> Array:
     return skill[:, None, None] * np.eye(len(shares)) + (1 - skill[:, None, None]) * shares
 
 
-def _one_coin(counts: Array, shares: Array) -> Array:
-    """Each source's confusions, if one number told them all."""
-    votes, chance = counts.sum((1, 2)), shares @ shares
-    above_chance = (np.trace(counts, axis1=1, axis2=2) - chance * votes) / (1 - chance)
-    return _knowing(np.clip((above_chance + _PRIOR_VOTES * _PRIOR_SKILL) / (votes + _PRIOR_VOTES), 0, 1), shares)
+def _given_vote(counts: Array, shares: Array) -> Array:
+    """Each class's probability after each vote, drawn toward what the source's one overall skill would give.
+
+    Put this way round, it suits a rule that only ever names one class as well as a source that names them all.
+    """
+    cast, prior = counts.sum(axis=2), _SHRINKAGE * (1 - shares @ shares)
+    by_chance = cast @ shares
+    beyond_chance = np.trace(counts, axis1=1, axis2=2) - by_chance + prior * _PRIOR_SKILL
+    skill = np.clip(beyond_chance / (cast.sum(axis=1) - by_chance + prior), 0, 1)
+    return normalise(counts + _SHRINKAGE * _knowing(skill, shares))
 
 
 def _information(votes: Votes, proba: Array, counts: Array) -> Array:

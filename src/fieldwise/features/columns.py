@@ -24,6 +24,7 @@ from fieldwise.features.encoder_choice import with_copies, with_encoders
 from fieldwise.features.few_rows import cells_by_column, is_short
 from fieldwise.features.kinds.category import UNKNOWN, Category
 from fieldwise.features.kinds.choice import Kind, learn_kinds
+from fieldwise.features.kinds.guess import Confidence, Guess
 from fieldwise.features.kinds.items import Items
 from fieldwise.features.kinds.number import Number
 from fieldwise.features.kinds.raw_text import RawText
@@ -65,11 +66,12 @@ class Columns:
         encoder: Any = None,
         raw_texts: Callable[[list[Column], dict[str, Any]], dict[str, bool]] | None = None,
         field: Any = None,
+        fixed: Mapping[str, Kind] | None = None,
     ) -> "Columns":
         """Give each column a kind, or leave it out. `labels` are the rows' class codes, and `kinds` overrule.
 
         For a pipeline of the user's own, `raw_texts` finds the text columns that it reads. Some `field` rows with the
-        same columns help to choose the encoders.
+        same columns help to choose the encoders. Columns of guesses come with `fixed` kinds.
         """
         table = as_table(X)
         if is_sparse(table) and (rows := SparseRows.of(table, exactly=bool(kinds))):
@@ -84,8 +86,9 @@ class Columns:
         index = stored_index(X.schema) if isinstance(X, pa.Table) else ()
         columns = [replace(column, is_index=True) if column.name in index else column for column in columns]
         raw = raw_texts(columns, stated) if raw_texts else {}
-        learned, left_out = learn_kinds(columns, labels, stated | dict.fromkeys(raw, Text.name), plain=bool(raw_texts))
-        if not learned:
+        free = [column for column in columns if column.name not in (fixed or ())]
+        learned, left_out = learn_kinds(free, labels, stated | dict.fromkeys(raw, Text.name), plain=bool(raw_texts))
+        if not (learned := learned | dict(fixed or {})):
             reasons = "; ".join(f"{name!r} is {reason}" for name, reason in left_out.items())
             raise InputError(f"No column can serve as a feature{': ' if reasons else ''}{reasons}.")
         learned |= {
@@ -124,6 +127,22 @@ class Columns:
         spans = zip(self.kinds, self.spans.items(), strict=True)
         return {name: slice(span.start + 1, span.stop) for kind, (name, span) in spans if isinstance(kind, Items)}
 
+    @cached_property
+    def guesses(self) -> tuple[str, ...]:
+        """The columns of guesses."""
+        return tuple(name for name, kind in zip(self.names, self.kinds, strict=True) if isinstance(kind, Guess))
+
+    @cached_property
+    def optional(self) -> tuple[str, ...]:
+        """Those, and the columns of their confidence. They are no features, and any rows may lack them."""
+        pairs = zip(self.names, self.kinds, strict=True)
+        return tuple(name for name, kind in pairs if isinstance(kind, Guess | Confidence))
+
+    @property
+    def is_feature(self) -> Array:
+        """For each value."""
+        return ~np.isin(np.arange(self.width), [self.spans[name].start for name in self.optional])
+
     @property
     def item_names(self) -> tuple[str, ...]:
         """The columns of texts and of images."""
@@ -132,7 +151,8 @@ class Columns:
     @property
     def item_noun(self) -> str | None:
         """What the rows are called, texts or images, if one column of those is the only feature."""
-        return f"{self.kinds[0].name.removeprefix('raw-')}s" if self.names[1:] == () != self.item_names else None
+        is_alone = len(self.names) - len(self.optional) == 1 == len(self.item_names)
+        return f"{self.kinds[0].name.removeprefix('raw-')}s" if is_alone else None
 
     @property
     def encoders(self) -> dict[str, str]:
@@ -230,7 +250,7 @@ class Columns:
         """One for each column, and the number of rows up to which they are the quicker way."""
         readers = [kind.value for kind in self.kinds if isinstance(kind, Number | Category)]
         most_rows = _FEW_MIXED_ROWS if Category in map(type, self.kinds) else _FEW_ROWS
-        return readers, most_rows if len(readers) == len(self.kinds) else 0
+        return readers, most_rows if len(readers) == len(self.kinds) and not self.optional else 0
 
     def _by_column(self, table: Any, reader: str) -> Array:
         if not (isinstance(table, nw.DataFrame) and self.library) and table.shape[1] != self.n_given:
@@ -289,6 +309,9 @@ class Columns:
         present = _names(table) if isinstance(table, nw.DataFrame) and self.library else self.given
         if present == self.names:
             return table
+        if absent := [name for name in self.optional if name not in present]:
+            table = table.with_columns(**{name: nw.lit(np.nan) for name in absent})
+            present = _names(table)
         position = {name: j for j, name in enumerate(present)}
         if missing := [name for name in self.names if name not in position]:
             more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
@@ -331,6 +354,13 @@ def as_table(X: Any) -> Any:
     if not table.shape[0]:
         raise InputError("There are no rows: found 0 sample(s), while a minimum of 1 is required.")
     return table
+
+
+def columns_of(X: Any) -> dict[str, Column]:
+    table = as_table(X)
+    if is_sparse(table):
+        raise InputError("Guesses and descriptions need a frame or a dense array, and X is a sparse matrix.")
+    return {column.name: column for column in _columns(table, _names(table))}
 
 
 def _stated(kinds: Any, given: tuple[str, ...]) -> dict[str, Any]:

@@ -55,11 +55,14 @@ class FieldEstimator:
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Training, Array | None, Costs]:
+    def _training(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, read: tuple[Training, Array | None] | None = None
+    ) -> tuple[Training, Array | None, Costs]:
         """The labelled rows, a sample of any others, and the costs, once all the options are found sound."""
         check_estimator(self.estimator)
         names = ("estimator", "priors", "kinds", "encoder", "unlabelled", "random_state")
-        training, field = Training.read(X, y, sample_weight, groups, **{name: getattr(self, name) for name in names})
+        options = {name: getattr(self, name) for name in names}
+        training, field = read or Training.read(X, y, sample_weight, groups, **options)
         costs = Costs.read(self.costs, training.classes)
         Policy(training.classes, costs.matrix, self.reject_cost, self.max_error)
         return training, field, costs

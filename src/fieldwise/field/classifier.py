@@ -21,12 +21,14 @@ from fieldwise.field.audit import draw_audit
 from fieldwise.field.by_source import SourceModels
 from fieldwise.field.caps import cap_options, read_caps, with_class_audit
 from fieldwise.field.groups import Groups, column_of, without_column
+from fieldwise.field.guessed.model import GuessedModel
 from fieldwise.field.model import Model
 from fieldwise.field.predictor import FORECAST_SAMPLE, Predictor
 from fieldwise.field.saving import save_model
 from fieldwise.field.suspects import Taught, suspect_labels
 from fieldwise.forecasting.caps import NO_AUDIT, Cap
 from fieldwise.frozen.training import FIELD_SAMPLE
+from fieldwise.guesses.training import guess_settings, read_descriptions, read_guessed
 from fieldwise.teaching.answers import Answers, as_classes, hash_ids
 from fieldwise.teaching.questions import sample_size
 from fieldwise.teaching.screen import shortlist
@@ -54,6 +56,11 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
     max_miss, max_false_alarms : mapping from class to rate, optional
         Decisions lean as far as it takes to miss at most that share of the class, or to take at most that share of the
         other rows for it, with 90% confidence.
+    guesses : list of column names or patterns, optional
+        Columns that guess each row's class, as a language model, a rule or a crowd does, with blanks for abstentions.
+        A mapping also names each one's column of confidence. With these, `y` may be all None.
+    descriptions : mapping from class to text, or list of classes, optional
+        The classes. For texts, these are enough to start with no label. With `guesses`, no other reply is a class.
     kinds : mapping, optional
         The kind of some columns, by name, in place of what their cells suggest: "number", "category", "duration",
         "timestamp", "text" or "image".
@@ -70,6 +77,7 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
     caps_ : for each cap, whether it is `assured` in the field, on what basis, and what it costs.
     columns_ : the feature columns, and why any others were left out.
     diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
+    guesses_ : for each column of guesses, its accuracy and confusions with intervals, and how often it is overruled.
     groups_column_ : the column that names each row's source, if `groups` was given so. Later calls use it by default.
     renamed_ : after `remember`, the new name of each earlier class that has one.
     sources_ : the diagnosis of each source that `adapt` gave a model of its own.
@@ -123,10 +131,12 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         column = groups if isinstance(groups, str) else None
         if column is not None:
             groups, X = column_of(X, column), without_column(X, column)
-        training, field, costs = self._training(X, y, sample_weight, groups)
+        guessed = read_guessed(X, y, sample_weight, groups, vars(self))
+        training, field, costs = self._training(X, y, sample_weight, groups, guessed)
         caps = read_caps(self.max_miss, self.max_false_alarms, training.classes)
-        model = Model.fit(training.numbered(row_numbers))
-        model, self.groups_column_ = model if field is None else model.adapted(field), column
+        training = training.numbered(row_numbers).described(read_descriptions(self.descriptions))
+        model = GuessedModel.start(training, field) if guessed else Model.fit(training)
+        model, self.groups_column_ = model if guessed or field is None else model.adapted(field), column
         self._taught = Taught({})
         return self._become(model, costs, caps)
 
@@ -269,6 +279,7 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         """Write the model for `fieldwise.load`. The file holds the labelled and taught rows and a field sample."""
         self._require_fitted()
         settings = self._settings(self._model.training) | cap_options(self.caps_)
+        settings |= guess_settings(self.columns_, self.descriptions)
         save_model(path, self._model, settings | {"groups_column": self.groups_column_}, self._own)
 
     def set_params(self, **params: Any) -> Self:
@@ -352,8 +363,9 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def _adapted(self, X: Any, groups: Any) -> tuple[SourceModels, int]:
         """The models for a field, and its number of rows."""
-        _, field, n_rows = self._sample(X, FIELD_SAMPLE)
-        if self._named(X, groups) is None or self.caps_:
+        self._require_fitted()
+        _, field, n_rows = self._sample(X, self._model.sample_size)
+        if self._named(X, groups) is None or self.caps_ or isinstance(self._model, GuessedModel):
             return SourceModels(self._model.adapted(field)), n_rows
         positions, values, _ = self._sample(X, FORECAST_SAMPLE)
         known = Groups.read(X, self._named(X, groups), positions)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -76,6 +76,8 @@ class Model(Caching):
     """What the last field started from, for the next one to reuse. It is not stored."""
     student: Student | None = None
     """It decides the easy rows in the place of all the rest, which must stay as it was when that learned."""
+    sample_size: ClassVar[int] = FIELD_SAMPLE
+    """How many rows of a field it adapts to."""
 
     @classmethod
     def fit(cls, training: Training) -> "Model":

@@ -3,7 +3,7 @@
 Nothing here imports scikit-learn, which takes longer than `fieldwise predict` needs for a small file.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -33,13 +33,15 @@ from fieldwise.field.by_source import SourceModels, audited_sources
 from fieldwise.field.caps import with_caps
 from fieldwise.field.explanation import Explainer
 from fieldwise.field.groups import Groups, by_partition, has_column
+from fieldwise.field.guessed.model import GuessedModel
 from fieldwise.field.model import Model
 from fieldwise.field.readaptation import Readaptations
 from fieldwise.field.saving import load_model
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.caps import Cap
-from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.frozen.training import FIELD_SAMPLE
+from fieldwise.guesses.accuracy import GuessSource
 
 if TYPE_CHECKING:
     from fieldwise.field.tracker import Tracker
@@ -56,6 +58,8 @@ class Predictor(FieldEstimator):
     _: KW_ONLY
     max_miss: Mapping[Any, float] | None = None
     max_false_alarms: Mapping[Any, float] | None = None
+    guesses: Sequence[str | int] | Mapping[str, str | None] | str | None = None
+    descriptions: Mapping[Any, str | None] | Sequence[Any] | None = None
 
     _model: Model = field(init=False)
     _own: dict[str, Model] = field(init=False)
@@ -175,6 +179,11 @@ class Predictor(FieldEstimator):
     @property
     def sources_(self) -> dict[str, Diagnosis]:
         return {name: model.diagnosis for name, model in self._sources.own.items() if name}
+
+    @property
+    def guesses_(self) -> dict[str, GuessSource]:
+        self._require_fitted()
+        return self._model.sources_of_guesses(None, LEVEL) if isinstance(self._model, GuessedModel) else {}
 
     @property
     def _caps(self) -> tuple[Cap, ...]:

@@ -23,6 +23,7 @@ from fieldwise.features.columns import Columns
 from fieldwise.features.encoding import Encoding
 from fieldwise.features.kinds.records import KIND_RECORDS
 from fieldwise.features.vectors import Vector
+from fieldwise.field.guessed.model import GuessedModel
 from fieldwise.field.model import Model
 from fieldwise.field.student import Student
 from fieldwise.forecasting.caps import Audited, Cap
@@ -37,6 +38,11 @@ from fieldwise.frozen.experts.vectors import Affine, VectorExpert
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen, train
 from fieldwise.frozen.training import Training
+from fieldwise.guesses.consensus import Consensus
+from fieldwise.guesses.expert import GuessExpert, Supervised
+from fieldwise.guesses.panel import Panel
+from fieldwise.guesses.regression import Regression, Space
+from fieldwise.guesses.residuals import Residuals
 from fieldwise.meta.calibration import Calibration
 from fieldwise.sources.history import Batch
 from fieldwise.storage import Binding, Record, load, save
@@ -76,6 +82,13 @@ BINDING = Binding(
         "discriminant": Discriminant,
         "kernel": Kernel,
         "low-rank": LowRankWhitening,
+        "guess-expert": GuessExpert,
+        "consensus": Consensus,
+        "panel": Panel,
+        "space": Space,
+        "regression": Regression,
+        "residuals": Residuals,
+        "supervised": Supervised,
         "novelty": Novelty,
         "student": Student,
         "network": Network,
@@ -143,7 +156,8 @@ def load_model(path: Path, estimator: Any, encoder: Any = None) -> tuple[Model, 
         if (teaching := parts.pop("teaching")) and len(teaching.certain) != len(answers):
             raise ValueError("The teaching is for other answers.")
         parts["from_answers"] = teaching and Deferred(teaching)
-        model = Model(whole, frozen, answers, **parts, batches=batches).completed()
+        kind = GuessedModel if GuessExpert in map(type, frozen.experts) else Model
+        model = kind(whole, frozen, answers, **parts, batches=batches).completed()
         if model.student and model.proba(frozen.checked.values[:1]).shape != (1, len(model.classes)):
             raise ValueError("The student is for other classes.")
         return model

@@ -1,6 +1,6 @@
 """Rank the labels that the other rows contradict, by each label's probability from a model that never saw it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,9 @@ import numpy as np
 from fieldwise.core.arrays import Array, widened
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.inputs.partitions import in_memory
-from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.keys import row_keys
 from fieldwise.field.model import Model
-from fieldwise.frozen.pool import Frozen, train
+from fieldwise.frozen.out_of_fold import held_out_everywhere
 
 _FIRM_ODDS, _FIRM_ROWS = 9.0, 10  # fewer rows of a class do not show all the ways it can look
 _LEAST_ROWS = 3  # of a class, or nothing is left to learn it from
@@ -35,7 +34,7 @@ def suspect_labels(model: Model, taught: Taught) -> dict[str, Array]:
     training, answers = model.training, model.answers
     first, answered = class_codes(training.classes, model.classes), class_codes(answers.labels, model.classes)
     codes = np.r_[first[training.rows.codes[training.places]], answered]
-    held_out = widened(_held_out(model.within_sources)[training.places], first, len(model.classes))
+    held_out = widened(held_out_everywhere(model.within_sources)[training.places], first, len(model.classes))
     proba = np.vstack([held_out, model.out_of_fold_proba(answers.values, answered)])
     names = [taught.names.get(key, (-1, "")) for key in answers.keys.tolist()]
 
@@ -55,20 +54,3 @@ def suspect_labels(model: Model, taught: Taught) -> dict[str, Array]:
     }
     listed = np.flatnonzero((rival > own) & (counts[codes] >= _LEAST_ROWS))
     return {name: cells[listed[np.argsort(own[listed], kind="stable")]] for name, cells in columns.items()}
-
-
-def _held_out(frozen: Frozen) -> Array:
-    """For every labelled row. Of many, only some were held out, and the others are scored by experts on those."""
-    if frozen.memorised:
-        frozen = Frozen.fit(replace(frozen.training, estimator=None))
-    rows = frozen.training.rows
-    proba, rest = np.empty((len(rows), rows.n_classes)), np.setdiff1d(np.arange(len(rows)), frozen.held_rows)
-    proba[frozen.held_rows] = frozen.held_out
-    if len(rest):
-        inputs = frozen.inputs.refitted(frozen.checked)
-        experts = train(frozen.training, frozen.checked, inputs)
-        weights = frozen.weights[: len(experts)]
-        weights = weights * frozen.weights.sum() / weights.sum()
-        judge = replace(frozen, effects=inputs.effects, experts=experts, weights=weights)
-        proba[rest] = map_rows_in_blocks(judge.proba, rows.values[rest])
-    return proba

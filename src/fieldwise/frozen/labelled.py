@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldwise.core.arrays import Array, one_hot, ranks_within
+from fieldwise.core.keys import positions_among, row_keys
 
 FOLDS = 5
 _MOST_COPIES = 50
@@ -35,7 +36,8 @@ class Labelled:
         """Merge equal rows, shuffle them, and deal them into folds that keep each group whole."""
         group_codes = np.zeros(len(codes)) if groups is None else groups
         keys = np.column_stack([np.where(np.isnan(values), np.inf, values), group_codes, codes])
-        counted = np.flatnonzero(weights > 0)
+        if not len(counted := np.flatnonzero(weights > 0)):
+            return cls(values[:0], codes[:0], np.empty(0), codes[:0], None, n_classes)
         rows, inverse = _distinct(keys[counted])
         rows, merged = counted[rows], np.bincount(inverse, weights[counted])
         if _repeats_by_chance(keys[rows, :-2], merged):
@@ -55,7 +57,11 @@ class Labelled:
     def take(self, rows: Array | slice) -> "Labelled":
         weights, groups = self.weights[rows], None if self.groups is None else self.groups[rows]
         values, codes, folds = self.values[rows], self.codes[rows], self.folds[rows]
-        return Labelled(values, codes, weights / weights.mean(), folds, groups, self.n_classes)
+        return Labelled(values, codes, weights / (weights.mean() if len(codes) else 1), folds, groups, self.n_classes)
+
+    def places_of(self, values: Array, codes: Array) -> Array:
+        """Where these rows, from which it was gathered, are now."""
+        return positions_among(row_keys(np.c_[values, codes]), row_keys(np.c_[self.values, self.codes]))
 
     def freed(self, rows: Array) -> "Labelled":
         """With the rows under this mask taken out of their groups, and the folds dealt again."""

@@ -55,10 +55,10 @@ class Frozen(Caching):
     """With groups and not too many rows, the effects and experts that were fitted without each fold. Not stored."""
 
     @classmethod
-    def fit(cls, training: Training, usable: Array | None = None) -> "Frozen":
+    def fit(cls, training: Training, usable: Array | None = None, encoding: Encoding | None = None) -> "Frozen":
         rows, usable = training.rows, np.ones(training.columns.width, bool) if usable is None else usable
         vectors = find_vectors(training.columns, rows.values, usable)
-        encoding = Encoding.learn(rows.values, training.columns.is_text, usable, vectors)
+        encoding = encoding or Encoding.learn(rows.values, training.columns.is_text, usable, vectors)
         if is_trained(training.estimator):
             return cls._around_trained(training, usable, encoding)
         inputs = Inputs(encoding, learn_effects(rows, encoding.without_vectors))
@@ -116,11 +116,7 @@ class Frozen(Caching):
         return bool(on_vectors >= on_columns)
 
     def _scores(self, values: Array, weights: Array) -> Array:
-        scores_of, pooled = _scorer(self.inputs, values), np.zeros((len(values), len(self.shares)))
-        for expert, weight in zip(self.experts, weights.tolist(), strict=True):
-            if weight:
-                pooled += weight * scores_of(expert)
-        return pooled
+        return pooled_scores(self.inputs, self.experts, weights, values, self.training.rows.n_classes)
 
     @property
     def inputs(self) -> Inputs:
@@ -128,7 +124,9 @@ class Frozen(Caching):
 
     @property
     def accuracy(self) -> float:
-        """Held-out accuracy on rows like the labelled ones."""
+        """Held-out accuracy on rows like the labelled ones, or NaN if guesses have stood in for them all."""
+        if not len(self.held_rows):
+            return np.nan
         return float(np.average(self.held_out.argmax(axis=1) == self.checked.codes, weights=self.checked.weights))
 
     @cached_property
@@ -154,6 +152,14 @@ class Frozen(Caching):
     @property
     def dropped(self) -> tuple[str, ...]:
         return self.training.columns.names_of(~self.usable)
+
+
+def pooled_scores(inputs: Inputs, experts: Sequence[Expert], weights: Array, values: Array, n_classes: int) -> Array:
+    scores_of, pooled = _scorer(inputs, values), np.zeros((len(values), n_classes))
+    for expert, weight in zip(experts, weights.tolist(), strict=True):
+        if weight:
+            pooled += weight * scores_of(expert)
+    return pooled
 
 
 def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Expert, ...]:

@@ -1,6 +1,7 @@
 """What `fit` was given. Every adaptation starts again from here."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -8,11 +9,11 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.cells import category_key
 from fieldwise.core.inputs.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.core.inputs.options import read_priors, read_weights
 from fieldwise.core.inputs.partitions import in_memory, is_partitioned, partition_sizes, sample_positions, take_rows
 from fieldwise.core.inputs.settings import read_seed
-from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.errors import InputError
 from fieldwise.features.columns import Columns, as_table
 from fieldwise.frozen.copies import with_exact_copies
@@ -36,12 +37,21 @@ class Training:
     """Each labelled row that was given: its position in that table, and its place among `rows`."""
     estimator: Any = None
     """The user's own, which takes the place of the experts."""
+    descriptions: dict[str, str] = field(default_factory=dict)
+    """By a class's `category_key`."""
+
+    def described(self, descriptions: Mapping[Any, str]) -> "Training":
+        return replace(self, descriptions={category_key(name): text for name, text in descriptions.items() if text})
 
     def numbered(self, numbers: Any) -> "Training":
         """With the user's own number for each row of the table, if there are any."""
         if numbers is None:
             return self
-        if (given := np.asarray(numbers)).ndim != 1 or given.dtype.kind not in "iu" or len(given) <= self.numbers.max():
+        if (
+            (given := np.asarray(numbers)).ndim != 1
+            or given.dtype.kind not in "iu"
+            or len(given) <= self.numbers.max(initial=0)
+        ):
             raise InputError("row_numbers must give each row a whole number.")
         return replace(self, numbers=given[self.numbers])
 
@@ -81,7 +91,7 @@ class Training:
             values = with_exact_copies(values, codes)
         weights = _without_unreadable(weights[counted], columns.unreadable(values), codes, classes)
         rows = Labelled.gather(values, codes, weights, group_of, len(classes), seed)
-        places = positions_among(row_keys(np.c_[values, codes][weights > 0]), row_keys(np.c_[rows.values, rows.codes]))
+        places = rows.places_of(values[weights > 0], codes[weights > 0])
         return cls(columns, classes, rows, shares, seed, counted[weights > 0], places, estimator), field
 
 

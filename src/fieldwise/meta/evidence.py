@@ -49,6 +49,13 @@ class Evidence:
         return cls(proba, found | dict(features))
 
     @classmethod
+    def unlabelled(cls, proba: Array, features: Features) -> "Evidence":
+        """With those of them that need no labelled row."""
+        proba = proba.astype(np.float32, copy=False)
+        field = _Summary.of(proba, np.full(proba.shape[1], 1 / proba.shape[1], np.float32))
+        return cls(proba, _of_candidates(proba, field) | dict(features))
+
+    @classmethod
     def joined(cls, parts: Sequence["Evidence"]) -> "Evidence":
         """The candidates of all the parts."""
         names = list({name: None for part in parts for name in part.features})

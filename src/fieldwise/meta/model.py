@@ -14,6 +14,7 @@ from fieldwise.meta.calibration import Calibration
 from fieldwise.meta.evidence import Evidence
 
 WEIGHTS = files("fieldwise.meta") / "weights.npz"
+GUESS_WEIGHTS = files("fieldwise.meta") / "guesses.npz"
 
 _FARTHEST = 5.0  # standard deviations of a feature, so that nothing is extrapolated far
 _HIDDEN_SPREAD = 0.1  # on the arcsine scale, if all errors were hidden
@@ -53,6 +54,14 @@ class Network:
     """One feature's position for each set that callers supply or lack together."""
     parameters: dict[str, Array]
 
+    @classmethod
+    def load(cls, file: Any, name: str) -> "Network":
+        with file.open("rb") as stream, np.load(stream) as arrays:
+            own = {key.removeprefix(f"{name}/"): arrays[key] for key in arrays if key.startswith(f"{name}/")}
+        features, flagged = own.pop("features").tolist(), own.pop("flagged")
+        numbers = {key: cells.astype(np.float32) for key, cells in own.items()}
+        return cls(features, numbers.pop("centres"), numbers.pop("scales"), flagged, numbers)
+
     def inputs(self, table: Array) -> Array:
         """The standardised features, with zero for one that is lacking, and then flags for which are there."""
         known = np.isfinite(table)
@@ -70,14 +79,7 @@ class MetaModel:
 
     @classmethod
     def load(cls, file: Any) -> "MetaModel":
-        def part(name: str) -> Network:
-            own = {key.removeprefix(f"{name}/"): arrays[key] for key in arrays if key.startswith(f"{name}/")}
-            features, flagged = own.pop("features").tolist(), own.pop("flagged")
-            numbers = {key: cells.astype(np.float32) for key, cells in own.items()}
-            return Network(features, numbers.pop("centres"), numbers.pop("scales"), flagged, numbers)
-
-        with file.open("rb") as stream, np.load(stream) as arrays:
-            return cls(part("weigher"), part("forecaster"))
+        return cls(Network.load(file, "weigher"), Network.load(file, "forecaster"))
 
     def weigh(self, evidence: Evidence) -> Weighing:
         """Where the best that it finds is hardly better than the first candidate, that one stands unchanged."""
@@ -110,6 +112,19 @@ def pooling(weights: Array, proba: Array, decided: Array) -> tuple[Array, Array]
 @cache
 def shipped() -> MetaModel:
     return MetaModel.load(WEIGHTS)
+
+
+@cache
+def for_guesses() -> MetaModel:
+    """A forecaster that has learned from tasks with guesses. Nothing is weighed there, so it stands in both places."""
+    return MetaModel(forecaster := Network.load(GUESS_WEIGHTS, "forecaster"), forecaster)
+
+
+def guessed_uncertainty(evidence: Evidence, assumes: str) -> Uncertainty:
+    """For the first candidate's likeliest classes."""
+    weights, proba = Weighing.only(0, evidence).weights, evidence.proba[0]
+    quantiles = for_guesses().accuracy(evidence, weights, proba, proba.argmax(axis=1))
+    return Uncertainty.around(float(proba.max(axis=1).mean()), quantiles, assumes)
 
 
 def weigh(evidence: Evidence) -> Weighing:

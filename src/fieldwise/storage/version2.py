@@ -22,6 +22,8 @@ def migrate(kind: str, content: Any) -> Any:
         fields["weights"] = odds and dict(zip(odds, softmax(list(odds.values())).tolist(), strict=True))
     elif content.name == "inputs":
         fields["fingerprint"] = None
+    elif content.name == "training":
+        fields["descriptions"] = {}
     elif content.name == "uncertainty":
         fields["quantiles"] = None
     elif content.name == "free-text":

@@ -89,11 +89,15 @@ class Teaching:
 
     def recall(self, proba: Array, values: Array, answers: Answers, classes: Array) -> Array:
         """These probabilities, with each row that was answered for sure given its answer."""
-        keys, certain = row_keys(values), answers.keys[self.certain]
-        if len(rows := np.flatnonzero(occurrences(keys, certain))):
-            labels = answers.labels[self.certain][positions_among(keys[rows], certain)]
-            proba[rows] = normalise(one_hot(class_codes(labels, classes), len(classes)) + self.floor)
-        return proba
+        return recalled(proba, values, answers.keys[self.certain], answers.labels[self.certain], classes, self.floor)
+
+
+def recalled(proba: Array, values: Array, keys: Array, labels: Array, classes: Array, floor: float = FLOOR) -> Array:
+    """These probabilities, with each row that has one of the keys given that key's label."""
+    if len(keys) and len(rows := np.flatnonzero(occurrences(own := row_keys(values), keys))):
+        codes = class_codes(labels[positions_among(own[rows], keys)], classes)
+        proba[rows] = normalise(one_hot(codes, len(classes)) + floor)
+    return proba
 
 
 def _picked_by_class(learners: Learners) -> bool:

@@ -6,6 +6,7 @@ from fieldwise.features.encoders.ngrams import Ngrams
 from fieldwise.features.encoders.sentences import SentenceEncoder
 from fieldwise.features.encoders.vision import ImageEncoder
 from fieldwise.features.kinds.choice import KINDS
+from fieldwise.features.kinds.guess import Confidence, Guess
 from fieldwise.features.kinds.raw_text import RawText
 from fieldwise.features.kinds.sparse_rows import Folding, SparseRows
 from fieldwise.features.kinds.text import Text
@@ -13,6 +14,8 @@ from fieldwise.features.kinds.text import Text
 KIND_RECORDS: dict[str, Any] = {
     **{name: kind for name, kind in KINDS.items() if kind is not Text},
     "free-text": Text,  # the schema has a scalar that is called text
+    "guess": Guess,
+    "confidence": Confidence,
     "raw-text": RawText,
     "sparse-row": SparseRows,
     "ngrams": Ngrams,

@@ -1,0 +1,1 @@
+"""A model that has learned from guesses, behind the same interface as any other."""
