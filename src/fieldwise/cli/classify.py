@@ -36,6 +36,8 @@ def run(
         typer.Argument(metavar="FIELD", help="The rows to decide. Without it, the rows of LABELLED with no label."),
     ] = None,
     label: shared.OptionalLabel = None,
+    guess: shared.Guess = None,
+    classes: shared.Classes = None,
     id: shared.Id = None,
     ignore: shared.Ignore = None,
     category: shared.Category = None,
@@ -88,6 +90,7 @@ def run(
 
     Writes decisions.csv, report.html, summary.json, model.fieldwise and to_label.csv into DIR. Fill in to_label.csv
     and run again with --answers to improve and certify the decisions. Shares and rates are fractions, such as 0.05.
+    With --guess, or with --classes for texts, one file with no labels is enough.
     """
     options = RunOptions(**shared.given(locals()))
     from fieldwise.jobs.run import run as job

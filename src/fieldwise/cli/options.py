@@ -48,6 +48,13 @@ Groups = Annotated[
 Unlabelled = Annotated[
     str | None, typer.Option(metavar="TEXT", help="A label that means 'no label', such as NA or -1. '' if none does.")
 ]
+Guess = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL",
+        help="A column of guesses at the class, by a language model, a rule or a crowd. Repeatable, or 'rule_*'.",
+    ),
+]
 Classes = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The classes, one a line, as `name` or `name: description`.")
 ]

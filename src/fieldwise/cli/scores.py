@@ -5,17 +5,20 @@ from typing import Annotated
 
 import typer
 
-from fieldwise.cli.options import Costs, Encoding, Id, Label, MaxError, MinAccuracy, Priors, Seed, Unlabelled, given
+from fieldwise.cli.options import Costs, Encoding, Id, MaxError, MinAccuracy, Priors, Seed, Unlabelled, given
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.jobs.options import CheckOptions
 
 
 def check(
     labelled: Annotated[
-        Path, typer.Argument(metavar="HELD_OUT", help="Scores and labels of rows that the model was not trained on.")
+        Path,
+        typer.Argument(
+            metavar="HELD_OUT", help="Scores and labels of rows that the model was not trained on, or hard labels."
+        ),
     ],
-    field: Annotated[Path, typer.Argument(metavar="FIELD", help="The same model's scores in the field.")],
-    label: Label,
+    field: Annotated[Path | None, typer.Argument(metavar="FIELD", help="The same model's scores in the field.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COL", help="The column that holds the classes.")] = None,
     score: Annotated[
         list[str] | None,
         typer.Option(metavar="[CLASS=]COL", help="A score column, if the names do not tell. May be repeated."),
@@ -27,7 +30,7 @@ def check(
     threshold: Annotated[
         float | None, typer.Option(metavar="T", help="Where the model cuts a single score, if not at 0.5 or logit 0.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file for the corrected decisions.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file for the corrected decisions, or for the rows to label.")] = None,
     id: Id = None,
     unlabelled: Unlabelled = None,
     encoding: Encoding = None,
@@ -38,6 +41,14 @@ def check(
     audit: Annotated[
         str | None, typer.Option(metavar="COL", help="A column of FIELD with labels on a random sample of its rows.")
     ] = None,
+    level: Annotated[float, typer.Option(metavar="L", help="How often the intervals should hold.")] = 0.9,
+    rows: Annotated[int, typer.Option(metavar="N", min=1, help="With one file: how many rows to draw for an audit.")] = 100,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="With one file: keep this off the rows to label. Repeatable.")
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With one file: write its table, as .md, .tex or .csv.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     seed: Seed = 0,
 ) -> None:
@@ -46,8 +57,12 @@ def check(
     Scores are probabilities or logits in columns named after the classes, such as p_cat and p_dog, or one column for
     two classes. If the files have the model's own decisions, those are judged, and the score may be their confidence.
     No features are needed.
+
+    With one file and --decision, it audits hard labels: their accuracy and the true class shares. If --audit has no
+    labels yet, it writes the rows to label.
     """
     options = CheckOptions(**given(locals()))
     from fieldwise.jobs.check import check_files
+    from fieldwise.jobs.table.audit_labels import audit_file
 
-    finish(check_files(options, Terminal()), min_accuracy)
+    finish((check_files if field else audit_file)(options, Terminal()), min_accuracy)

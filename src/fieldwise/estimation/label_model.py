@@ -13,7 +13,7 @@ _SHRINKAGE = 16.0  # the pseudo-count of that belief, and of the one that all of
 _PRIOR_VOTES = 4.0  # the pseudo-count in an interval
 _MOST_VOTES = 100.0  # sources share some errors, so more votes than this that no label checks make nothing surer
 _RULE_PRIOR = 0.7  # the prior's weight for a source that names one class only. EM alone lets such rules run away
-_MAX_STEPS = 20
+_MAX_STEPS = 30
 _TOLERANCE = 1e-3
 
 

@@ -80,7 +80,7 @@ class Columns:
         given = _names(table)
         if len(given) > MAX_COLUMNS:
             raise InputError(f"There are {len(given):,} columns; the limit is {MAX_COLUMNS:,}.")
-        stated = _stated(kinds, given)
+        stated = {name: kind for name, kind in _stated(kinds, given).items() if name not in (fixed or ())}
         framed, numbers = isinstance(table, nw.DataFrame), None if stated else _all_numbers(table)
         columns = _columns(table if numbers is None else numbers, given, np.arange(len(table)) if framed else None)
         index = stored_index(X.schema) if isinstance(X, pa.Table) else ()

@@ -365,7 +365,7 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         """The models for a field, and its number of rows."""
         self._require_fitted()
         _, field, n_rows = self._sample(X, self._model.sample_size)
-        if self._named(X, groups) is None or self.caps_ or isinstance(self._model, GuessedModel):
+        if self._named(X, groups) is None or self.caps_ or self._model.is_guessed:
             return SourceModels(self._model.adapted(field)), n_rows
         positions, values, _ = self._sample(X, FORECAST_SAMPLE)
         known = Groups.read(X, self._named(X, groups), positions)

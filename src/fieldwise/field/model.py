@@ -78,6 +78,8 @@ class Model(Caching):
     """It decides the easy rows in the place of all the rest, which must stay as it was when that learned."""
     sample_size: ClassVar[int] = FIELD_SAMPLE
     """How many rows of a field it adapts to."""
+    is_guessed: ClassVar[bool] = False
+    """Whether guesses or the names of the classes stand in for labels."""
 
     @classmethod
     def fit(cls, training: Training) -> "Model":

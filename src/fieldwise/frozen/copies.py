@@ -61,4 +61,4 @@ def are_distinctive(values: Array) -> Array:
         log_proba += np.log(np.where(counts == 1, once, counts) / n)[which]
         most_values = max(most_values, len(counts))
     different = len(np.unique(row_keys(values)))
-    return (log_proba < np.log(_BY_CHANCE / n)) & (different == n or 2 * most_values > different)
+    return (log_proba < np.log(_BY_CHANCE / max(n, 1))) & (different == n or 2 * most_values > different)

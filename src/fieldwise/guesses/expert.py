@@ -19,7 +19,7 @@ from fieldwise.guesses.consensus import Consensus, Opinions
 from fieldwise.guesses.regression import Basis, Regression
 from fieldwise.guesses.residuals import Process, Residuals, Terms
 
-_SELF_TAUGHT = 0.5  # the weight of the regression on the corrected labels
+_SELF_TAUGHT = np.linspace(0, 0.75, 4)  # the weights that the regression on the corrected labels may have
 _SOFTNESS = 0.1  # over the number of classes: how gently a score near zero becomes a probability
 _POWER_SPREAD = 0.3  # of its log
 
@@ -42,6 +42,8 @@ class GuessExpert:
     supervised: Supervised | None
     residuals: Residuals
     self_taught: Regression
+    weight: float
+    """Of that regression."""
     shares: Array
     silent: float
     """The share of rows on which no source votes. If it is small, `residuals` know little of such rows."""
@@ -54,7 +56,8 @@ class GuessExpert:
         return self.scores_of(said := self.consensus(values), self.terms(values, said))
 
     def scores_of(self, said: Opinions, terms: Terms) -> Array:
-        return self.powers[(said.n_votes == 0).astype(np.intp), None] * self.logs(said, terms)
+        corrected, again = self.parts(said, terms)
+        return self.powers[(said.n_votes == 0).astype(np.intp), None] * np.log(_positive(corrected + self.weight * again))
 
     def terms(self, values: Array, said: Opinions) -> Terms:
         by_labels, pool = None, self.supervised
@@ -64,12 +67,12 @@ class GuessExpert:
             by_labels = softmax(scores + pool.intercepts, axis=1)
         return Terms.of(said, by_labels, self.consensus.shares)
 
-    def logs(self, said: Opinions, terms: Terms) -> Array:
-        """Of the probabilities before calibration, up to a constant."""
+    def parts(self, said: Opinions, terms: Terms) -> tuple[Array, Array]:
+        """The corrected consensus, and what the regression adds to it."""
         corrected, again = self.consensus.shares + self.residuals(terms), self.self_taught(said.rows)
         silent = np.flatnonzero(said.n_votes == 0)
         corrected[silent] += (1 - self.silent) * (self.shares + again[silent] - corrected[silent])
-        return np.log(_positive(corrected + _SELF_TAUGHT * again))
+        return corrected, again
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class Lesson:
         known = consensus(rows.values if len(rows) else study.values[:1])
         known_terms = Terms.of(known, by_labels, consensus.shares)
         process = Process(consensus, known_terms, rows)
-        parts = process.fit(np.zeros(0, bool)), consensus.features, consensus.shares, silent, np.ones(2)
+        parts = process.fit(np.zeros(0, bool)), consensus.features, 0.0, consensus.shares, silent, np.ones(2)
         first = GuessExpert(consensus, supervised, *parts)
         terms, sampled = first.terms(study.values, study.said), known.rows.sampled[: len(rows)]
         if by_labels is not None:  # the pool knows its own rows by heart
@@ -117,14 +120,16 @@ class Lesson:
             labels[sampled[told]] = one_hot(rows.codes[told], rows.n_classes)
             return replace(first, residuals=residuals, self_taught=study.basis.fit(labels), shares=labels.mean(axis=0))
 
-        logs = np.zeros((2, len(rows), rows.n_classes))
+        found = np.zeros((2, 2, len(rows), rows.n_classes))  # with the votes and without, each in its two parts
         for fold in np.unique(rows.folds):
             expert, held = taught(rows.folds != fold), rows.folds == fold
-            for own, said in zip(logs, (known, replace(known, n_votes=0 * known.n_votes)), strict=True):
-                own[held] = expert.logs(said, known_terms)[held]
-        powers, is_silent = np.array([_power(each, rows) for each in logs]), known.n_votes[: len(rows), None] == 0
-        held_out = softmax(np.where(is_silent, powers[1], powers[0]) * logs[0], axis=1)
-        expert = replace(taught(np.ones(len(rows), bool)), powers=powers)
+            for own, said in zip(found, (known, replace(known, n_votes=0 * known.n_votes)), strict=True):
+                own[:, held] = np.array(expert.parts(said, known_terms))[:, held]
+        weight, power = _calibration(found[0], _SELF_TAUGHT, rows)
+        powers = np.array([power, _calibration(found[1], np.array([weight]), rows)[1]])
+        logs = np.log(_positive(found[0, 0] + weight * found[0, 1]))
+        held_out = softmax(np.where(known.n_votes[: len(rows), None] == 0, powers[1], power) * logs, axis=1)
+        expert = replace(taught(np.ones(len(rows), bool)), weight=weight, powers=powers)
         proba = softmax(expert.scores_of(study.said, terms), axis=1)
         proba[sampled[sampled >= 0]] = held_out[sampled >= 0]
         return cls(expert, proba, held_out, process.useless)
@@ -151,8 +156,9 @@ def _positive(scores: Array) -> Array:
     return (scores + np.sqrt(scores**2 + (_SOFTNESS / scores.shape[1]) ** 2 * 4)) / 2
 
 
-def _power(logs: Array, rows: Labelled) -> float:
-    """Temperature scaling: the posterior mean of its log, under a Gaussian prior."""
-    grid = np.linspace(-1, 1.5, 51)
-    fits = [np.vdot(rows.members, log_softmax(np.exp(each) * logs, axis=1)) for each in grid]
-    return float(np.exp(softmax(fits - (grid / _POWER_SPREAD) ** 2 / 2) @ grid))
+def _calibration(parts: Array, weights: Array, rows: Labelled) -> tuple[float, float]:
+    """The posterior means of the second part's weight, and of the power for temperature scaling."""
+    grid, logs = np.linspace(-1, 1.5, 21), [np.log(_positive(parts[0] + weight * parts[1])) for weight in weights]
+    fits = [[np.vdot(rows.members, log_softmax(np.exp(each) * own, axis=1)) for each in grid] for own in logs]
+    posterior = softmax(fits - (grid / _POWER_SPREAD) ** 2 / 2)
+    return float(posterior.sum(axis=1) @ weights), float(np.exp(posterior.sum(axis=0) @ grid))

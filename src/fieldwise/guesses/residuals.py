@@ -24,7 +24,7 @@ _OF_FEATURES, _OF_VOTES, _OF_CLASSES = (0.03, 0.15, 0.7, 3.0), (0.003, 0.03, 0.1
 _NOISES = (0.03, 0.06, 0.12, 0.25, 0.5)
 _REACH = 0.6
 # Of the consensus, the features, the names, and the classifier of the true labels:
-_SPREADS = np.array([0.3, 0.3, 0.05, 0.2])
+_SPREADS = np.array([0.3, 0.2, 0.05, 0.15])
 _TRUSTED, _USELESS, _CHANCE_USELESS = np.array([1.0, 0, 0, 0]), np.array([0, 0, 0, 1.0]), 0.1
 _WEIGHED_ROWS = 300  # more would not change the variances
 

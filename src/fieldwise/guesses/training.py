@@ -1,6 +1,6 @@
 """Read what `fit` was given, where guesses or the classes' names stand in for labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ def read_guessed(
 ) -> tuple[Training, Array | None] | None:
     """As `Training.read`, though there may be no labelled row. None if the labels alone are to teach."""
     descriptions, guesses = read_descriptions(options["descriptions"]), options["guesses"]
-    if not (has_guesses := guesses is not None and np.size(guesses) > 0) and not descriptions:
+    if not (has_guesses := guesses is not None and (not isinstance(guesses, Sized) or len(guesses) > 0)) and not descriptions:
         return None
     if has_guesses and options["estimator"] is not None:
         raise InputError("`guesses` cannot go with an estimator of your own. Give its predictions as one more guess.")

@@ -58,6 +58,7 @@ class ScoreFiles:
 
     @classmethod
     def read(cls, options: CheckOptions) -> "ScoreFiles":
+        assert options.field is not None
         label, id, unlabelled = options.label, options.id, options.unlabelled
         table = spread_lists(read_table(options.labelled, label=label, encoding=options.encoding))
         typed = typed_labels(table, label, unlabelled)

@@ -44,6 +44,7 @@ class RunOptions(Options):
     field: Path | None = None
     after: Path | None = None
     classes: Path | None = None
+    guess: Sequence[str] = ()
     show: Sequence[str] = ()
     examples: bool = True
     answers: Sequence[Path] = ()
@@ -58,7 +59,7 @@ class RunOptions(Options):
     probabilities: bool = False
     scheduler: str | None = None
     cold: bool = False
-    """Whether the job began with no labels. `labelled` is then the field, and the answers are all it learns from."""
+    """Whether the job began with no labels. `labelled` is then the field, and only answers bring true labels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,13 +99,25 @@ class TrackOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions(Options):
-    field: Path
+    field: Path | None = None
+    """Without one, the hard labels in `labelled` are audited."""
     out: Path | None = None
     score: Sequence[str] = ()
     decision: str | None = None
     threshold: float | None = None
     audit: str | None = None
     json: bool = False
+    level: float = 0.9
+    rows: int = 100
+    table: Path | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_rate("level", self.level)
+        if self.field and not self.label:
+            raise InputError("Name the column of the held-out rows' classes with --label.")
+        if self.field and (self.table or self.ignore):
+            raise InputError("--table and --ignore are for an audit of one file's hard labels.")
 
 
 @dataclass(frozen=True, kw_only=True)

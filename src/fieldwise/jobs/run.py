@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ from fieldwise.jobs.table.round import TableRound
 from fieldwise.jobs.table.sheet import Sheet, hidden_columns, sheet_columns
 from fieldwise.jobs.training import completed
 from fieldwise.tables.features import unreadable_notes
+from fieldwise.tables.formats.image_folders import LABEL
+from fieldwise.tables.names import name_key
 from fieldwise.tables.spool import Spool
 from fieldwise.tables.text import is_pipe
 
@@ -36,7 +39,8 @@ _OUTPUTS = (DECISIONS, SUMMARY, REPORT, MODEL, TO_LABEL, KEPT, EARLIER, SUSPECTS
 
 
 def run(options: RunOptions, listener: Listener) -> Outcome:
-    options = completed(options, options.field or options.labelled)
+    needs_no_label = (options.guess or options.classes) and not (options.field or options.label)
+    options = completed(replace(options, label=LABEL) if needs_no_label else options, options.field or options.labelled)
     with table_folder(options, listener) as (folder, ledger), Spool(folder.path) as spool:
         return run_round(TableJob(options, folder, ledger, spool))
 
@@ -51,7 +55,7 @@ def table_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Fold
         path.stat()
     if options.scheduler:
         connect(inputs[-1], options.scheduler).close()
-    with own_folder(options.out, _OUTPUTS, [*inputs, options.costs], options.answers, listener) as (folder, ledger):
+    with own_folder(options.out, _OUTPUTS, [*inputs, options.costs, options.classes], options.answers, listener) as (folder, ledger):
         refuse_other_label(folder, options)
         yield folder, ledger
 
@@ -74,6 +78,7 @@ class TableJob(SheetJob[Outcome]):
         self.takes_typed = takes_typed
         edition = in_background(lambda: edition_of(options.field or options.labelled))
         self.learner = learner = Learner.read(options, folder, ledger, spool)
+        self.options = learner.options
         field, self.classes, self.labelled_keys = learner.field, learner.classes, learner.labelled_keys
         self.earlier_classes = learner.earlier.model.classes_.tolist() if learner.earlier.model else []
         is_known = ledger.edition is not None or bool(folder.present)
@@ -83,6 +88,7 @@ class TableJob(SheetJob[Outcome]):
         survey = self._survey(list(rows.values()), list(matchers.values()))
         self.known, self.column, self.frame = KnownField.of(survey), str(field.label), str(survey.whole)
         self.hidden = hidden_columns(options, learner.table or survey.sample.table, survey.sample.table)
+        self.hidden += [name for name in field.columns.optional if name_key(name) not in map(name_key, options.show)]
         self.files = self._files(matchers, is_known)
         held = set(survey.wanted.table.rows.tolist())
         ledger.move_to(edition.result(), {item: row for item, row in rows.items() if row in held}, self.describe)

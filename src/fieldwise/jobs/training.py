@@ -10,6 +10,7 @@ from fieldwise.tables import LabelledTable, read_labelled
 from fieldwise.tables.costs import read_cost_table
 from fieldwise.tables.formats.image_folders import FILE, LABEL, is_image_folder
 from fieldwise.tables.names import name_key
+from fieldwise.tables.typing import Typing
 
 Given = TypeVar("Given", bound=Options)
 
@@ -22,7 +23,7 @@ def completed(options: Given, field: Path | None = None) -> Given:
     return replace(options, label=options.label or LABEL, id=id)
 
 
-def read_training(options: Options, ignored_may_be_absent: bool = False) -> LabelledTable:
+def read_training(options: Options, ignored_may_be_absent: bool = False, typing: Typing | None = None) -> LabelledTable:
     return read_labelled(
         options.labelled,
         options.label,
@@ -33,6 +34,7 @@ def read_training(options: Options, ignored_may_be_absent: bool = False) -> Labe
         use=options.use,
         text=options.text,
         encoding=options.encoding,
+        typing=typing,
     )
 
 
@@ -44,8 +46,8 @@ def column_roles(options: Options) -> dict[str, str]:
     return dict.fromkeys(options.ignore, "set aside by an option") | roles
 
 
-def model_settings(options: Options, labelled: LabelledTable) -> dict[str, Any]:
+def model_settings(options: Options, labelled: LabelledTable, classes: list[str] | None = None) -> dict[str, Any]:
     """The arguments that `FieldClassifier` and `Tracker` share."""
-    costs = options.costs and read_cost_table(options.costs, sorted(set(labelled.labels)), options.encoding)
+    costs = options.costs and read_cost_table(options.costs, classes or sorted(set(labelled.labels)), options.encoding)
     given = {name: getattr(options, name) for name in ("priors", "reject_cost", "max_error", "encoder")}
     return given | {"costs": costs, "kinds": labelled.kinds, "unlabelled": None, "random_state": options.seed}

@@ -1,6 +1,8 @@
 """Read a file's rows with the column kinds of a model."""
 
+import json
 from collections import Counter
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -8,14 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from fieldwise.errors import InputError
+from fieldwise.features.column import Column
 from fieldwise.features.columns import Columns
 from fieldwise.features.kinds.category import UNKNOWN, Category
+from fieldwise.features.kinds.choice import Kind
+from fieldwise.features.kinds.guess import Confidence, Guess
 from fieldwise.features.kinds.image import picture_digest, picture_of, unreadable_note
 from fieldwise.features.kinds.number import Number
 from fieldwise.tables.names import listed
 from fieldwise.tables.table import Table
 
 _NAMED = 10
+_GUESSES = b"guesses"
 
 
 def read_features(table: Table, columns: Columns) -> pa.Table:
@@ -23,11 +29,24 @@ def read_features(table: Table, columns: Columns) -> pa.Table:
     found = [table.find(name) for name in columns.names]
     own = set(columns.names).intersection(found)
     pairs = zip(columns.names, found, strict=True)
-    if missing := [name for name, match in pairs if match is None or (match != name and match in own)]:
+    missing = [name for name, match in pairs if match is None or (match != name and match in own)]
+    if missing := [name for name in missing if name not in columns.optional or columns.optional == columns.names]:
         remedy = (not own and table.header_doubt) or " Add it, or train without it (--ignore)."
         raise InputError(f"{table.source} lacks the labelled rows' column {listed(missing)}.{remedy}")
-    kinds = zip(columns.names, columns.kinds, strict=True)
-    return pa.table({name: kind.convert(table.column(name)) for name, kind in kinds})
+    return converted(table, dict(zip(columns.names, columns.kinds, strict=True)))
+
+
+def converted(table: Table, kinds: Mapping[str, Kind]) -> pa.Table:
+    """Guesses may be absent. Beside features they are marked, since a row stays the same row whatever is guessed."""
+    optional = [name for name, kind in kinds.items() if isinstance(kind, Guess | Confidence)]
+    absent = {name: Column(name, pa.nulls(len(table), pa.string())) for name in optional if not table.find(name)}
+    cells = {name: kind.convert(absent.get(name) or table.column(name)) for name, kind in kinds.items()}
+    return pa.table(cells, metadata={_GUESSES: json.dumps(optional)} if 0 < len(optional) < len(kinds) else None)
+
+
+def without_guesses(features: pa.Table) -> pa.Table:
+    guesses = json.loads((features.schema.metadata or {}).get(_GUESSES, "[]"))
+    return features.select([name for name in features.column_names if name not in guesses]) if guesses else features
 
 
 def as_given(table: Table, columns: Columns) -> dict[str, Any]:
@@ -68,7 +87,7 @@ def count_missing_marks(table: Table, features: pa.Table) -> Counter[str]:
     """For each column of numbers that has any, how many cells hold a mark such as `n/a` in place of a number."""
     missing_marks: Counter[str] = Counter()
     for name, numbers in zip(features.column_names, features.columns, strict=True):
-        typed = table.cells[table.require(name)]
+        typed = table.cells[found] if (found := table.find(name)) else numbers
         if pa.types.is_floating(numbers.type) and not pa.types.is_floating(typed.type):
             missing_marks[name] = len(typed) - typed.null_count - int(np.count_nonzero(np.isfinite(numbers.to_numpy())))
     return +missing_marks

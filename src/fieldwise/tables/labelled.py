@@ -91,13 +91,15 @@ def read_labelled(
     use: Sequence[str] = (),
     text: Sequence[str] = (),
     encoding: str | None = None,
+    typing: Typing | None = None,
 ) -> LabelledTable:
     """Read the labelled rows of a file, however many others it has. Columns in `ignore` are no features.
 
     Nor are those in `roles`, which says what each is for, such as "the id". They need not be in this file.
     Those in `category` are categories whatever they hold, and those in `use` are never left out by a rule.
     Those in `text` are free text, and are used whether or not they seem to help. If `category` names the label
-    column, labels that look like measurements or like several joined together are classes too.
+    column, labels that look like measurements or like several joined together are classes too. A `typing` that was
+    learned from other rows takes the place of these options.
 
     An empty cell and NaN mean "no label", and so does `unlabelled`. If that is None, a label that may or may not be
     a class, such as `NA` or a lone -1, is an error that asks. Give a model these labels with `unlabelled=None`.
@@ -119,7 +121,7 @@ def read_labelled(
         _refuse_joined(table, typed, (), f"pass --category {label!r}")
         _refuse_measurements(table, label)
     codes = pa.array(labels).dictionary_encode().indices.to_numpy()
-    typing = Typing.learn(table, label, codes, ignore, roles or {}, category, use, text)
+    typing = typing or Typing.learn(table, label, codes, ignore, roles or {}, category, use, text)
     return LabelledTable.of(table, labels, label, typing, sum(sizes) - len(table), merged)
 
 

@@ -11,6 +11,7 @@ from fieldwise.features.kinds.category import Category
 from fieldwise.features.kinds.choice import Kind, learn_kinds
 from fieldwise.features.kinds.text import Text
 from fieldwise.features.left_out import EMPTY, UNHELPFUL
+from fieldwise.tables.features import converted
 from fieldwise.tables.names import UNNAMED
 from fieldwise.tables.table import Table
 
@@ -35,18 +36,24 @@ class Typing:
         category: Sequence[str],
         use: Sequence[str],
         text: Sequence[str],
+        fixed: Mapping[str, Kind] | None = None,
     ) -> "Typing":
-        """`codes` are the rows' classes, if they have any. The options are those of `read_labelled`."""
+        """`codes` are the rows' classes, if they have any. The options are those of `read_labelled`.
+
+        Columns of guesses come with `fixed` kinds.
+        """
         left_out = {table.require(name): "set aside by an option" for name in ignore}
         left_out |= {found: role for name, role in roles.items() if (found := table.find(name))}
-        set_aside = tuple(left_out)
-        columns = {name: table.column(name) for name in table.names if name != label and name not in left_out}
+        fixed = dict(fixed or {})
+        left_out = {name: why for name, why in left_out.items() if name not in fixed}
+        set_aside, others = tuple(left_out), {label, *left_out, *fixed}
+        columns = {name: table.column(name) for name in table.names if name not in others}
         given = [(use, None), (category, Category.name), (text, Text.name)]
         stated = {table.require(name): kind for names, kind in given for name in names}
         if stated.get(label) == Category.name:  # which only says that the labels are classes as they stand
             del stated[label]
         if taken := [name for name in stated if name not in columns]:
-            role = left_out.get(taken[0], "the label")
+            role = left_out.get(taken[0], "given to --guess" if taken[0] in fixed else "the label")
             raise InputError(
                 f"The column {taken[0]!r} is {role}, so it cannot be given to --use, --category or --text too."
             )
@@ -54,16 +61,16 @@ class Typing:
         left_out |= {name: why for name, why in useless.items() if why != EMPTY or not name.startswith(UNNAMED)}
         option = "--text COL" if UNHELPFUL in useless.values() else "--use COL"
         advice = [f"To learn from a column that was left out, pass {option}."] * bool(set(useless.values()) - {EMPTY})
-        if not kinds:
+        if not (kinds or fixed):
             reasons = "".join(f"; {name!r} is {reason}" for name, reason in list(useless.items())[:5])
             nothing = f"{table.source} has no column to learn from beside {label!r}{reasons}."
             raise InputError(" ".join([nothing, *advice]))
         notes = (*(note for name, kind in kinds.items() for note in kind.notes(columns[name])), *advice)
-        return cls(kinds, left_out, set_aside, notes)
+        return cls(kinds | fixed, left_out, set_aside, notes)
 
     @property
     def kind_names(self) -> dict[str, str]:
         return {name: kind.name for name, kind in self.kinds.items()}
 
     def features(self, table: Table) -> pa.Table:
-        return pa.table({name: kind.convert(table.column(name)) for name, kind in self.kinds.items()})
+        return converted(table, self.kinds)

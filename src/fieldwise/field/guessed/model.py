@@ -48,6 +48,7 @@ class _Unlabelled(Diagnosis):
 @dataclass(frozen=True)
 class GuessedModel(Model):
     sample_size = GUESS_SAMPLE
+    is_guessed = True
 
     @classmethod
     def start(cls, training: Training, field: Array | None) -> "GuessedModel":
@@ -123,7 +124,7 @@ class GuessedModel(Model):
             moved=self.adaptation.moved,
             explanations={str(name): weight for name, weight in self.adaptation.explanations.items()},
             steps=self.adaptation.steps,
-            columns=tuple(change for change in changes if change.name not in training.columns.optional),
+            columns=tuple(replace(each, unknown=0.0) if each.name in training.columns.guesses else each for each in changes),
             dropped=training.columns.names_of(training.columns.is_feature & ~self.frozen.usable),
             labelled_shares=widened(rows.shares, first, len(shares)) if len(rows) else shares,
             field_shares=shares,

@@ -163,7 +163,7 @@ class FieldFile:
             return set()
         values = self.columns.read(features.take(np.arange(0, len(features), 1 + len(features) // SAMPLE_ROWS)))
         strange = (values == UNKNOWN).any(axis=0) & ~(values >= 0).any(axis=0) & self.columns.is_text
-        return set(self.columns.names_of(strange)) - set(self.columns.vectors)
+        return set(self.columns.names_of(strange)) - {*self.columns.vectors, *self.columns.optional}
 
 
 def read_ahead(spool: Spool, source: Path, labelled: LabelledTable, options: Options) -> Spool | None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 from fieldwise.core.keys import mixed
 from fieldwise.features.columns import Columns
-from fieldwise.tables.features import comparable
+from fieldwise.tables.features import comparable, without_guesses
 from fieldwise.tables.names import name_key
 
 _DIGITS, _LETTERS = "0123456789abcdef", "bcdfghjkmnpqrstv"
@@ -22,7 +22,7 @@ _HASH_BITS = 48
 
 def row_hashes(features: pa.Table) -> Array:
     """A hash of each row's exact values. The order of the columns and the file's format play no part."""
-    total = np.zeros(len(features), np.uint64)
+    total, features = np.zeros(len(features), np.uint64), without_guesses(features)
     for name, cells in zip(features.column_names, features.columns, strict=True):
         total += mixed(_cell_bits(comparable(cells)) ^ np.uint64(_text_hash(name_key(name))))
     return mixed(total) >> np.uint64(64 - _HASH_BITS)
@@ -31,7 +31,8 @@ def row_hashes(features: pa.Table) -> Array:
 def column_tag(columns: Columns) -> str:
     """Hashes can be compared only if they cover the same columns of the same kinds, which options may change."""
     pairs = zip(columns.names, columns.is_text[columns.firsts], strict=True)
-    kinds = sorted(f"{name_key(name)} {is_text}" for name, is_text in pairs)
+    guesses = columns.optional if columns.optional != columns.names else ()
+    kinds = sorted(f"{name_key(name)} {is_text}" for name, is_text in pairs if name not in guesses)
     return _spelled(_text_hash("\n".join(kinds)), 4)
 
 

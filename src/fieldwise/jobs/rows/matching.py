@@ -21,7 +21,7 @@ from fieldwise.errors import InputError
 from fieldwise.jobs.rows.field import FieldRows
 from fieldwise.jobs.rows.fingerprints import read_fingerprint, row_check, row_hashes
 from fieldwise.jobs.table.sheet import Sheet
-from fieldwise.tables.features import is_images
+from fieldwise.tables.features import is_images, without_guesses
 from fieldwise.tables.table import Table
 
 # Text that a spreadsheet may take for a date, a time or a long number, and write in another way.
@@ -170,6 +170,7 @@ def compare_cells(sheet: Sheet, lines: Array, features: pa.Table, by_id: Any = F
     filled, shown, differing, rounded = np.zeros((4, len(lines)), int)
     distinct, repeat = np.unique(lines, return_inverse=True)
     table = sheet.table.take(distinct)
+    features = without_guesses(features)
     for name, ours in zip(features.column_names, features.columns, strict=True):
         if not (echo := sheet.echo(name)) or is_images(ours):
             continue

@@ -165,7 +165,8 @@ def _retaught(
 
 def _lacking(rows: pa.Table, places: list[Place], field: FieldFile) -> list[str]:
     """The features that some row has lost. An image's file may have gone, or hold another image now."""
-    if absent := [name for name in field.columns.names if any(name not in place.cells for place in places)]:
+    needed = [name for name in field.columns.names if name not in field.columns.optional]
+    if absent := [name for name in needed if any(name not in place.cells for place in places)]:
         return absent
     images = [name for name in rows.column_names if pa.types.is_binary(rows[name].type)]
     typed = rows.cast(

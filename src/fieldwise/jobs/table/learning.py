@@ -5,12 +5,17 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from fieldwise.answers import Ledger
 from fieldwise.answers.classes import GIVEN
 from fieldwise.core.inputs.options import read_costs, read_priors
+from fieldwise.errors import InputError
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import EncoderHints
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.guesses.training import NAMES_CANNOT_START, read_guessed
 from fieldwise.jobs.folder import Folder
 from fieldwise.jobs.options import RunOptions
 from fieldwise.jobs.rows.field import FieldFile, read_ahead
@@ -18,6 +23,7 @@ from fieldwise.jobs.rows.fingerprints import row_hashes
 from fieldwise.jobs.rows.repeats import Repeats
 from fieldwise.jobs.table.cold_start import ColdField, thinned
 from fieldwise.jobs.table.earlier import Earlier
+from fieldwise.jobs.table.guided import Guided, without_need_of_labels
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.training import model_settings, read_training
 from fieldwise.tables import LabelledTable, Table
@@ -40,14 +46,31 @@ class Fitted:
     """The options that also name a class which no labelled row has. They apply once the answers have been taught."""
 
     @classmethod
-    def of(cls, labelled: LabelledTable, options: RunOptions, hints: EncoderHints) -> "Fitted":
+    def of(
+        cls,
+        labelled: LabelledTable,
+        options: RunOptions,
+        hints: EncoderHints,
+        descriptions: Mapping[str, str],
+        guided: Guided | None = None,
+    ) -> "Fitted":
         groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
-        caps = {"max_miss": options.max_miss, "max_false_alarms": options.max_false_alarms}
-        settings: dict[str, Any] = model_settings(options, labelled) | caps | {"encoder": hints}
+        rows, labels, numbers = labelled.features, labelled.labels, labelled.table.rows
+        if guided:
+            rows, blanks = pa.concat_tables([rows, guided.unlabelled]), np.zeros(len(guided.unlabelled), np.int64)
+            labels, numbers = np.r_[labels, np.full(len(blanks), None)], np.r_[numbers, blanks]
+            groups = None if groups is None else np.r_[groups, blanks]
+        start = {"guesses": guided and guided.guesses, "descriptions": descriptions or None, "encoder": hints}
         classes = sorted(set(labelled.labels))
+        if any(getattr(options, name) for name in _BY_CLASS):
+            plain = FieldClassifier(kinds=labelled.kinds, unlabelled=None, **start)  # type: ignore[arg-type]
+            guessed = read_guessed(rows, labels, None, None, plain.get_params())
+            classes = guessed[0].classes.tolist() if guessed else classes
+        caps = {"max_miss": options.max_miss, "max_false_alarms": options.max_false_alarms}
+        settings: dict[str, Any] = model_settings(options, labelled, classes) | caps | start
         first = {name: _among(settings[name], classes) for name in _BY_CLASS if settings[name]}
         model = FieldClassifier(**settings).set_params(**{name: named or None for name, named in first.items()})
-        model.fit(labelled.features, labelled.labels, groups=groups, row_numbers=labelled.table.rows)
+        model.fit(rows, labels, groups=groups, row_numbers=numbers)
         return cls(labelled, model, {name: settings[name] for name in first if first[name] != settings[name]})
 
     def adapted(self, known: KnownField, groups: str | None) -> "Fitted":
@@ -74,30 +97,35 @@ class Learner:
 
     @classmethod
     def read(cls, options: RunOptions, folder: Folder, ledger: Ledger, spool: Spool | None) -> "Learner":
+        options = without_need_of_labels(options)
         listed = read_class_list(options.classes, options.encoding) if options.classes else {}
-        if options.cold:
-            with folder.listener.progress("Reading the field's columns"):
-                cold = ColdField.read(options)
+        with folder.listener.progress("Reading the field's columns"):
+            guided = Guided.read(options, listed)
+            cold = ColdField.read(options) if options.cold and not guided else None
+        if cold:
             return cls(options, cold.field, cold, Earlier(), listed)
         earlier, source = Earlier.read(options, folder), options.field or options.labelled
         with folder.listener.progress("Learning from the labelled rows"):
-            labelled = read_training(options, ignored_may_be_absent=True)
+            labelled = guided.labelled if guided else read_training(options, ignored_may_be_absent=True)
             spool = spool and read_ahead(spool, source, labelled, options)
             columns = earlier.model and earlier.model.columns_
             hints = EncoderHints(options.encoder, _field_items(options, labelled), columns)
-            model = (fitted := Fitted.of(labelled, options, hints)).model
+            model = (fitted := Fitted.of(labelled, options, hints, listed, guided)).model
             earlier = earlier.carried_to(model, ledger.renamed | dict(options.rename or ledger.facts.get(GIVEN, {})))
         field = FieldFile.of(source, model.columns_, options, Repeats.of(model), model.classes_)
-        field = replace(field, label=labelled.label, shared=not options.field, spool=spool)
+        field = replace(field, label=labelled.label, shared=not (options.field or options.cold), spool=spool)
         names = respell(list(listed), model.classes_.tolist())
+        options = replace(options, cold=False)  # it has a model from the start, which answers teach
         return cls(options, field, fitted, earlier, dict(zip(names, listed.values(), strict=True)))
 
     def frozen(self, known: KnownField) -> Fitted:
         """It depends on the answers only in a job that began with no labels."""
         if isinstance(self.start, Fitted):
             return self.start
+        if self.descriptions and not known.answers:
+            raise InputError(NAMES_CANNOT_START)
         hints = EncoderHints(self.options.encoder, {}, self.field.columns)
-        return Fitted.of(self.start.labelled(known), self.options, hints)
+        return Fitted.of(self.start.labelled(known), self.options, hints, self.descriptions)
 
     @property
     def table(self) -> Table | None:

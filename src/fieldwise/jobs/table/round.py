@@ -50,7 +50,7 @@ class TableRound(Round[Outcome]):
             frozen = learner.frozen(known)
             details = Details(options.probabilities, options.explain, RowNames.of(frozen.labelled.table, options.id))
             self._field = replace(learner.field, details=details)
-            before = self._accuracy(frozen.model)
+            before = None if frozen.model._model.is_guessed else self._accuracy(frozen.model)
             self._model = model = frozen.adapted(known, options.groups).taught(known)
             gain = self._distil_and_find_gain() if known.size >= WORTH_IMITATING else None
             found, on_sample = forecasts(model, known, options.cold), decide_rows(model, self._field, known.sample)

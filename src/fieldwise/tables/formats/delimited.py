@@ -187,7 +187,9 @@ def _separator(head: str, name: str, expect: Sequence[str]) -> str:
         widths = Counter(line.count(separator) for line in unquoted if separator in line)
         return count_expected(re.split(f'[{separator}\n"]', sample), expect), max(widths.values(), default=0)
 
-    return max(present, key=merit) if len(present) > 1 else present[0]
+    best = max(present, key=merit)
+    is_stray = best not in sample.partition("\n")[0] and 3 * merit(best)[1] <= len(lines)  # in one column of texts
+    return "," if is_stray and merit(best)[0] <= merit(",")[0] and "," not in "".join(unquoted) else best
 
 
 def _records(text: str, separator: str, name: str, line: int) -> Iterator[tuple[int, int, list[str]]]:
