@@ -162,7 +162,9 @@ def speed(n_rows: int) -> None:
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=n_rows)
     numbers = rng.normal(size=(n_rows, 20)) + 0.3 * rng.normal(size=(3, 20))[y]
-    votes = np.where(rng.random((n_rows, 20)) < rng.uniform(0.2, 0.7, 20), y[:, None], rng.integers(3, size=(n_rows, 20)))
+    votes = np.where(
+        rng.random((n_rows, 20)) < rng.uniform(0.2, 0.7, 20), y[:, None], rng.integers(3, size=(n_rows, 20))
+    )
     votes[rng.random(votes.shape) < 0.7] = -1
     X = pd.DataFrame(numbers).add_prefix("x").join(pd.DataFrame(votes).add_prefix("rule "))
 

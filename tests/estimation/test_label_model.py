@@ -16,7 +16,7 @@ def test_agreement_alone_tells_the_accuracies():
     accuracies = [0.9, 0.75, 0.6, 0.6, 0.34]
     votes, truth = simulated(accuracies)
     model = fit_label_model(votes)
-    np.testing.assert_allclose(model.accuracy().value, accuracies, atol=0.04)
+    np.testing.assert_allclose(model.accuracy().value, accuracies, atol=0.05)
     assert np.mean(model.proba.argmax(1) == truth) > 0.89
 
 

@@ -384,3 +384,10 @@ def test_rows_of_numbers_need_evidence_that_commas_part_them(saved):
 def test_a_list_with_something_else_in_it_names_the_line(saved, content):
     with pytest.raises(InputError, match="line 3"):
         read_numbers(saved(content))
+
+
+@pytest.mark.parametrize("stray", [";", "|", "\t"])
+def test_one_column_of_texts_may_hold_another_separator(tmp_path, stray):
+    texts = ["one, quoted", f"two{stray} bare", "three", "four", "five"]
+    (tmp_path / "bare.csv").write_text("\n".join(["text", '"one, quoted"', *texts[1:]]))
+    assert read_table(tmp_path / "bare.csv").text("text").to_pylist() == texts

@@ -30,7 +30,10 @@ def check(
     threshold: Annotated[
         float | None, typer.Option(metavar="T", help="Where the model cuts a single score, if not at 0.5 or logit 0.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file for the corrected decisions, or for the rows to label.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A CSV file for the corrected decisions, or for the rows to label."),
+    ] = None,
     id: Id = None,
     unlabelled: Unlabelled = None,
     encoding: Encoding = None,
@@ -42,9 +45,12 @@ def check(
         str | None, typer.Option(metavar="COL", help="A column of FIELD with labels on a random sample of its rows.")
     ] = None,
     level: Annotated[float, typer.Option(metavar="L", help="How often the intervals should hold.")] = 0.9,
-    rows: Annotated[int, typer.Option(metavar="N", min=1, help="With one file: how many rows to draw for an audit.")] = 100,
+    rows: Annotated[
+        int, typer.Option(metavar="N", min=1, help="With one file: how many rows to draw for an audit.")
+    ] = 100,
     ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="With one file: keep this off the rows to label. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="COL", help="With one file: keep this off the rows to label. Repeatable."),
     ] = None,
     table: Annotated[
         Path | None, typer.Option(metavar="FILE", help="With one file: write its table, as .md, .tex or .csv.")

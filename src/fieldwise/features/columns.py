@@ -35,7 +35,8 @@ from fieldwise.limits import MAX_COLUMNS
 
 _ITEM = str | bytes | os.PathLike | dict
 _FEW_ROWS, _FEW_MIXED_ROWS = 16, 256
-_PART_VALUES = 2**24
+_PART_VALUES, _TURNED_ROWS = 2**24, 1024
+_REUSED_VALUES = 3_500_000  # the allocator keeps a block of this size, and a larger one is paged in anew
 _INFINITE = 1e300  # beyond this sums overflow, and the largest float is a common mark for "no value"
 
 
@@ -224,10 +225,10 @@ class Columns:
 
     def in_parts(self, X: Any) -> Iterator[Any]:
         """`X` whole or, where its values would take far more memory than it does, in runs of rows."""
-        if not (self.vectors or is_sparse(X)):
+        if not (self.vectors or self.optional or is_sparse(X)):
             yield X
             return
-        table, step = as_table(X), max(1, _PART_VALUES // self.width)
+        table, step = as_table(X), max(1, (_PART_VALUES if self.vectors else _REUSED_VALUES) // self.width)
         yield from (table[start : start + step] for start in range(0, table.shape[0], step))
 
     def read(self, X: Any, reader: str = "FieldClassifier") -> Array:
@@ -264,7 +265,7 @@ class Columns:
         if values is not None:
             return values
         columns = zip(self.kinds, _columns(table, self.names), strict=True)
-        return np.ascontiguousarray(np.vstack([kind.read(column).T for kind, column in columns]).T)
+        return _side_by_side([kind.read(column) for kind, column in columns])
 
     def items(self, X: Any, row: int) -> dict[str, str | Picture]:
         """One row's texts, and its images as paths or bytes, by column. Missing ones are left out."""
@@ -354,6 +355,14 @@ def as_table(X: Any) -> Any:
     if not table.shape[0]:
         raise InputError("There are no rows: found 0 sample(s), while a minimum of 1 is required.")
     return table
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    """A few rows at a time, so that turning them stays within the cache."""
+    values = np.empty((len(columns[0]), sum(each.shape[1] if each.ndim > 1 else 1 for each in columns)))
+    for rows in (slice(start, start + _TURNED_ROWS) for start in range(0, len(values), _TURNED_ROWS)):
+        values[rows] = np.vstack([each[rows].T for each in columns]).T
+    return values
 
 
 def columns_of(X: Any) -> dict[str, Column]:

@@ -13,7 +13,7 @@ from fieldwise.features.vectors import find_vectors
 from fieldwise.frozen.experts.class_names import name_directions
 from fieldwise.frozen.training import Training
 from fieldwise.guesses.panel import Panel, Sparse
-from fieldwise.guesses.regression import Basis, Regression, Rows, Space
+from fieldwise.guesses.regression import Basis, Regression, Rows, Space, key_columns
 
 _SHARED_ERRORS = 0.25  # n votes are worth n ** (1 - this) independent ones
 _DOUBT = 0.2  # how much of the consensus is given back to the class shares
@@ -49,11 +49,12 @@ class Consensus:
     @classmethod
     def learn(cls, training: Training, values: Array, usable: Array) -> tuple["Consensus", Basis, Array]:
         """From a sample of rows. Also returns their basis, and the rows in its order."""
-        columns, n_classes, values = training.columns, len(training.classes), values[np.argsort(row_keys(values))]
+        columns, n_classes = training.columns, len(training.classes)
+        values = values[np.argsort(row_keys(values[:, (keyed := key_columns(values, columns.firsts))]))]
         panel = Panel.learn(columns, training.classes, values)
         encoding = Encoding.learn(values, columns.is_text, usable, find_vectors(columns, values, usable))
         counted = np.einsum("nsk,s->nk", one_hot(panel.said(values), n_classes), panel.weights)
-        space = Space.learn(encoding, values, normalise(counted + 0.01))
+        space = Space.learn(encoding, values, keyed, normalise(counted + 0.01))
         points = space.rows(values).points
         basis, names = Basis(points, encoding.first_of_vectors), _names(training, encoding, points)
         evidence = np.zeros((len(panel.column_weights), n_classes))
@@ -71,11 +72,15 @@ class Consensus:
         return cls(panel, space, normalise(proba.sum(axis=0) + 0.1), evidence, names, basis.fit(proba)), basis, values
 
     def __call__(self, values: Array) -> Opinions:
-        rows, (indicators, n_votes) = self.space.rows(values), self.panel.indicators(values)
-        seen, by_names = _log_ratios(self.features(rows), self.shares), rows.points @ self.names
-        by_features = normalise(self.shares * np.exp(seen))
+        return self.opinions(values, rows := self.space.rows(values), self.features(rows))
+
+    def opinions(self, values: Array, rows: Rows, regressed: Array) -> Opinions:
+        """Tables of rows by classes are kept in columns, where sums over a few classes are quick."""
+        (indicators, n_votes), by_names = self.panel.indicators(values), (self.names.T @ rows.points.T).T
+        seen = _log_ratios(np.asfortranarray(regressed), self.shares)
+        by_features = softmax(seen + np.log(self.shares), axis=1)
         if len(self.panel.columns):
-            voted = indicators @ self.evidence / np.maximum(n_votes, 1)[:, None] ** _SHARED_ERRORS
+            voted = np.asfortranarray(indicators @ self.evidence) / np.maximum(n_votes, 1)[:, None] ** _SHARED_ERRORS
             logits = voted + seen + np.log(self.shares)
         else:
             logits = _NAMES_WEIGHT * by_names + _SELF_TRAINING_WEIGHT * seen

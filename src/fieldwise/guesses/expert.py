@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.derived import Caching
 from fieldwise.core.keys import positions_among, row_keys
 from fieldwise.frozen.effects import Effects, Inputs
 from fieldwise.frozen.experts import Expert, Reads
@@ -35,7 +36,7 @@ class Supervised:
 
 
 @dataclass(frozen=True)
-class GuessExpert:
+class GuessExpert(Caching):
     """The consensus, as the true labels correct it, and a regression on all the labels that result."""
 
     consensus: Consensus
@@ -53,11 +54,15 @@ class GuessExpert:
     reads, knows_shares = Reads.VALUES, True
 
     def scores(self, values: Array) -> Array:
-        return self.scores_of(said := self.consensus(values), self.terms(values, said))
+        rows = self.consensus.space.rows(values)
+        first, again = np.hsplit(np.asfortranarray(self._regressions(rows)), 2)
+        said = self.consensus.opinions(values, rows, first)
+        return self.scores_of(said, self.terms(values, said), again)
 
-    def scores_of(self, said: Opinions, terms: Terms) -> Array:
-        corrected, again = self.parts(said, terms)
-        return self.powers[(said.n_votes == 0).astype(np.intp), None] * np.log(_positive(corrected + self.weight * again))
+    def scores_of(self, said: Opinions, terms: Terms, again: Array) -> Array:
+        """`again` is what the regression on the corrected labels says."""
+        powers = self.powers[(said.n_votes == 0).astype(np.intp), None]
+        return powers * np.log(_positive(self.corrected(said, terms, again) + self.weight * again))
 
     def terms(self, values: Array, said: Opinions) -> Terms:
         by_labels, pool = None, self.supervised
@@ -67,12 +72,14 @@ class GuessExpert:
             by_labels = softmax(scores + pool.intercepts, axis=1)
         return Terms.of(said, by_labels, self.consensus.shares)
 
-    def parts(self, said: Opinions, terms: Terms) -> tuple[Array, Array]:
-        """The corrected consensus, and what the regression adds to it."""
-        corrected, again = self.consensus.shares + self.residuals(terms), self.self_taught(said.rows)
-        silent = np.flatnonzero(said.n_votes == 0)
-        corrected[silent] += (1 - self.silent) * (self.shares + again[silent] - corrected[silent])
-        return corrected, again
+    def corrected(self, said: Opinions, terms: Terms, again: Array) -> Array:
+        found, silent = self.consensus.shares + self.residuals(terms), np.flatnonzero(said.n_votes == 0)
+        found[silent] += (1 - self.silent) * (self.shares + again[silent] - found[silent])
+        return found
+
+    @cached_property
+    def _regressions(self) -> Regression:
+        return self.consensus.features.beside(self.self_taught)
 
 
 @dataclass(frozen=True)
@@ -123,14 +130,16 @@ class Lesson:
         found = np.zeros((2, 2, len(rows), rows.n_classes))  # with the votes and without, each in its two parts
         for fold in np.unique(rows.folds):
             expert, held = taught(rows.folds != fold), rows.folds == fold
+            again = expert.self_taught(known.rows)
             for own, said in zip(found, (known, replace(known, n_votes=0 * known.n_votes)), strict=True):
-                own[:, held] = np.array(expert.parts(said, known_terms))[:, held]
-        weight, power = _calibration(found[0], _SELF_TAUGHT, rows)
-        powers = np.array([power, _calibration(found[1], np.array([weight]), rows)[1]])
+                own[:, held] = expert.corrected(said, known_terms, again)[held], again[held]
+        voted = known.n_votes[: len(rows), None] > 0
+        weight, power = _calibration(found[0], _SELF_TAUGHT, rows.members * (voted | (silent == 1)))
+        powers = np.array([power, _calibration(found[1], np.array([weight]), rows.members)[1]])
         logs = np.log(_positive(found[0, 0] + weight * found[0, 1]))
-        held_out = softmax(np.where(known.n_votes[: len(rows), None] == 0, powers[1], power) * logs, axis=1)
+        held_out = softmax(np.where(voted, power, powers[1]) * logs, axis=1)
         expert = replace(taught(np.ones(len(rows), bool)), weight=weight, powers=powers)
-        proba = softmax(expert.scores_of(study.said, terms), axis=1)
+        proba = softmax(expert.scores_of(study.said, terms, expert.self_taught(study.said.rows)), axis=1)
         proba[sampled[sampled >= 0]] = held_out[sampled >= 0]
         return cls(expert, proba, held_out, process.useless)
 
@@ -156,9 +165,9 @@ def _positive(scores: Array) -> Array:
     return (scores + np.sqrt(scores**2 + (_SOFTNESS / scores.shape[1]) ** 2 * 4)) / 2
 
 
-def _calibration(parts: Array, weights: Array, rows: Labelled) -> tuple[float, float]:
+def _calibration(parts: Array, weights: Array, members: Array) -> tuple[float, float]:
     """The posterior means of the second part's weight, and of the power for temperature scaling."""
     grid, logs = np.linspace(-1, 1.5, 21), [np.log(_positive(parts[0] + weight * parts[1])) for weight in weights]
-    fits = [[np.vdot(rows.members, log_softmax(np.exp(each) * own, axis=1)) for each in grid] for own in logs]
+    fits = [[np.vdot(members, log_softmax(np.exp(each) * own, axis=1)) for each in grid] for own in logs]
     posterior = softmax(fits - (grid / _POWER_SPREAD) ** 2 / 2)
     return float(posterior.sum(axis=1) @ weights), float(np.exp(posterior.sum(axis=0) @ grid))

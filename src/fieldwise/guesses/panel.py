@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.kernels.compiled import kernel
 from fieldwise.estimation.label_model import Votes
 from fieldwise.features.column import Column
 from fieldwise.features.columns import Columns
@@ -63,16 +64,12 @@ class Panel:
 
         Also returns each row's number of votes.
         """
-        said, rated = self.said(values), np.flatnonzero(self.confidences >= 0)
-        cells = (said >= 0).astype(np.float64)
-        n_votes = cells @ self.weights
-        if len(rated):
-            ranks = np.column_stack([self._rank(values[:, self.confidences[j]], self.quantiles[j]) for j in rated])
-            said, cells = np.c_[said, said[:, rated]], np.c_[cells, cells[:, rated] * _CONFIDENCE_SCALE * ranks]
-        n_rows, n_blocks = said.shape
-        places = np.maximum(said, 0) + self.n_classes * np.arange(n_blocks)
-        parts = cells.ravel(), places.ravel(), n_blocks * np.arange(n_rows + 1)
-        return scipy.sparse.csr_array(parts, shape=(n_rows, n_blocks * self.n_classes)), n_votes
+        rated = np.flatnonzero(self.confidences >= 0)
+        ranks = [_CONFIDENCE_SCALE * self._rank(values[:, self.confidences[j]], self.quantiles[j]) for j in rated]
+        columns, factors = np.r_[self.columns, self.columns[rated]], np.reshape(ranks, (len(rated), len(values)))
+        parts = _sparse_votes(np.ascontiguousarray(values), columns, self.class_of_reply, factors, self.n_classes)
+        indicators = scipy.sparse.csr_array(parts, shape=(len(values), len(columns) * self.n_classes))
+        return indicators, indicators @ np.repeat(np.r_[self.weights, 0.0 * rated], self.n_classes)
 
     @property
     def column_weights(self) -> Array:
@@ -94,3 +91,20 @@ class Panel:
         copies = (agreed - by_chance >= _COPY * (1 - by_chance)) | np.eye(len(either), dtype=bool)
         groups = scipy.sparse.csgraph.connected_components(scipy.sparse.csr_array(copies), directed=False)[1]
         return np.unique(groups, return_index=True)[1][groups]
+
+
+@kernel
+def _sparse_votes(
+    values: Array, columns: Array, class_of_reply: Array, factors: Array, n_classes: int
+) -> tuple[Array, Array, Array]:
+    """The parts of a CSR matrix with a block for each of these columns. The last ones are multiplied by `factors`."""
+    cells, places = np.empty(len(values) * len(columns) + 1), np.empty(len(values) * len(columns) + 1, np.int32)
+    starts, n_plain, end = np.zeros(len(values) + 1, np.int32), len(columns) - len(factors), 0
+    for row in range(len(values)):
+        for j in range(len(columns)):
+            reply = values[row, columns[j]]
+            code = class_of_reply[int(reply if reply >= 0 else -1.0)]
+            cells[end], places[end] = 1.0 if j < n_plain else factors[j - n_plain, row], j * n_classes + code
+            end += code >= 0  # with no branch to mispredict
+        starts[row + 1] = end
+    return cells[:end], places[:end], starts

@@ -1,6 +1,6 @@
 """Ridge regression of soft labels on the features, in which no row has a say in its own result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -33,11 +33,12 @@ class Space:
     encoding: Encoding
     scale: Array
     centre: Array
+    key_columns: Array
     keys: Array
-    """Of the rows that were learned from, which are in this order."""
+    """Of the rows that were learned from, which are in this order. They cover enough columns to tell those apart."""
 
     @classmethod
-    def learn(cls, encoding: Encoding, values: Array, proba: Array) -> "Space":
+    def learn(cls, encoding: Encoding, values: Array, key_columns: Array, proba: Array) -> "Space":
         """`values` are sorted by their keys. A column counts more if it goes with these first probabilities."""
         points, n_plain = encoding.points(values), encoding.first_of_vectors
         centre, variance = points.mean(axis=0), points.var(axis=0)
@@ -48,12 +49,20 @@ class Space:
         for block in np.split(np.arange(len(centre)), np.cumsum([n_plain, *(len(v.centre) for v in encoding.vectors)])):
             squares[block] /= squares[block] @ variance[block] or 1
         scale = np.sqrt(squares / (squares @ variance or 1))
-        return cls(encoding, scale, centre * scale, row_keys(values))
+        return cls(encoding, scale, centre * scale, key_columns, row_keys(values[:, key_columns]))
 
     def rows(self, values: Array) -> Rows:
-        keys, points = row_keys(values), self.encoding.points(values)
+        keys, points = row_keys(values.take(self.key_columns, axis=1)), self.encoding.points(values, np.float32)
         places = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
-        return Rows(points * self.scale - self.centre, np.where(self.keys[places] == keys, places, -1))
+        return Rows(
+            np.subtract(points * self.scale, self.centre, order="C"), np.where(self.keys[places] == keys, places, -1)
+        )
+
+
+def key_columns(values: Array, firsts: Array) -> Array:
+    """The two most varied of these columns if they tell the rows apart, as hashing all would take long."""
+    varied = firsts[np.argsort([-len(np.unique(values[:, j])) for j in firsts], kind="stable")[:2]]
+    return varied if len(np.unique(row_keys(values[:, varied]))) == len(np.unique(row_keys(values))) else firsts
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,14 @@ class Regression:
             found += self.kernel.scores(np.ascontiguousarray(rows.points[:, : self.kernel.anchors.shape[1]]))
         found[sampled] += self.left_out[rows.sampled[sampled]]
         return found
+
+    def beside(self, other: "Regression") -> "Regression":
+        """Both results side by side, for the work of one. They must come from one basis."""
+        own, its = self.linear, other.linear
+        linear, kernel = Affine(np.c_[own.slopes, its.slopes], np.r_[own.intercepts, its.intercepts]), self.kernel
+        if kernel and other.kernel:
+            kernel = replace(kernel, coefficients=np.c_[kernel.coefficients, other.kernel.coefficients])
+        return Regression(linear, kernel, np.c_[self.left_out, other.left_out])
 
 
 class Basis:

@@ -23,9 +23,9 @@ from fieldwise.guesses.consensus import Consensus, Opinions
 _OF_FEATURES, _OF_VOTES, _OF_CLASSES = (0.03, 0.15, 0.7, 3.0), (0.003, 0.03, 0.15), 0.02
 _NOISES = (0.03, 0.06, 0.12, 0.25, 0.5)
 _REACH = 0.6
-# Of the consensus, the features, the names, and the classifier of the true labels:
-_SPREADS = np.array([0.3, 0.2, 0.05, 0.15])
-_TRUSTED, _USELESS, _CHANCE_USELESS = np.array([1.0, 0, 0, 0]), np.array([0, 0, 0, 1.0]), 0.1
+# Of the consensus where a source votes and where none does, the features, the names, and the true labels' own classifier:
+_SPREADS = np.array([0.3, 0.3, 0.2, 0.05, 0.15])
+_TRUSTED, _USELESS, _CHANCE_USELESS = np.array([1.0, 1, 0, 0, 0]), np.array([0, 0, 0, 0, 1.0]), 0.1
 _WEIGHED_ROWS = 300  # more would not change the variances
 
 
@@ -35,14 +35,17 @@ class Terms:
 
     points: Array
     opinions: Array
-    """The four opinions by rows by classes, each less the class shares."""
+    """The five opinions by rows by classes, each less the class shares."""
     indicators: "scipy.sparse.csr_array"
     vote_scale: Array
 
     @classmethod
     def of(cls, said: Opinions, by_labels: Array | None, shares: Array) -> "Terms":
         taught = np.zeros_like(said.proba) if by_labels is None else by_labels - shares
-        opinions = np.array([said.proba - shares, said.by_features - shares, said.by_names, taught])
+        agreed = said.proba - shares
+        voted = agreed * (said.n_votes[:, None] > 0) if said.indicators.shape[1] else agreed
+        tables = voted, agreed - voted, said.by_features - shares, said.by_names, taught
+        opinions = np.array([each.T for each in tables]).mT
         return cls(said.rows.points, opinions, said.indicators, np.maximum(said.n_votes, 1)[:, None] ** -0.5)
 
     def __getitem__(self, rows: Array) -> "Terms":
@@ -61,7 +64,7 @@ class Residuals:
     kernel: Kernel | None
 
     def __call__(self, terms: Terms) -> Array:
-        found = np.tensordot(self.weights, terms.opinions, 1)
+        found = np.tensordot(self.weights, terms.opinions.mT, 1).T
         if self.kernel is None:
             return found
         found += terms.vote_scale * (terms.indicators @ self.of_votes) + terms.opinions[0] @ self.of_consensus

@@ -53,13 +53,16 @@ def read_guessed(
 ) -> tuple[Training, Array | None] | None:
     """As `Training.read`, though there may be no labelled row. None if the labels alone are to teach."""
     descriptions, guesses = read_descriptions(options["descriptions"]), options["guesses"]
-    if not (has_guesses := guesses is not None and (not isinstance(guesses, Sized) or len(guesses) > 0)) and not descriptions:
+    if (
+        not (has_guesses := guesses is not None and (not isinstance(guesses, Sized) or len(guesses) > 0))
+        and not descriptions
+    ):
         return None
     if has_guesses and options["estimator"] is not None:
         raise InputError("`guesses` cannot go with an estimator of your own. Give its predictions as one more guess.")
     sizes, seed = partition_sizes(table := X if is_partitioned(X) else as_table(X)), read_seed(options["random_state"])
-    y = np.full(sum(sizes), np.nan) if y is None else in_memory(y)
-    labels, known = read_labels(y, options["unlabelled"], sum(sizes))
+    none = np.empty(0), np.zeros(sum(sizes), bool)
+    labels, known = none if y is None else read_labels(in_memory(y), options["unlabelled"], sum(sizes))
     weights = read_weights(in_memory(sample_weight), len(known))
     counted, others = np.flatnonzero(known & (weights > 0)), np.flatnonzero(~known & (weights > 0))
     labels, others = labels[weights[known] > 0], others[sample_positions(len(others), GUESS_SAMPLE, seed)]

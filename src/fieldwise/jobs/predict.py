@@ -80,7 +80,9 @@ def _field(options: PredictOptions, model: Decider) -> FieldFile:
 
 def _rejected_if_stuck(model: Decider, chunk: Decided) -> Decided:
     whole = model._model.whole if isinstance(model, Predictor) else model._stream.whole
-    if not (len(whole.encoding.numbers) and len(whole.checked)) or not is_stuck(whole, model.columns_.read(chunk.glance)):
+    if not (len(whole.encoding.numbers) and len(whole.checked)) or not is_stuck(
+        whole, model.columns_.read(chunk.glance)
+    ):
         return chunk
     marks = (pa.repeat(mark, len(chunk.rows)) for mark in (0.0, True, UNREADABLE))
     return replace(chunk, table=pa.table([chunk.table["decision"], *marks], schema=chunk.table.schema))

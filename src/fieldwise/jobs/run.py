@@ -55,7 +55,10 @@ def table_folder(options: RunOptions, listener: Listener) -> Iterator[tuple[Fold
         path.stat()
     if options.scheduler:
         connect(inputs[-1], options.scheduler).close()
-    with own_folder(options.out, _OUTPUTS, [*inputs, options.costs, options.classes], options.answers, listener) as (folder, ledger):
+    with own_folder(options.out, _OUTPUTS, [*inputs, options.costs, options.classes], options.answers, listener) as (
+        folder,
+        ledger,
+    ):
         refuse_other_label(folder, options)
         yield folder, ledger
 

@@ -70,7 +70,9 @@ class GuessReport:
             return Overruled(str(name), *model.classes[[guess, decided[row]]].tolist(), float(confidence[row]), text)
 
         reports = []
-        by_votes = sorted(enumerate(sources.values()), key=lambda pair: (-round(pair[1].coverage, 1), -pair[1].accuracy))
+        by_votes = sorted(
+            enumerate(sources.values()), key=lambda pair: (-round(pair[1].coverage, 1), -pair[1].accuracy)
+        )
         for (j, source), said in zip(by_votes, panel.said(values).T[[j for j, _ in by_votes]], strict=True):
             unread = np.flatnonzero((said < 0) & ~np.isnan(values[:, panel.columns[j]]))
             replies = Counter(map(str, cells[source.name].cells_at(unread)) if len(unread) else ())

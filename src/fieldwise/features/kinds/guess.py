@@ -13,6 +13,7 @@ from fieldwise.core.inputs.cells import MISSING_AMONG_WORDS, category_key, is_mi
 from fieldwise.features.column import Column
 from fieldwise.features.kinds.category import UNKNOWN, Category
 from fieldwise.features.kinds.number import Number
+from fieldwise.limits import MAX_CLASSES
 
 _WRAPPING = " *_`\"'“”‘’«»[](){}<>.,;:!。"  # noqa: RUF001
 _AROUND = re.compile(r"(?s)<think>.*?</think>|```\w*(?=\s)|</?(answer|label|class|category)>")
@@ -51,6 +52,14 @@ class Guess(Category):
         return ()
 
     def read(self, column: Column) -> Array:
+        if (
+            isinstance(given := column.cells, pa.Array)
+            and pa.types.is_signed_integer(given.type)
+            and not given.null_count
+        ):
+            low, high = int((codes := given.to_numpy()).min(initial=0)), int(codes.max(initial=0))
+            if high - low <= MAX_CLASSES:  # as in Snorkel's label matrix. They are their own positions
+                return np.array(list(map(self.value, [*range(high + 1), *range(low, 0)])), np.float64)[codes]
         cells, positions = column.distinct
         return np.array(list(map(self.value, cells)), np.float64)[positions]
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from fieldwise.adaptation.adapt import Adaptation, embedding_for
 from fieldwise.adaptation.comparison import ENOUGH_ROWS
@@ -36,7 +37,7 @@ from fieldwise.teaching.sample import FieldSample
 from fieldwise.teaching.teach import recalled
 
 _IMPUTED_ROWS, _IMPUTED = 600, -1  # their number, and the fold that marks them
-_BLOCK = 4096
+_BLOCK = 8192
 
 
 class _Unlabelled(Diagnosis):
@@ -81,7 +82,7 @@ class GuessedModel(Model):
         """For labelled rows as well as for answers."""
         proba = self.proba(values)
         found, held_out = held_out_at(values, *self._true)
-        proba[found] = self.rule.calibration(self.rule.corrections[0].weigh(held_out))
+        proba[found] = self._weighed(held_out)
         return proba
 
     def sources_of_guesses(self, values: Array | None, level: float) -> dict[str, GuessSource]:
@@ -124,7 +125,9 @@ class GuessedModel(Model):
             moved=self.adaptation.moved,
             explanations={str(name): weight for name, weight in self.adaptation.explanations.items()},
             steps=self.adaptation.steps,
-            columns=tuple(replace(each, unknown=0.0) if each.name in training.columns.guesses else each for each in changes),
+            columns=tuple(
+                replace(each, unknown=0.0) if each.name in training.columns.guesses else each for each in changes
+            ),
             dropped=training.columns.names_of(training.columns.is_feature & ~self.frozen.usable),
             labelled_shares=widened(rows.shares, first, len(shares)) if len(rows) else shares,
             field_shares=shares,
@@ -175,10 +178,20 @@ class GuessedModel(Model):
     def _full_proba(self, values: Array) -> Array:
         certain = self._certain
         return map_rows_in_blocks(
-            lambda some: recalled(self.rule.proba(self.frozen, some), some, certain.keys, certain.labels, self.classes),
+            lambda some: recalled(
+                self._weighed(softmax(self.expert.scores(some), axis=1)),
+                some,
+                certain.keys,
+                certain.labels,
+                self.classes,
+            ),
             values,
             _BLOCK,
         )
+
+    def _weighed(self, proba: Array) -> Array:
+        """By any known shares. The rule does nothing else here."""
+        return self.rule.calibration(self.rule.corrections[0].weigh(proba))
 
     def _unreadable(self, values: Array) -> Array:
         """A guess may be all that a row has."""

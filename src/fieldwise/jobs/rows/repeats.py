@@ -25,7 +25,9 @@ class Repeats:
         else:
             rows, earlier = model._model.training.rows, [batch.answers for batch in model._model.batches]
             taught = np.vstack([answers.values for answers in (model._model.answers, *earlier)])
-        merged = rows.values[rows.weights > rows.weights.min(initial=np.inf)]  # equal rows are held once, with more weight
+        merged = rows.values[
+            rows.weights > rows.weights.min(initial=np.inf)
+        ]  # equal rows are held once, with more weight
         return cls(model.columns_, np.vstack([rows.values, merged, taught]))
 
     def among(self, features: pa.Table) -> Array:

@@ -50,7 +50,9 @@ def audit_file(options: CheckOptions, listener: Listener) -> Summary:
     decided, truth = Guess(tuple(classes)).read(column), np.full(len(table), -1)
     truth[known] = class_codes(labels, np.array(classes))
     if not np.isin(decided, truth[known]).any():
-        raise InputError(f"No label in {decision!r} is one of the audit's classes, {listed(np.unique(labels).tolist())}.")
+        raise InputError(
+            f"No label in {decision!r} is one of the audit's classes, {listed(np.unique(labels).tolist())}."
+        )
     codes = np.nan_to_num(decided, nan=-1).astype(np.intp)
     audit = audit_hard_labels(codes, truth, len(classes), options.level, options.seed)
     notes = _notes(known, decided, column.cells_at(np.flatnonzero(decided == UNKNOWN)))
@@ -141,7 +143,9 @@ class _Sheet:
         """For each of the file's rows."""
         sheet = read_table(self.path, expect=[_KEY], label=self._name, encoding=self._options.encoding)
         if not (sheet.find(_KEY) and sheet.find(self._name)):
-            raise InputError(f"{self.path} is no sheet with the columns {self._name!r} and {_KEY!r}. Give another --out.")
+            raise InputError(
+                f"{self.path} is no sheet with the columns {self._name!r} and {_KEY!r}. Give another --out."
+            )
         typed, labels = _labels(sheet, self._name, self._options), np.full(len(self._table), None)
         if not typed.astype(bool).any():
             raise InputError(f"{self.path} has no label in column {self._name!r} yet. Fill some in, and save the file.")
@@ -149,6 +153,8 @@ class _Sheet:
             number = (key or "").partition("-")[0]
             at = min(int(self._table.rows.searchsorted(int(number) if number.isdecimal() else 0)), len(labels) - 1)
             if typed[line] and key != self._key_of(at):
-                raise InputError(f"{sheet.where(line)}: that row of {self._table.source} has changed since it was drawn.")
+                raise InputError(
+                    f"{sheet.where(line)}: that row of {self._table.source} has changed since it was drawn."
+                )
             labels[at] = typed[line] or labels[at]
         return labels
