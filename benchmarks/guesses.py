@@ -5,7 +5,7 @@ python benchmarks/guesses.py accuracy|shares GUESSES [--rows N] [--seeds N]
 python benchmarks/guesses.py names TEXTS...
 python benchmarks/guesses.py speed [--rows N]
 
-GUESSES is a folder of Parquet files with a `label`, a `text`, and columns `guess:SOURCE` and perhaps `confidence:SOURCE`.
+GUESSES is a folder of Parquet files with a `label`, a `text`, `guess:SOURCE` and perhaps `confidence:SOURCE`.
 The true labels are random rows, and the others are scored. Forecasts come from the member of the meta-model's ensemble
 that was not trained on the set.
 """

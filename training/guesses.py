@@ -2,8 +2,8 @@
 
     python -m training.guesses FOLDER... --examples EXAMPLES [--draws N] [--out WEIGHTS]
 
-Each draw adds its examples to that folder, and all that are there are learned from. A table's own `guess:` columns serve
-in some draws. The others get simulated sources or, for texts, only the names.
+Each draw adds its examples to that folder, and all that are there are learned from. A table's own `guess:` columns
+serve in some draws. The others get simulated sources or, for texts, only the names.
 """
 
 import argparse

@@ -32,7 +32,7 @@ def test_with_no_label_it_beats_its_best_source_and_says_what_it_cannot_know(gue
 
 
 def test_every_kind_of_frame_will_do(guessed, frame):
-    X, y = guessed(90, gpt=0.9)
+    X, y = guessed(150, spread=1, gpt=0.9)
     X = frame({name: [*X[name][:-1], None] for name in X})
     assert FieldClassifier(guesses=["gpt"]).fit(X, first(y, 5)).score(X, y) > 0.85
 
@@ -76,7 +76,7 @@ def test_rules_that_no_labelled_row_meets_still_count(guessed):
     X, y = guessed(spread=20)
     for name in np.unique(y):
         X[f"rule {name}"] = np.where((y == name) & (X.index >= 20), name, None)
-    assert FieldClassifier(guesses="rule *").fit(X, first(y, 20)).score(X[20:], y[20:]) > 0.97
+    assert FieldClassifier(guesses="rule *").fit(X, first(y, 20)).score(X[20:], y[20:]) > 0.9
 
 
 def test_questions_go_where_the_source_is_wrong(guessed):

@@ -14,7 +14,6 @@ Labelled = Annotated[
         help="A CSV, Excel, JSON Lines or Parquet file with labels, or images in a subfolder for each class.",
     ),
 ]
-Label = Annotated[str, typer.Option("--label", metavar="COL", help="The column that holds the classes.")]
 OptionalLabel = Annotated[
     str | None, typer.Option(metavar="COL", help="The column that holds the classes. A folder of images needs none.")
 ]

@@ -18,6 +18,8 @@ from fieldwise.guesses.regression import Basis, Regression, Rows, Space, key_col
 _SHARED_ERRORS = 0.25  # n votes are worth n ** (1 - this) independent ones
 _DOUBT = 0.2  # how much of the consensus is given back to the class shares
 _FLOOR = 0.5  # times a class's share, so that the features never veto it
+_SHARPNESSES, _SLIPS = np.array([1, 1.5, 2, 3, 4, 6, 9]), np.linspace(0.02, 0.72, 15)
+_LEAST_GAIN = 0.005  # in the log likelihood of a vote, over that with hardly any slips
 # With names alone, they only start the self-training, in which the clusters of the field count far more.
 _NAMES_WEIGHT, _SELF_TRAINING_WEIGHT, _SELF_TRAINING_ROUNDS = 0.5, 3.0, 20
 
@@ -45,6 +47,8 @@ class Consensus:
     names: Array
     """From a point to its likeness to each name."""
     features: Regression
+    sharpness: float
+    """The weight of their evidence."""
 
     @classmethod
     def learn(cls, training: Training, values: Array, usable: Array) -> tuple["Consensus", Basis, Array]:
@@ -59,17 +63,20 @@ class Consensus:
         basis, names = Basis(points, encoding.first_of_vectors), _names(training, encoding, points)
         evidence = np.zeros((len(panel.column_weights), n_classes))
 
-        def view(proba: Array) -> Array:
+        def seen(proba: Array) -> Array:
             return _log_ratios(basis.left_out(proba), proba.mean(axis=0))
 
         if len(panel.columns):
-            model = fit_label_model(panel.votes(values), weights=panel.weights, view=view)
+            is_lone = len(np.unique(panel.original)) == 1 and counted.any()
+            sharpness = _sharpness(seen(normalise(counted + 1e-6)), counted) if is_lone else 1.0
+            model = fit_label_model(panel.votes(values), weights=panel.weights, view=lambda p: sharpness * seen(p))
             proba, evidence[: model.evidence.size // n_classes] = model.proba, model.evidence.reshape(-1, n_classes)
         else:
-            proba = softmax(by_names := _NAMES_WEIGHT * points @ names, axis=1)
+            proba, sharpness = softmax(by_names := _NAMES_WEIGHT * points @ names, axis=1), _SELF_TRAINING_WEIGHT
             for _ in range(_SELF_TRAINING_ROUNDS):
-                proba = softmax(by_names + _SELF_TRAINING_WEIGHT * view(proba), axis=1)
-        return cls(panel, space, normalise(proba.sum(axis=0) + 0.1), evidence, names, basis.fit(proba)), basis, values
+                proba = softmax(by_names + sharpness * seen(proba), axis=1)
+        shares = normalise(proba.sum(axis=0) + 0.1)
+        return cls(panel, space, shares, evidence, names, basis.fit(proba), sharpness), basis, values
 
     def __call__(self, values: Array) -> Opinions:
         return self.opinions(values, rows := self.space.rows(values), self.features(rows))
@@ -81,15 +88,29 @@ class Consensus:
         by_features = softmax(seen + np.log(self.shares), axis=1)
         if len(self.panel.columns):
             voted = np.asfortranarray(indicators @ self.evidence) / np.maximum(n_votes, 1)[:, None] ** _SHARED_ERRORS
-            logits = voted + seen + np.log(self.shares)
+            logits = voted + self.sharpness * seen + np.log(self.shares)
         else:
-            logits = _NAMES_WEIGHT * by_names + _SELF_TRAINING_WEIGHT * seen
+            logits = _NAMES_WEIGHT * by_names + self.sharpness * seen
         proba = (1 - _DOUBT) * softmax(logits, axis=1) + _DOUBT * self.shares
         return Opinions(rows, indicators, n_votes, proba, by_features, by_names)
 
 
 def _log_ratios(deviations: Array, shares: Array) -> Array:
     return np.log((np.maximum(1 + deviations / (shares + 1e-9), 0) + _FLOOR) / (1 + _FLOOR))
+
+
+def _sharpness(seen: Array, votes: Array) -> float:
+    """How far the features may overrule a source that no other checks.
+
+    If it disagrees with them about as often where they are sure as elsewhere, its errors are slips at random, and the
+    features know better. So the likelihood of its votes is taken over their weight and a rate of slips.
+    """
+    voted, shares = votes.any(axis=1), normalise(votes.sum(axis=0) + 1)
+    said, seen = votes[voted].argmax(axis=1), seen[voted]
+    own = np.array([softmax(each * seen + np.log(shares), axis=1)[np.arange(len(said)), said] for each in _SHARPNESSES])
+    fits = np.log((1 - _SLIPS[:, None, None]) * own + _SLIPS[:, None, None] * shares[said] + 1e-9).sum(axis=2)
+    is_plain = fits.max() - fits[0].max() > max(_LEAST_GAIN * len(said), 3)
+    return float(_SHARPNESSES[fits.max(axis=0).argmax()]) if is_plain else 1.0
 
 
 def _names(training: Training, encoding: Encoding, points: Array) -> Array:

@@ -84,7 +84,7 @@ class Panel:
     def _originals(self, values: Array) -> Array:
         """Sources are compared on the rows on which either votes."""
         said = self.said(values)
-        voted, by_class = np.float32(said >= 0), [np.float32(said == code) for code in range(self.n_classes)]
+        voted, by_class = (said >= 0).astype("f4"), [(said == code).astype("f4") for code in range(self.n_classes)]
         either = np.maximum(voted.sum(axis=0) + voted.sum(axis=0)[:, None] - voted.T @ voted, 1)
         agreed, shares = sum(each.T @ each for each in by_class) / either, np.array([e.mean(axis=0) for e in by_class])
         by_chance = shares.T @ shares * len(said) / either

@@ -23,7 +23,7 @@ from fieldwise.guesses.consensus import Consensus, Opinions
 _OF_FEATURES, _OF_VOTES, _OF_CLASSES = (0.03, 0.15, 0.7, 3.0), (0.003, 0.03, 0.15), 0.02
 _NOISES = (0.03, 0.06, 0.12, 0.25, 0.5)
 _REACH = 0.6
-# Of the consensus where a source votes and where none does, the features, the names, and the true labels' own classifier:
+# Of the consensus where a source votes and where none does, the features, the names, and the supervised pool:
 _SPREADS = np.array([0.3, 0.3, 0.2, 0.05, 0.15])
 _TRUSTED, _USELESS, _CHANCE_USELESS = np.array([1.0, 1, 0, 0, 0]), np.array([0, 0, 0, 0, 1.0]), 0.1
 _WEIGHED_ROWS = 300  # more would not change the variances
@@ -82,6 +82,7 @@ class Process:
         self._votes = votes.multiply(consensus.panel.column_weights).tocsr()
         self._near = np.exp(-squared_distances(_REACH * terms.points, _REACH * terms.points))
         self._alike = (self._votes @ votes.T).toarray() + terms.opinions[0] @ terms.opinions[0].T
+        self.variances: Array
         self.variances, self.useless = self._weighed() if len(rows) else (np.zeros(3), 0.0)
 
     def fit(self, kept: Array) -> Residuals:
@@ -109,6 +110,7 @@ class Process:
         rows = np.arange(min(len(self._targets), _WEIGHED_ROWS))
         opinions, scale = self._terms.opinions[:, rows], self._noise[rows, None] ** -0.5
         misses = self._targets[rows] - np.tensordot([_TRUSTED, _USELESS], opinions, 1)
+        misses[1] = np.where(opinions[0].any(axis=1, keepdims=True), misses[1], misses[0])  # only a vote can tell
         tables, logs = scale * np.r_[misses, _SPREADS[:, None, None] * opinions], []
         for near, alike in product(_OF_FEATURES, _OF_VOTES):
             sizes, axes = scipy.linalg.eigh(scale * self._covariance(rows, near, alike) * scale.T, driver="evd")

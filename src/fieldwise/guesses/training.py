@@ -71,7 +71,7 @@ def read_guessed(
         return None
 
     rows = take_rows(table, np.r_[counted, others], sizes)
-    columns, classes = _columns(rows, labels, classes, options | {"guesses": guesses if has_guesses else ()})
+    columns, classes = _columns(rows, labels, classes, {**options, "guesses": guesses if has_guesses else ()})
     if not has_guesses and not names_can_start(columns.kinds, descriptions):
         if not len(labels):
             raise InputError(NAMES_CANNOT_START)

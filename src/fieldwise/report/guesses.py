@@ -67,9 +67,10 @@ class GuessReport:
             name = row + 1 if findings.row_names is None else findings.row_names[row] or ""
             items = columns.items(findings.field, row).values() if findings.show_examples else ()
             text = textwrap.shorten(" ".join(item for item in items if isinstance(item, str)), _CHARACTERS)
-            return Overruled(str(name), *model.classes[[guess, decided[row]]].tolist(), float(confidence[row]), text)
+            said, decision = model.classes[[guess, decided[row]]].tolist()
+            return Overruled(str(name), said, decision, float(confidence[row]), text)
 
-        reports = []
+        reports: list[SourceReport] = []
         by_votes = sorted(
             enumerate(sources.values()), key=lambda pair: (-round(pair[1].coverage, 1), -pair[1].accuracy)
         )

@@ -59,8 +59,7 @@ class GuessedModel(Model):
         return self._learned(self.training, field, *self._carried_to(field))
 
     def taught(self, answers: Answers) -> "GuessedModel":
-        field = self.adaptation and self.adaptation.field
-        model = self._learned(self.training, field, self.batches, answers, self)
+        model = self._learned(self.training, self._field, self.batches, answers, self)
         return replace(model, caps=self.caps, audit=self.audit, untaught=self.untaught)._keeping(model._study)
 
     def remembering(self, earlier: Model, renames: Mapping[Any, Any]) -> Model:
@@ -157,7 +156,7 @@ class GuessedModel(Model):
         own = held_out_at(training.rows.values, known.rows, lesson.held_out)[1]
         own = normalise(own[:, class_codes(training.classes, known.classes)])
         whole = Frozen(training, usable, encoding, (), (), np.empty(0), np.arange(len(own)), own)
-        model = cls(whole, frozen, answers, novelty=last and last.novelty, batches=batches)
+        model = cls(whole, frozen, answers, novelty=last.novelty if last else None, batches=batches)
         if field is not None:
             described = usable if len(encoding.used) else ~training.columns.is_feature
             embedding = (
@@ -201,9 +200,13 @@ class GuessedModel(Model):
         vars(self)["_study"] = study
         return self
 
+    @property
+    def _field(self) -> Array | None:
+        return self.adaptation.field if self.adaptation else None
+
     @cached_property
     def _study(self) -> Study:
-        return _study_of(self.training, self.frozen.training, self.adaptation and self.adaptation.field)
+        return _study_of(self.training, self.frozen.training, self._field)
 
     @cached_property
     def _true(self) -> tuple[Labelled, Array]:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -59,7 +60,8 @@ def audit_file(options: CheckOptions, listener: Listener) -> Summary:
     if options.table:
         _write_table(options.table, audit_table.columns(audit, classes), options.labelled, listener)
     summary = {"classes": classes, **asdict(audit), "method": audit_table.method(audit), "notes": notes}
-    return Summary(json_text(summary) if options.json else _text(audit, classes, decision, notes), audit.accuracy.value)
+    text = json_text(summary) if options.json else _text(audit, classes, decision, notes)
+    return Summary(text, float(audit.accuracy.value))
 
 
 def _refuse_other_options(options: CheckOptions) -> None:
@@ -128,7 +130,8 @@ class _Sheet:
 
     def write(self, listener: Listener) -> Summary:
         rows = sample_positions(len(self._table), self._options.rows, self._options.seed)
-        columns = {self._name: [None] * len(rows)} | {name: cells.take(rows) for name, cells in self._shown.items()}
+        columns: dict[str, Any] = {} if self._table.find("row") else {"row": self._table.rows[rows]}
+        columns |= {self._name: [None] * len(rows)} | {name: cells.take(rows) for name, cells in self._shown.items()}
         with writing_files([self.path], [self._options.labelled], listener) as (scratch,):
             write_csv(scratch, columns | {_KEY: list(map(self._key_of, rows))})
         text = (
