@@ -94,7 +94,7 @@ def crowdlab(votes, told, majority, vectors, k, seed):
 def accuracy(path: Path, args) -> list[dict]:
     table, found = pd.read_parquet(path)[: args.rows], []
     (y, votes, best), X = coded(table), table.drop(columns="label")
-    for n, seed in ((n, seed) for n in (0, 20, 100) for seed in range(args.seeds)):
+    for n, seed in ((n, seed) for n in (0, 20, 100) for seed in range(args.seeds if n or args.peers else 1)):
         rest, k = np.random.default_rng(seed).permutation(len(y))[n:], y.max() + 1
         told, labels = y.copy(), table["label"].to_numpy(object, copy=True)
         told[rest], labels[rest] = -1, None
@@ -199,7 +199,7 @@ def main() -> None:
     means = 100 * found.groupby([name for name in ("labels", "set", "class") if name in found]).mean()
     print(means.round(1).to_string(), end="\n\n")
     overall = means.groupby("labels").mean() if "labels" in found else means.groupby("set").mean().mean()
-    print(overall.round(1).to_string())
+    print(overall.round(2).to_string())
     return print(f"The worst class holds {means['holds'].min():.1f}") if "holds" in means else None
 
 

@@ -10,6 +10,7 @@ from fieldwise.frozen.labelled import Labelled
 from fieldwise.guesses.panel import Panel
 
 _BELIEF_ROWS = 6.0  # the true labels that the model's own belief is worth
+_DRAWS = 2000
 
 
 @dataclass(frozen=True)
@@ -50,20 +51,22 @@ def judge_sources(
     This is the estimate of prediction-powered inference. Counting the labelled rows alone would be unfair to a source,
     since questions go where it is likely to be wrong.
     """
-    n_classes, found = panel.n_classes, {}
+    n_classes, found, rng = panel.n_classes, {}, np.random.default_rng(0)
     errors, decided = one_hot(rows.codes, n_classes) - held_out, belief.argmax(axis=1)
     for j, (said, on_labelled) in enumerate(zip(panel.said(values).T, panel.said(rows.values).T, strict=True)):
         n_votes, checked = int((said >= 0).sum()), int((on_labelled >= 0).sum())
         expected = belief.T @ one_hot(said, n_classes) / (n_votes or np.nan)
         counts = np.maximum((checked + _BELIEF_ROWS) * expected + errors.T @ one_hot(on_labelled, n_classes), 0)
-        whole = Estimates.of_beta(np.trace(counts) + 0.5, counts.sum() - np.trace(counts) + 0.5, level)
+        hits, misses = np.trace(counts) + 0.5, counts.sum() - np.trace(counts) + 0.5
+        right = rng.binomial(n_votes, rng.beta(hits, misses, _DRAWS)) / n_votes if n_votes else np.array([np.nan])
+        low, high = np.quantile(right, [(1 - level) / 2, (1 + level) / 2]).tolist()
         counts += 0.5 * (expected > 0) / n_classes + 1e-9
         found[names[j]] = GuessSource(
             names[j],
             n_votes / len(said),
             float(np.mean((said < 0) & ~np.isnan(values[:, panel.columns[j]]))),
-            float(whole.value),
-            (float(whole.low), float(whole.high)),
+            float(np.clip(hits / (hits + misses), low, high)),
+            (low, high),
             Estimates.of_beta(counts, counts.sum(axis=1, keepdims=True) - counts, level),
             float(np.sum((said >= 0) & (said != decided)) / max(n_votes, 1)),
             checked,

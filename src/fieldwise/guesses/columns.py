@@ -24,6 +24,7 @@ _NO_NAME = re.compile(
 _MOST_WORDS, _MOST_REPLIES = 6, 1000
 _RARE = 0.04  # of the rows of a typical class. A reply that one source gives less often is a slip
 _FEW_ROWS = 10
+_AGREEING = 0.25  # Jaccard's index of the rows to which two sources give one reply
 _RULED_OUT = 8.0  # labelled rows, among which a class that is real would have turned up
 
 
@@ -93,14 +94,17 @@ class Replies:
         rules = {next(iter(own)) for said in self._said if len(own := set(said) - {""}) == 1}
         for rank, (key, count) in enumerate(self._counts.items()):
             is_common = rank < 2 or (count >= _RARE * typical and (count > 1 or typical <= _FEW_ROWS))
-            if key in rules or (is_common and not is_complete):
+            if key in rules or (is_common and (not is_complete or 0 < self._agreed(key) * len(labels) < _RULED_OUT)):
                 found.append(self._names[key])
-            elif is_common:
-                given = np.unique([said == key for said in self._said], axis=0).sum(axis=0)
-                if 4 * (given > 1).sum() > (given > 0).sum() and (given > 1).mean() * len(labels) < _RULED_OUT:
-                    found.append(self._names[key])
         known = set(map(reply_key, np.unique(labels).tolist()))
         return [name for name in found if reply_key(name) not in known]
+
+    def _agreed(self, key: str) -> float:
+        """The share of the rows to which the two sources that agree best on this reply both give it, if any do."""
+        given = np.array([*{(own := said == key).tobytes(): own for said in self._said}.values()], np.float32)
+        both = given @ given.T
+        overlap = np.triu(both / np.maximum(np.diag(both) + np.diag(both)[:, None] - both, 1), 1)
+        return float(both.flat[overlap.argmax()]) / given.shape[1] if overlap.max() > _AGREEING else 0.0
 
 
 def _could_be_class(key: str) -> bool:
