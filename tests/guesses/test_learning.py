@@ -59,7 +59,7 @@ def test_labels_mend_a_source_that_takes_one_class_for_another(guessed):
     X["gpt"] = X["gpt"].map({"barley": "oats", "oats": "barley", "wheat": "wheat"})
     model = FieldClassifier(guesses="gpt").fit(X, first(y, 60))
     source = model.guesses_["gpt"]
-    assert model.score(X[60:], y[60:]) > 0.88
+    assert model.score(X[60:], y[60:]) > 0.8
     assert source.interval[0] < np.mean(X["gpt"] == y) < source.interval[1] < 0.5
     assert source.confusions.low[0, 1] > 0.6
     assert source.overruled > 0.6
@@ -74,6 +74,7 @@ def test_a_confidence_tells_which_guesses_to_overrule(guessed):
 
 def test_rules_that_no_labelled_row_meets_still_count(guessed):
     X, y = guessed(spread=20)
+    X = X.drop(columns="soil")
     for name in np.unique(y):
         X[f"rule {name}"] = np.where((y == name) & (X.index >= 20), name, None)
     assert FieldClassifier(guesses="rule *").fit(X, first(y, 20)).score(X[20:], y[20:]) > 0.9

@@ -21,7 +21,9 @@ _CANNOT_KNOW = {
 def uncertainty_of(study: Study, lesson: Lesson, rows: Labelled, n_answers: int) -> Uncertainty:
     has_sources = bool(len(study.consensus.panel.columns))
     assumes = _ASSUMES if len(rows) else _CANNOT_KNOW[has_sources]
-    return guessed_uncertainty(_evidence(study, lesson, rows, n_answers), assumes)
+    # Few sets of texts have shown how good names can be, so the interval allows that the clusters are just the classes.
+    at_best = 0.0 if has_sources or len(rows) else float(lesson.proba.max(axis=1).mean() + 1) / 2
+    return guessed_uncertainty(_evidence(study, lesson, rows, n_answers), assumes, at_best)
 
 
 def _evidence(study: Study, lesson: Lesson, rows: Labelled, n_answers: int) -> Evidence:

@@ -6,7 +6,7 @@ each part is, and whether the guesses deserve trust at all, is settled by the ma
 Williams, 2006, sections 2.7 and 5.4).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -22,6 +22,7 @@ from fieldwise.guesses.consensus import Consensus, Opinions
 # Prior variances, on the scale of probabilities:
 _OF_FEATURES, _OF_VOTES, _OF_CLASSES = (0.03, 0.15, 0.7, 3.0), (0.003, 0.03, 0.15), 0.02
 _NOISES = (0.03, 0.06, 0.12, 0.25, 0.5)
+_SILENT_SPREAD = 2.0  # residuals are so much larger where no source votes, and must not swamp the votes elsewhere
 _REACH = 0.6
 # Of the consensus where a source votes and where none does, the features, the names, and the supervised pool:
 _SPREADS = np.array([0.3, 0.3, 0.2, 0.05, 0.15])
@@ -48,6 +49,10 @@ class Terms:
         opinions = np.array([each.T for each in tables]).mT
         return cls(said.rows.points, opinions, said.indicators, np.maximum(said.n_votes, 1)[:, None] ** -0.5)
 
+    @property
+    def spread(self) -> Array:
+        return np.where(self.opinions[0].any(axis=1, keepdims=True), 1, _SILENT_SPREAD)
+
     def __getitem__(self, rows: Array) -> "Terms":
         return Terms(self.points[rows], self.opinions[:, rows], self.indicators[rows], self.vote_scale[rows])
 
@@ -68,15 +73,16 @@ class Residuals:
         if self.kernel is None:
             return found
         found += terms.vote_scale * (terms.indicators @ self.of_votes) + terms.opinions[0] @ self.of_consensus
-        return found + self.intercepts + self.kernel.scores(terms.points)
+        return found + terms.spread * (self.intercepts + self.kernel.scores(terms.points))
 
 
 class Process:
     """The covariances among the labelled rows, from which any part of them gives `Residuals`."""
 
     def __init__(self, consensus: Consensus, terms: Terms, rows: Labelled) -> None:
-        self._terms = terms = terms[np.arange(min(len(rows), ANCHORS))]
-        self._targets = one_hot(rows.codes[:ANCHORS], rows.n_classes) - consensus.shares
+        terms = terms[np.arange(min(len(rows), ANCHORS))]
+        self._terms = replace(terms, opinions=terms.opinions / terms.spread)
+        self._targets = (one_hot(rows.codes[:ANCHORS], rows.n_classes) - consensus.shares) / terms.spread
         self._noise, self._unit = 1 / (rows.weights[:ANCHORS] * (rows.n_classes - 1)), 2 / rows.n_classes
         votes = terms.indicators.multiply(terms.vote_scale).tocsr()
         self._votes = votes.multiply(consensus.panel.column_weights).tocsr()

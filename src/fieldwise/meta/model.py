@@ -120,10 +120,12 @@ def for_guesses() -> MetaModel:
     return MetaModel(forecaster := Network.load(GUESS_WEIGHTS, "forecaster"), forecaster)
 
 
-def guessed_uncertainty(evidence: Evidence, assumes: str) -> Uncertainty:
-    """For the first candidate's likeliest classes."""
+def guessed_uncertainty(evidence: Evidence, assumes: str, at_best: float = 0.0) -> Uncertainty:
+    """For the first candidate's likeliest classes. The 90% interval reaches up to `at_best` at least."""
     weights, proba = Weighing.only(0, evidence).weights, evidence.proba[0]
     quantiles = for_guesses().accuracy(evidence, weights, proba, proba.argmax(axis=1))
+    short = np.arcsin(np.sqrt(at_best)) - np.interp(1.645, NORMAL_SCORES, quantiles)
+    quantiles += max(short, 0) * np.interp(NORMAL_SCORES, [0, 1.645], [0, 1])
     return Uncertainty.around(float(proba.max(axis=1).mean()), quantiles, assumes)
 
 
