@@ -94,7 +94,7 @@ def crowdlab(votes, told, majority, vectors, k, seed):
 def accuracy(path: Path, args) -> list[dict]:
     table, found = pd.read_parquet(path)[: args.rows], []
     (y, votes, best), X = coded(table), table.drop(columns="label")
-    for n, seed in ((n, seed) for n in (0, 20, 100) for seed in range(args.seeds if n or args.peers else 1)):
+    for n, seed in ((m, s) for m in (0, 20, 100) for s in range(args.seeds if m or args.peers else 1)):
         rest, k = np.random.default_rng(seed).permutation(len(y))[n:], y.max() + 1
         told, labels = y.copy(), table["label"].to_numpy(object, copy=True)
         told[rest], labels[rest] = -1, None
