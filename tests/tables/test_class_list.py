@@ -16,6 +16,7 @@ DESCRIBED = {"refund": "wants money back, now", "late delivery": ""}
         ("a.txt", "1. refund - wants money back, now\n2. late delivery"),
         ("a.csv", '\ufeffClass,Description\nrefund,"wants money\nback, now"\nlate delivery,\n,\n'),
         ("a.csv", "description;label\nwants money back, now;refund\n;late delivery\n"),
+        ("a.csv", "Our classes\n\nname;description\nrefund;wants money back, now\nlate delivery;\n"),
         ("a.tsv", "refund\twants money back, now\nlate delivery\n"),
         ("a.json", '{"refund": "wants money back, now", "late delivery": null}'),
         ("a.json", '[{"name": "refund", "description": "wants money back, now"}, {"name": "late delivery"}]'),

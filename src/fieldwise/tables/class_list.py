@@ -43,6 +43,8 @@ def _rows(path: Path, encoding: str | None) -> list[list[str]]:
     text = read_text(path, encoding)
     if path.suffix.lower() == ".json":
         return _json_rows(text, path)
+    every = text.splitlines(keepends=True)
+    text = "".join(every[next((i for i, line in enumerate(every) if _is_heading(line)), 0) :])
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("# ")]
     first = lines[0] if lines else ""
     mark = min(",;\t", key=lambda mark: (first + mark).index(mark))
@@ -53,6 +55,12 @@ def _rows(path: Path, encoding: str | None) -> list[list[str]]:
         return list(csv.reader(text.splitlines(keepends=True), delimiter=mark, skipinitialspace=True))
     parts = (_NAME_END.split(_BULLET.sub("", line.strip()), maxsplit=1) for line in lines)
     return [[name.strip('*`" '), *rest] for name, *rest in parts]
+
+
+def _is_heading(line: str) -> bool:
+    """Of names and descriptions. Anything above it is a title."""
+    keys = {name_key(cell.strip('" ')) for cell in re.split(r"[,;\t]", line.strip())}
+    return bool(keys & _NAME_HEADINGS and keys & _DESCRIPTION_HEADINGS)
 
 
 def _json_rows(text: str, path: Path) -> list[list[str]]:
