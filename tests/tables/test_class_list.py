@@ -27,7 +27,7 @@ def test_descriptions_are_read_however_they_were_saved(tmp_path, name, text):
     assert read_class_list(tmp_path / name) == DESCRIBED
 
 
-@pytest.mark.parametrize("text", ["NA\n01\na:b\n", "label\nNA\n01\na:b", "NA, 01, a:b\n"])
+@pytest.mark.parametrize("text", ["NA\n01\na:b\n", "```\nlabel\nNA\n01\na:b\n```", "NA, 01, a:b\n"])
 def test_names_stay_as_typed(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     assert read_class_list(tmp_path / "a.txt") == {"NA": "", "01": "", "a:b": ""}

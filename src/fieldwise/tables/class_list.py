@@ -43,7 +43,7 @@ def _rows(path: Path, encoding: str | None) -> list[list[str]]:
     text = read_text(path, encoding)
     if path.suffix.lower() == ".json":
         return _json_rows(text, path)
-    every = text.splitlines(keepends=True)
+    every = [line for line in text.splitlines(keepends=True) if not line.startswith("```")]
     text = "".join(every[next((i for i, line in enumerate(every) if _is_heading(line)), 0) :])
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("# ")]
     first = lines[0] if lines else ""
