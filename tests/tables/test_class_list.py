@@ -16,6 +16,7 @@ DESCRIBED = {"refund": "wants money back, now", "late delivery": ""}
         ("a.txt", "1. refund - wants money back, now\n2. late delivery"),
         ("a.csv", '\ufeffClass,Description\nrefund,"wants money\nback, now"\nlate delivery,\n,\n'),
         ("a.csv", "description;label\nwants money back, now;refund\n;late delivery\n"),
+        ("a.csv", "Our classes\n\nname;description\nrefund;wants money back, now\nlate delivery;\n"),
         ("a.tsv", "refund\twants money back, now\nlate delivery\n"),
         ("a.json", '{"refund": "wants money back, now", "late delivery": null}'),
         ("a.json", '[{"name": "refund", "description": "wants money back, now"}, {"name": "late delivery"}]'),
@@ -26,7 +27,7 @@ def test_descriptions_are_read_however_they_were_saved(tmp_path, name, text):
     assert read_class_list(tmp_path / name) == DESCRIBED
 
 
-@pytest.mark.parametrize("text", ["NA\n01\na:b\n", "label\nNA\n01\na:b", "NA, 01, a:b\n"])
+@pytest.mark.parametrize("text", ["NA\n01\na:b\n", "```\nlabel\nNA\n01\na:b\n```", "NA, 01, a:b\n"])
 def test_names_stay_as_typed(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     assert read_class_list(tmp_path / "a.txt") == {"NA": "", "01": "", "a:b": ""}

@@ -194,7 +194,7 @@ def _typical(ordered: Array, categories: tuple[object, ...] | None) -> float | s
 
 def chance_change(n_labelled: int, n_field: int, n_columns: int) -> float:
     """The change that one of the columns may show, one time in ten, between two samples of the same population."""
-    sampling = 1 / min(n_labelled, 5000) + 1 / min(n_field, FIELD_SAMPLE)
+    sampling = 1 / np.clip(n_labelled, 1, 5000) + 1 / min(n_field, FIELD_SAMPLE)
     return min(float(np.sqrt(sampling * np.log(20 * n_columns) / 2)), 1.0)
 
 

@@ -54,6 +54,7 @@ def label(
     label: Annotated[
         str | None, typer.Option(metavar="COL", help="With FIELD, the name for the column of classes: label.")
     ] = None,
+    guess: shared.Guess = None,
     id: shared.Id = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", min=0, max=2**32 - 1, help="With FIELD, the seed: 0.")

@@ -14,7 +14,6 @@ Labelled = Annotated[
         help="A CSV, Excel, JSON Lines or Parquet file with labels, or images in a subfolder for each class.",
     ),
 ]
-Label = Annotated[str, typer.Option("--label", metavar="COL", help="The column that holds the classes.")]
 OptionalLabel = Annotated[
     str | None, typer.Option(metavar="COL", help="The column that holds the classes. A folder of images needs none.")
 ]
@@ -47,6 +46,13 @@ Groups = Annotated[
 ]
 Unlabelled = Annotated[
     str | None, typer.Option(metavar="TEXT", help="A label that means 'no label', such as NA or -1. '' if none does.")
+]
+Guess = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL",
+        help="A column of guesses at the class, by a language model, a rule or a crowd. Repeatable, or 'rule_*'.",
+    ),
 ]
 Classes = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The classes, one a line, as `name` or `name: description`.")

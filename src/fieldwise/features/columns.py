@@ -24,6 +24,7 @@ from fieldwise.features.encoder_choice import with_copies, with_encoders
 from fieldwise.features.few_rows import cells_by_column, is_short
 from fieldwise.features.kinds.category import UNKNOWN, Category
 from fieldwise.features.kinds.choice import Kind, learn_kinds
+from fieldwise.features.kinds.guess import Confidence, Guess
 from fieldwise.features.kinds.items import Items
 from fieldwise.features.kinds.number import Number
 from fieldwise.features.kinds.raw_text import RawText
@@ -34,7 +35,8 @@ from fieldwise.limits import MAX_COLUMNS
 
 _ITEM = str | bytes | os.PathLike | dict
 _FEW_ROWS, _FEW_MIXED_ROWS = 16, 256
-_PART_VALUES = 2**24
+_PART_VALUES, _TURNED_ROWS = 2**24, 1024
+_REUSED_VALUES = 3_500_000  # the allocator keeps a block of this size, and a larger one is paged in anew
 _INFINITE = 1e300  # beyond this sums overflow, and the largest float is a common mark for "no value"
 
 
@@ -65,11 +67,12 @@ class Columns:
         encoder: Any = None,
         raw_texts: Callable[[list[Column], dict[str, Any]], dict[str, bool]] | None = None,
         field: Any = None,
+        fixed: Mapping[str, Kind] | None = None,
     ) -> "Columns":
         """Give each column a kind, or leave it out. `labels` are the rows' class codes, and `kinds` overrule.
 
         For a pipeline of the user's own, `raw_texts` finds the text columns that it reads. Some `field` rows with the
-        same columns help to choose the encoders.
+        same columns help to choose the encoders. Columns of guesses come with `fixed` kinds.
         """
         table = as_table(X)
         if is_sparse(table) and (rows := SparseRows.of(table, exactly=bool(kinds))):
@@ -78,14 +81,15 @@ class Columns:
         given = _names(table)
         if len(given) > MAX_COLUMNS:
             raise InputError(f"There are {len(given):,} columns; the limit is {MAX_COLUMNS:,}.")
-        stated = _stated(kinds, given)
+        stated = {name: kind for name, kind in _stated(kinds, given).items() if name not in (fixed or ())}
         framed, numbers = isinstance(table, nw.DataFrame), None if stated else _all_numbers(table)
         columns = _columns(table if numbers is None else numbers, given, np.arange(len(table)) if framed else None)
         index = stored_index(X.schema) if isinstance(X, pa.Table) else ()
         columns = [replace(column, is_index=True) if column.name in index else column for column in columns]
         raw = raw_texts(columns, stated) if raw_texts else {}
-        learned, left_out = learn_kinds(columns, labels, stated | dict.fromkeys(raw, Text.name), plain=bool(raw_texts))
-        if not learned:
+        free = [column for column in columns if column.name not in (fixed or ())]
+        learned, left_out = learn_kinds(free, labels, stated | dict.fromkeys(raw, Text.name), plain=bool(raw_texts))
+        if not (learned := learned | dict(fixed or {})):
             reasons = "; ".join(f"{name!r} is {reason}" for name, reason in left_out.items())
             raise InputError(f"No column can serve as a feature{': ' if reasons else ''}{reasons}.")
         learned |= {
@@ -124,6 +128,22 @@ class Columns:
         spans = zip(self.kinds, self.spans.items(), strict=True)
         return {name: slice(span.start + 1, span.stop) for kind, (name, span) in spans if isinstance(kind, Items)}
 
+    @cached_property
+    def guesses(self) -> tuple[str, ...]:
+        """The columns of guesses."""
+        return tuple(name for name, kind in zip(self.names, self.kinds, strict=True) if isinstance(kind, Guess))
+
+    @cached_property
+    def optional(self) -> tuple[str, ...]:
+        """Those, and the columns of their confidence. They are no features, and any rows may lack them."""
+        pairs = zip(self.names, self.kinds, strict=True)
+        return tuple(name for name, kind in pairs if isinstance(kind, Guess | Confidence))
+
+    @property
+    def is_feature(self) -> Array:
+        """For each value."""
+        return ~np.isin(np.arange(self.width), [self.spans[name].start for name in self.optional])
+
     @property
     def item_names(self) -> tuple[str, ...]:
         """The columns of texts and of images."""
@@ -132,7 +152,8 @@ class Columns:
     @property
     def item_noun(self) -> str | None:
         """What the rows are called, texts or images, if one column of those is the only feature."""
-        return f"{self.kinds[0].name.removeprefix('raw-')}s" if self.names[1:] == () != self.item_names else None
+        is_alone = len(self.names) - len(self.optional) == 1 == len(self.item_names)
+        return f"{self.kinds[0].name.removeprefix('raw-')}s" if is_alone else None
 
     @property
     def encoders(self) -> dict[str, str]:
@@ -204,10 +225,10 @@ class Columns:
 
     def in_parts(self, X: Any) -> Iterator[Any]:
         """`X` whole or, where its values would take far more memory than it does, in runs of rows."""
-        if not (self.vectors or is_sparse(X)):
+        if not (self.vectors or self.optional or is_sparse(X)):
             yield X
             return
-        table, step = as_table(X), max(1, _PART_VALUES // self.width)
+        table, step = as_table(X), max(1, (_PART_VALUES if self.vectors else _REUSED_VALUES) // self.width)
         yield from (table[start : start + step] for start in range(0, table.shape[0], step))
 
     def read(self, X: Any, reader: str = "FieldClassifier") -> Array:
@@ -230,7 +251,7 @@ class Columns:
         """One for each column, and the number of rows up to which they are the quicker way."""
         readers = [kind.value for kind in self.kinds if isinstance(kind, Number | Category)]
         most_rows = _FEW_MIXED_ROWS if Category in map(type, self.kinds) else _FEW_ROWS
-        return readers, most_rows if len(readers) == len(self.kinds) else 0
+        return readers, most_rows if len(readers) == len(self.kinds) and not self.optional else 0
 
     def _by_column(self, table: Any, reader: str) -> Array:
         if not (isinstance(table, nw.DataFrame) and self.library) and table.shape[1] != self.n_given:
@@ -244,7 +265,7 @@ class Columns:
         if values is not None:
             return values
         columns = zip(self.kinds, _columns(table, self.names), strict=True)
-        return np.ascontiguousarray(np.vstack([kind.read(column).T for kind, column in columns]).T)
+        return _side_by_side([kind.read(column) for kind, column in columns])
 
     def items(self, X: Any, row: int) -> dict[str, str | Picture]:
         """One row's texts, and its images as paths or bytes, by column. Missing ones are left out."""
@@ -289,6 +310,9 @@ class Columns:
         present = _names(table) if isinstance(table, nw.DataFrame) and self.library else self.given
         if present == self.names:
             return table
+        if absent := [name for name in self.optional if name not in present]:
+            table = table.with_columns(**{name: nw.lit(np.nan) for name in absent})
+            present = _names(table)
         position = {name: j for j, name in enumerate(present)}
         if missing := [name for name in self.names if name not in position]:
             more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
@@ -331,6 +355,21 @@ def as_table(X: Any) -> Any:
     if not table.shape[0]:
         raise InputError("There are no rows: found 0 sample(s), while a minimum of 1 is required.")
     return table
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    """A few rows at a time, so that turning them stays within the cache."""
+    values = np.empty((len(columns[0]), sum(each.shape[1] if each.ndim > 1 else 1 for each in columns)))
+    for rows in (slice(start, start + _TURNED_ROWS) for start in range(0, len(values), _TURNED_ROWS)):
+        values[rows] = np.vstack([each[rows].T for each in columns]).T
+    return values
+
+
+def columns_of(X: Any) -> dict[str, Column]:
+    table = as_table(X)
+    if is_sparse(table):
+        raise InputError("Guesses and descriptions need a frame or a dense array, and X is a sparse matrix.")
+    return {column.name: column for column in _columns(table, _names(table))}
 
 
 def _stated(kinds: Any, given: tuple[str, ...]) -> dict[str, Any]:

@@ -122,6 +122,8 @@ class _Evidence:
 
 def _basis(model: Model) -> Basis:
     """Whether the labelled rows can speak for the field, or else why not."""
+    if model.is_guessed:
+        return "guesses"
     if model.adaptation is not None and model.adaptation.moved in ("population", "classes"):
         return "moved"
     return "batches" if model.batches else "memorised" if model.frozen.memorised else "labelled"

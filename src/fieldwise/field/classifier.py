@@ -21,6 +21,7 @@ from fieldwise.field.audit import draw_audit
 from fieldwise.field.by_source import SourceModels
 from fieldwise.field.caps import cap_options, read_caps, with_class_audit
 from fieldwise.field.groups import Groups, column_of, without_column
+from fieldwise.field.guessed.model import GuessedModel
 from fieldwise.field.model import Model
 from fieldwise.field.predictor import FORECAST_SAMPLE, Predictor
 from fieldwise.field.saving import save_model
@@ -28,6 +29,7 @@ from fieldwise.field.suspects import Taught, suspect_labels
 from fieldwise.forecasting.caps import NO_AUDIT, Cap
 from fieldwise.forecasting.metrics import read_metric, read_positive
 from fieldwise.frozen.training import FIELD_SAMPLE
+from fieldwise.guesses.training import guess_settings, read_descriptions, read_guessed
 from fieldwise.teaching.answers import Answers, as_classes, hash_ids
 from fieldwise.teaching.questions import sample_size
 from fieldwise.teaching.screen import shortlist
@@ -62,6 +64,11 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         No decision changes the ROC AUC or the average precision, so with those the default stands.
     positive : label, optional
         Of two classes, the one that F1 and average precision are about. By default it has the fewer labels.
+    guesses : list of column names or patterns, optional
+        Columns that guess each row's class, as a language model, a rule or a crowd does, with blanks for abstentions.
+        A mapping also names each one's column of confidence. With these, `y` may be all None.
+    descriptions : mapping from class to text, or list of classes, optional
+        The classes. For texts, these are enough to start with no label. With `guesses`, no other reply is a class.
     kinds : mapping, optional
         The kind of some columns, by name, in place of what their cells suggest: "number", "category", "duration",
         "timestamp", "text" or "image".
@@ -78,6 +85,7 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
     caps_ : for each cap, whether it is `assured` in the field, on what basis, and what it costs.
     columns_ : the feature columns, and why any others were left out.
     diagnosis_ : after `adapt`, what moved, what was done about it and on what evidence.
+    guesses_ : for each column of guesses, its accuracy and confusions with intervals, and how often it is overruled.
     groups_column_ : the column that names each row's source, if `groups` was given so. Later calls use it by default.
     metric_ : the name of the metric, also if it was left to the default.
     renamed_ : after `remember`, the new name of each earlier class that has one.
@@ -132,12 +140,14 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
         column = groups if isinstance(groups, str) else None
         if column is not None:
             groups, X = column_of(X, column), without_column(X, column)
-        training, field, costs = self._training(X, y, sample_weight, groups)
+        guessed = read_guessed(X, y, sample_weight, groups, vars(self))
+        training, field, costs = self._training(X, y, sample_weight, groups, guessed)
         caps = read_caps(self.max_miss, self.max_false_alarms, training.classes)
         read_metric(self.metric, has_costs=self.costs is not None)
-        read_positive(self.positive, training.classes, training.rows.shares)
-        model = Model.fit(training.numbered(row_numbers))
-        model, self.groups_column_ = model if field is None else model.adapted(field), column
+        read_positive(self.positive, training.classes, training.rows.counts)
+        training = training.numbered(row_numbers).described(read_descriptions(self.descriptions))
+        model = GuessedModel.start(training, field) if guessed else Model.fit(training)
+        model, self.groups_column_ = model if guessed or field is None else model.adapted(field), column
         self._taught = Taught({})
         return self._become(model, costs, caps)
 
@@ -290,6 +300,7 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
             else self.classes_[class_codes(np.array([self.positive]), self.classes_)].item()
         )
         settings |= {"metric": self.metric and self.metric_, "positive": positive}
+        settings |= guess_settings(self.columns_, self.descriptions)
         save_model(path, self._model, settings | {"groups_column": self.groups_column_}, self._own)
 
     def set_params(self, **params: Any) -> Self:
@@ -374,8 +385,9 @@ class FieldClassifier(Predictor, ClassifierMixin, BaseEstimator):
 
     def _adapted(self, X: Any, groups: Any) -> tuple[SourceModels, int]:
         """The models for a field, and its number of rows."""
-        _, field, n_rows = self._sample(X, FIELD_SAMPLE)
-        if self._named(X, groups) is None or self.caps_:
+        self._require_fitted()
+        _, field, n_rows = self._sample(X, self._model.sample_size)
+        if self._named(X, groups) is None or self.caps_ or self._model.is_guessed:
             return SourceModels(self._model.adapted(field)), n_rows
         positions, values, _ = self._sample(X, FORECAST_SAMPLE)
         known = Groups.read(X, self._named(X, groups), positions)

@@ -84,6 +84,8 @@ class Explainer:
     def _nearest(self, values: Array, n: int) -> tuple[Array, Array]:
         """By rank and row, the numbers and labels of the nearest labelled rows."""
         training = self.model.training
+        if not len(training.places):
+            return np.empty((0, len(values)), np.int64), np.empty((0, len(values)), object)
         places, first = np.unique(training.places, return_index=True)
         anchors = self.model.frozen.encoding.points(self.model.labelled_values[places])
         found = map_rows_in_blocks(lambda some: nearest(self.model.points(some), anchors, n)[0], values).T[:n]

@@ -3,7 +3,7 @@
 Nothing here imports scikit-learn, which takes longer than `fieldwise predict` needs for a small file.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
@@ -43,6 +43,7 @@ from fieldwise.field.by_source import SourceModels, audited_sources
 from fieldwise.field.caps import with_caps
 from fieldwise.field.explanation import Explainer
 from fieldwise.field.groups import Groups, by_partition, has_column
+from fieldwise.field.guessed.model import GuessedModel
 from fieldwise.field.model import Model
 from fieldwise.field.readaptation import Readaptations
 from fieldwise.field.saving import load_model
@@ -52,6 +53,7 @@ from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.forecasting.metrics import OF_SCORES, read_metric, read_positive
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.training import FIELD_SAMPLE
+from fieldwise.guesses.accuracy import GuessSource
 
 if TYPE_CHECKING:
     from fieldwise.field.tracker import Tracker
@@ -70,6 +72,8 @@ class Predictor(FieldEstimator):
     max_false_alarms: Mapping[Any, float] | None = None
     metric: str | None = None
     positive: Label | None = None
+    guesses: Sequence[str | int] | Mapping[str, str | None] | str | None = None
+    descriptions: Mapping[Any, str | None] | Sequence[Any] | None = None
 
     _model: Model = field(init=False)
     _own: dict[str, Model] = field(init=False)
@@ -194,13 +198,21 @@ class Predictor(FieldEstimator):
         return {name: model.diagnosis for name, model in self._sources.own.items() if name}
 
     @property
+    def guesses_(self) -> dict[str, GuessSource]:
+        self._require_fitted()
+        return self._model.sources_of_guesses(None, LEVEL) if isinstance(self._model, GuessedModel) else {}
+
+    @property
     def metric_(self) -> str:
         return read_metric(self.metric, has_costs=self.costs is not None)
 
     @property
     def _policy(self) -> Policy:
         policy, model, metric = super()._policy, self._model, self.metric_
-        shares = widened(model.training.rows.shares, self._labelled_codes, len(self.classes_))
+        if model.is_guessed:  # it may have no label
+            shares = model.frozen.training.rows.shares
+        else:
+            shares = widened(model.training.rows.shares, self._labelled_codes, len(self.classes_))
         policy = replace(policy, caps=model.caps, positive=read_positive(self.positive, self.classes_, shares))
         return policy if self.metric is None or metric in ("cost", *OF_SCORES) else model.aimed(policy, metric)
 

@@ -13,12 +13,13 @@ from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.forecasting.threshold import false_alarm_threshold, rows_for_threshold
 
 Kind = Literal["miss", "false alarms"]
-Basis = Literal["audit", "labelled", "moved", "batches", "memorised"]
+Basis = Literal["audit", "labelled", "moved", "batches", "memorised", "guesses"]
 
 _DOUBTS = {
     "moved": "the field differs from the labelled rows",
     "batches": "the model has learned from other batches",
     "memorised": "your model seems to have been trained on the labelled rows",
+    "guesses": "the model has learned from guesses",
 }
 _TIE = 1e-9  # of log odds, so that rounding cannot part a row from a threshold that its twin has set
 

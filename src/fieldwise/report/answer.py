@@ -131,6 +131,8 @@ def verdicts(findings: Findings) -> list[Finding]:
 def _changed(findings: Findings) -> Finding:
     diagnosis, question = findings.diagnosis, "What changed in the field?"
     answer, steady = _MOVED[diagnosis.moved], diagnosis.moved in ("nothing", "shares")
+    if not len(findings.labels):
+        return Finding(question, "Nothing to compare with", diagnosis.summary)
     if findings.sampled_rows < ENOUGH_ROWS and steady:
         return Finding(question, "Too few rows to tell", f"Under {ENOUGH_ROWS} rows show only a large change.")
     if not (steady or findings.model.columns_.item_noun) and diagnosis.columns[0].change < by_chance(findings):
@@ -211,7 +213,7 @@ def _set_aside(findings: Findings) -> Finding:
 def cautions(findings: Findings) -> Iterator[str]:
     """What weakens the answer."""
     diagnosis, forecast, unaudited = findings.diagnosis, findings.forecast, findings.unaudited
-    if len(thin := forecast.classes[findings.label_counts <= THIN]):
+    if len(thin := forecast.classes[findings.label_counts <= THIN]) and not findings.model._model.is_guessed:
         yield (
             f"{listed(thin)} {'has' if len(thin) == 1 else 'have'} only one or two labelled rows. That is too few both "
             "to learn a class and to test what was learned, so the figures are less sure than they could be."

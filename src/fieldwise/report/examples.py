@@ -59,7 +59,8 @@ class _Field:
         self._rows, self._vectors = rows, vectors
         self.codes = class_codes(np.array(as_cells(decisions["decision"])[rows].tolist()), findings.model.classes_)
         self._confidence, self._rejected = (as_cells(decisions[name])[rows] for name in ("confidence", "rejected"))
-        self._familiarity = (vectors @ self._with_vectors(findings.labelled)[1].T).max(axis=1, initial=-1)
+        known = self._with_vectors(findings.labelled)[1] if len(findings.labelled) else vectors.mean(0, keepdims=True)
+        self._familiarity = (vectors @ known.T).max(axis=1, initial=-1)
 
     def examples(self, rows: Array) -> list[list[Example]]:
         """The typical, doubtful and unfamiliar ones among these rows. Copies of one item count once."""

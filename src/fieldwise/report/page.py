@@ -9,6 +9,7 @@ from fieldwise.report import answer, classes, pictures, steps
 from fieldwise.report.columns import TellingColumns, by_chance
 from fieldwise.report.examples import class_examples
 from fieldwise.report.findings import Findings
+from fieldwise.report.guesses import GuessReport
 from fieldwise.report.monitoring.history import History
 from fieldwise.report.templating import write_page
 
@@ -45,6 +46,7 @@ def write_report(path: str | os.PathLike[str], findings: Findings) -> None:
         matrix=pictures.shaded_confusion(forecast),
         mix_ups=pictures.mix_ups(forecast),
         curve=pictures.RejectCurve.of(forecast),
+        guesses=GuessReport.of(findings),
         examples=class_examples(findings),
         history=History(findings.batches, model.metric_, forecast.positive),
         metrics=sorted(forecast.metrics.items(), key=lambda pair: pair[0] != model.metric_),

@@ -92,8 +92,8 @@ class RowMap:
         codes = findings.codes[labelled_rows]
         decided = class_codes(as_cells(findings.decisions["decision"])[field_rows], model.classes_)
         field = _take(findings.field, field_rows)
-        labelled = model.embed(_take(findings.labelled, labelled_rows), corrected=False)
         arrived, seen = model.embed(field, corrected=False), model.embed(field)
+        labelled = model.embed(_take(findings.labelled, labelled_rows), corrected=False) if len(codes) else arrived[:0]
 
         axes = _telling_axes(np.vstack([labelled, arrived]), np.r_[codes, len(model.classes_) + decided])
         flat = _fitted([labelled @ axes, arrived @ axes, seen @ axes])
@@ -130,8 +130,8 @@ def _telling_axes(points: Array, groups: Array) -> Array:
 
 def _fitted(clouds: list[Array]) -> list[Array]:
     """The clouds on one scale that fills the map. Stray rows are drawn at its edge."""
-    low = np.min([np.quantile(cloud, 0.01, axis=0) for cloud in clouds], axis=0)
-    high = np.max([np.quantile(cloud, 0.99, axis=0) for cloud in clouds], axis=0)
+    low = np.min([np.quantile(cloud, 0.01, axis=0) for cloud in clouds if len(cloud)], axis=0)
+    high = np.max([np.quantile(cloud, 0.99, axis=0) for cloud in clouds if len(cloud)], axis=0)
     centre, extent = (low + high) / 2, np.maximum(high - low, 1e-9)
     return [
         (0.5 + np.clip(0.84 * (cloud - centre) / extent, -0.48, 0.48)) * [MAP_WIDTH, MAP_HEIGHT] for cloud in clouds

@@ -47,7 +47,7 @@ def _steps(findings: Findings) -> Iterator[tuple[str, str]]:
     yield from (audit_step(cap, findings) for cap in caps if not cap.assured)
     if teach:
         yield _labelling(findings)
-    if len(thin := forecast.classes[findings.label_counts <= THIN]):
+    if len(thin := forecast.classes[(findings.label_counts <= THIN) & (not findings.model._model.is_guessed)]):
         yield f"Find more examples of {listed(thin)}.", "Five labelled rows a class are enough to start testing it."
     if findings.diagnosis.new_class_shares:
         yield "Look at the rows that are unlike any labelled row.", "An answer may name a class that is new."

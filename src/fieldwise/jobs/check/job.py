@@ -99,7 +99,7 @@ class _Check:
 
     @cached_property
     def parts(self) -> list[_Part]:
-        names, parts = self.periods.names if self.periods else [self.files.options.field.name], []
+        names, parts = self.periods.names if self.periods else [Path(self.files.field.source).name], []
         for name, rows, checked in zip(names, self.rows, self.checked, strict=True):
             is_corrected, truth = self.files.options.out is not None, None
             if self.truth is not None and (self.truth[rows] >= 0).any():

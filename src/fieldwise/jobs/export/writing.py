@@ -40,6 +40,8 @@ def check_target(out: Path, format: str) -> None:
 def write_onnx(model: FieldClassifier, out: Path, X: Any, audit: Any, groups: Any, min_count: int) -> Exported:
     from fieldwise.exporting.distillation import distilled
 
+    if model.columns_.guesses:
+        raise InputError("This model reads guesses in free text, which ONNX cannot. Export it with --format mlflow.")
     content, exported = distilled(Teacher(model), X, audit, groups, min_count)
     if exported.refusal:
         raise InputError(exported.refusal)

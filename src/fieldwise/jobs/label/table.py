@@ -87,7 +87,8 @@ class TableItems:
         """With the same columns, as the field has been read by them."""
         learner, known = self.job.learner, self.job.known
         labelled = replace(learner.frozen(known).labelled, labels=np.array(labels, object))
-        fitted = Fitted.of(labelled, self._options, EncoderHints(self._options.encoder, {}, learner.field.columns))
+        hints = EncoderHints(self._options.encoder, {}, learner.field.columns)
+        fitted = Fitted.of(labelled, self._options, hints, learner.descriptions, learner.guided)
         learner.earlier.carried_to(fitted.model, self.job.ledger.renamed)
         self._adapted = fitted.adapted(known, self._options.groups)
 
@@ -121,11 +122,11 @@ class _TableLesson(Lesson):
         self._model, self._known, self._labelled, self._is_cold = model, known, labelled, is_cold
         self._first = [row for row in clusters if row not in known.labels]
         self.caps, self.wants_audit = model.caps_, len(known.answers) >= _BEFORE_AUDIT * is_cold
-        drawn = {*items.columns.item_names, *(items.grid.names if items.grid else ())}
+        drawn = {*items.columns.item_names, *items.columns.optional, *(items.grid.names if items.grid else ())}
         names, some = [name for name in items.columns.names if name not in drawn], slice(_TYPICAL_ROWS * (not is_cold))
         features = pa.concat_tables([known.answered.features, labelled.features[some]]).select(names)
         labels = np.array([*known.labels.values(), *labelled.labels[some]], str)
-        usual = usual_values(features, labels, known.sample.features, names)
+        usual = usual_values(features, labels, known.sample.features, names) if len(labels) else {}
         self._usual = {str(known.sample.table.find(name)): values for name, values in usual.items()}
 
     def questions(self, n: int, passed: Collection[int]) -> list[int]:

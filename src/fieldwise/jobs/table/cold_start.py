@@ -14,6 +14,7 @@ from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.training import column_roles
 from fieldwise.tables import LabelledTable, Table
 from fieldwise.tables.formats.image_folders import is_image_folder
+from fieldwise.tables.labelled import typed_labels
 from fieldwise.tables.reading import read_chunks
 from fieldwise.tables.table import join
 from fieldwise.tables.typing import Typing
@@ -45,6 +46,17 @@ class ColdField:
         asked = np.flatnonzero([entry.probability is None for entry in known.answers])
         labels = np.array(list(known.labels.values()), object)[asked]
         return LabelledTable.of(known.answered.table.take(asked), labels, str(self.field.label), self.typing, 0, {})
+
+
+def labels_of_part(options: RunOptions) -> dict[int, str]:
+    """By row, if some rows of the file have a label and others have none. A full column only ever scores a run."""
+    labels, size = dict[int, str](), 0
+    for chunk in read_chunks(options.labelled, label=options.label, encoding=options.encoding):
+        if not chunk.find(options.label):
+            return {}
+        typed, size = typed_labels(chunk, options.label, options.unlabelled), size + int((~chunk.is_empty()).sum())
+        labels |= dict(zip(chunk.rows[typed.astype(bool)].tolist(), typed[typed.astype(bool)], strict=True))
+    return labels if len(labels) < size else {}
 
 
 def names_two_classes(answers: Sequence[Entry]) -> bool:

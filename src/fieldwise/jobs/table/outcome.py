@@ -30,6 +30,7 @@ from fieldwise.jobs.watching import alarms, forecast_table, interval
 from fieldwise.report.answer import beside_the_commonest, metric_line
 from fieldwise.report.classes import alert, price
 from fieldwise.report.findings import Findings, Notes
+from fieldwise.report.guesses import GuessReport
 from fieldwise.report.monitoring.batches import BatchFigures
 from fieldwise.report.monitoring.history import write_history
 from fieldwise.report.steps import next_steps
@@ -114,6 +115,10 @@ class Outcome:
             path, self.findings.batches, self.model.metric_, forecast.positive, forecast.level, self.findings.curves
         )
 
+    @cached_property
+    def guesses(self) -> GuessReport | None:
+        return GuessReport.of(self.findings)
+
     def suspect_columns(self) -> dict[str, Any]:
         tables = self.labelled.table, self.known.answered.table
         return suspect_columns(self.findings.suspects, *(RowNames.of(table, self.options.id) for table in tables))
@@ -145,6 +150,7 @@ class Outcome:
             "model_forecast": forecast_json(self.forecasts.model),
             "audited_part": part and {"rows": part.rows} | forecast_json(part),
             "sources": [asdict(source) for source in self.findings.sources],
+            **({"guesses": self.guesses.json()} if self.guesses else {}),
             "batches": [asdict(batch) for batch in self._batches],
             "caps": [asdict(cap) | {"assured": cap.assured} for cap in model.caps_],
             "truth": None if self._true_accuracy is None else truth,
@@ -163,8 +169,11 @@ class Outcome:
             if self.options.cold
             else f"{len(self.labelled.labels):,} labelled rows{answers}"
         )
+        if self.guesses:
+            learned = f"{self.guesses.basis} and {counted(self.guesses.labels, 'true label')}"
         nouns = model.columns_.item_noun
-        columns = f"by their {nouns}" if nouns else f"with {counted(len(model.columns_.names), 'column')}"
+        n_features = len(model.columns_.names) - len(model.columns_.optional)
+        columns = f"by their {nouns}" if nouns else f"with {counted(n_features, 'column')}"
         left_out = [f"{name!r} ({reason})" for name, reason in self._left_out.items()]
         more = f" and {len(left_out) - 6} more" if len(left_out) > 6 else ""
         lines = [
@@ -173,6 +182,7 @@ class Outcome:
             *self._notes,
             *([f"Adapting dropped {listed(dropped)}, which the field hardly has."] if dropped else []),
             self.findings.diagnosis.summary,
+            *(self.guesses.lines() if self.guesses else []),
             str(self.tally),
             "",
             f"Decisions   {out / files.DECISIONS}",

@@ -69,7 +69,8 @@ def hidden_columns(options: RunOptions, labelled: Table, field: Table) -> list[s
 def shown_columns(rows: FieldRows, field: FieldFile, hidden: Iterable[str]) -> list[str]:
     """The field's columns that a person who labels may see, besides the id."""
     table, off = rows.table, set(map(name_key, hidden))
-    used, own = set(map(table.find, rows.features.column_names)), map(table.find, filter(None, [field.label, field.id]))
+    features = (name for name in rows.features.column_names if name not in field.columns.optional)
+    used, own = set(map(table.find, features)), map(table.find, filter(None, [field.label, field.id]))
     spare = {name for name in table.names if name_key(name) in off}
     spare |= {name for name in table.names if name.startswith(UNNAMED) and table.text(name).null_count == len(table)}
     left_off = (spare - used).union(own)
