@@ -78,6 +78,12 @@ def batches(_: argparse.Namespace) -> Path:
     return photograph(Path("mar/report.html"), "#batches", "#batches")
 
 
+def history(_: argparse.Namespace) -> Path:
+    tutorial = (DOCS / "outcomes-tutorial.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)\n```", tutorial, re.DOTALL)), {})
+    return photograph(Path("month-6/history.html"), "header", "#batches")
+
+
 def scene(_: argparse.Namespace) -> Path:
     *examples, _cleanup = doctest.DocTestParser().get_examples((DOCS / "maps.md").read_text(encoding="utf-8"))
     exec("".join(example.source for example in examples), names := {})
@@ -122,7 +128,7 @@ def study(name: str, *options: str) -> Path:
 
 
 def main() -> None:
-    plain = {"report": report, "label": label, "batches": batches, "map": scene, "plan": plan, "eye": eye}
+    plain = {each.__name__: each for each in (report, label, batches, history, plan, eye)} | {"map": scene}
     drawers = plain | {"track": track, "typefaces": typefaces}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
