@@ -103,7 +103,8 @@ def test_what_is_no_feature_is_left_out_with_its_reason(frame):
         "day": [DAY.date()] * 12,
         "remark": [None] * 12,
     }
-    columns = Columns.learn(frame(X))
+    assert Columns.learn(frame(X)).names == ("body mass index", "note")  # no labels have judged the text
+    columns = Columns.learn(frame(X), labels=np.greater(ages, 45).astype(int))
     assert columns.names == ("body mass index",)
     assert columns.left_out == {
         "line": "a row number or id",

@@ -18,6 +18,7 @@ GUESS_WEIGHTS = files("fieldwise.meta") / "guesses.npz"
 
 _FARTHEST = 5.0  # standard deviations of a feature, so that nothing is extrapolated far
 _HIDDEN_SPREAD = 0.1  # on the arcsine scale, if all errors were hidden
+_MOST_LOG_LABELS = 20
 _NEGLIGIBLE_WEIGHT = 0.01
 _NEGLIGIBLE_GAIN = 0.002  # in the Brier score, as a share of that of guessing by the class shares
 
@@ -147,4 +148,6 @@ def uncertainty_of(
     confidence = float(pooling(weighing.weights, proba, decided)[1])
     bound = np.arcsin(np.sqrt(confidence * (1 - hidden))) + _HIDDEN_SPREAD * np.sqrt(hidden) * NORMAL_SCORES
     quantiles = np.where((NORMAL_SCORES < -1) & (hidden > 0), np.minimum(quantiles, bound), quantiles)
-    return Uncertainty.around(confidence, quantiles, assumes, float(np.exp(np.mean(evidence.features["labels"]))))
+    log_labels = evidence.features.get("labels")
+    labels = None if log_labels is None else float(np.exp(np.mean(log_labels).clip(0, _MOST_LOG_LABELS)))
+    return Uncertainty.around(confidence, quantiles, assumes, labels)
