@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import metadata
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -135,9 +136,11 @@ def test_an_array_s_model_and_what_a_second_export_keeps(model):
     assert [path.name for path in Path().iterdir()] == ["served"]
 
 
-def test_a_request_cannot_name_an_image_on_the_server():
+def test_a_request_cannot_name_an_image_on_the_server(monkeypatch):
     import mlflow.pyfunc
 
+    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    monkeypatch.setattr(metadata, "version", lambda name: installed.get(name.lower(), "1.0"))  # no image is encoded
     model = fieldwise.load(ROOT / "tests/stored/2/encoder-images.fieldwise")
     fieldwise.export(model, "served", format="mlflow")
     assert "torch==" in Path("served/requirements.txt").read_text()

@@ -197,7 +197,7 @@ def test_what_is_no_feature_is_left_out_with_its_reason(file):
     path = file(
         n=range(N),
         tag=[f"{n:03}-x" for n in range(N)],
-        comment=[f"seen on day {n // 2}" for n in range(N)],
+        comment=[f"seen on day {n}" for n in range(N)],
         day=cycle("2024-03-01", "2024-03-02"),
         when=cycle("1/3/24 9:30 AM", "2 Mar 2024"),
         time=cycle(1709251200, 1709337600),
@@ -209,12 +209,12 @@ def test_what_is_no_feature_is_left_out_with_its_reason(file):
         y=cycle("a", "b"),
     )
     labelled = read_labelled(path, "y")
-    columns = Columns.learn(labelled.features, labels=np.unique(labelled.labels, return_inverse=True)[1])
-    assert (columns.names, columns.is_text.tolist()) == (("rooms", "x"), [True, False])
+    columns = Columns.learn(labelled.features)
+    assert columns.names == ("comment", "rooms", "x")  # no labels have judged the text
+    assert columns.is_text[columns.firsts[1:]].tolist() == [True, False]
     assert {*columns.left_out, *labelled.left_out} == {
         "n",
         "tag",
-        "comment",
         "day",
         "when",
         "time",
