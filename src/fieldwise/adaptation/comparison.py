@@ -11,7 +11,7 @@ from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.geometry import class_means, directions
 from fieldwise.core.moments import Moments
 from fieldwise.core.neighbours import Search, nearest
-from fieldwise.frozen.experts.tabular import ANCHORS
+from fieldwise.frozen.experts.kernel_ridge import ANCHORS
 from fieldwise.frozen.pool import Frozen
 from fieldwise.meta.evidence import log_ratio
 

@@ -29,7 +29,7 @@ from fieldwise.forecasting.forecast import LEVEL, Forecast, forecast_decisions
 from fieldwise.forecasting.novelty import Novelty
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.copies import are_distinctive
-from fieldwise.frozen.experts.tabular import ANCHORS
+from fieldwise.frozen.experts.kernel_ridge import ANCHORS
 from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen

@@ -32,7 +32,8 @@ from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.frozen.effects import Effects
 from fieldwise.frozen.experts.boosting import Boosted
 from fieldwise.frozen.experts.forest import Forest
-from fieldwise.frozen.experts.tabular import Kernel, Linear
+from fieldwise.frozen.experts.kernel_ridge import Kernel
+from fieldwise.frozen.experts.tabular import Linear
 from fieldwise.frozen.experts.trained import fingerprint
 from fieldwise.frozen.experts.vectors import Affine, VectorExpert
 from fieldwise.frozen.labelled import Labelled

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwise.core.arrays import Array
 from fieldwise.core.derived import Caching
 from fieldwise.core.neighbours import Search, nearest
-from fieldwise.frozen.experts.tabular import ANCHORS
+from fieldwise.frozen.experts.kernel_ridge import ANCHORS
 
 MOST_GROWTH = 4.0
 _MARGIN = 1.1

@@ -1,24 +1,18 @@
 """The built-in classifiers. Each turns points into scores that act as log odds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeGuard
 
 import numpy as np
-import scipy
 
-from fieldwise.core.arrays import Array, arcsinh
-from fieldwise.core.derived import Caching
+from fieldwise.core.arrays import Array
 from fieldwise.core.discriminant import Discriminant
-from fieldwise.core.geometry import LowRankWhitening, directions, squared_distances, whitened_classes
-from fieldwise.core.kernels.sums import KernelSums, Product
+from fieldwise.core.geometry import whitened_classes
 from fieldwise.frozen.experts import Member, Reads
 from fieldwise.frozen.experts.forest import Forest
+from fieldwise.frozen.experts.kernel_ridge import ANCHORS, Kernel
 
-ANCHORS = 1500  # a kernel compares each row with at most this many labelled ones
 _ABSENT = -30.0
-REGRESSION_ODDS = 6.0  # turns a regression on zeros and ones into about the scale of log odds
+_CENTRES, _CENTRES_A_CLASS = 256, 12  # for a kernel. With plenty of labels it gets twice as many
 
 
 @dataclass(frozen=True)
@@ -31,48 +25,6 @@ class Linear:
     def scores(self, points: Array) -> Array:
         """Log probabilities, floored so that one overconfident expert cannot veto a class."""
         return np.log(self.discriminant.proba(points) + self.floor)
-
-
-@dataclass(frozen=True)
-class Kernel(Caching):
-    """Ridge regression on the class indicators, with a Gaussian kernel."""
-
-    metric: Array | LowRankWhitening | None
-    """A scale for each column, or a matrix, or None to compare directions alone."""
-    anchors: Array
-    coefficients: Array
-
-    reads, knows_shares = Reads.POINTS, True
-
-    @classmethod
-    def fit(cls, points: Array, members: Array, metric: Array | LowRankWhitening | None, ridge: float) -> "Kernel":
-        anchors, members = _place(points[:ANCHORS], metric), members[:ANCHORS]
-        weights = members.sum(axis=1)
-        gram = squared_distances(anchors, anchors)
-        np.exp(np.negative(gram, out=gram), out=gram)
-        gram[np.diag_indices(len(gram))] += ridge / weights
-        targets = members / weights[:, None] - members.sum(axis=0) / weights.sum()
-        factor = scipy.linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-        return cls(metric, anchors, REGRESSION_ODDS * scipy.linalg.cho_solve(factor, targets, check_finite=False))
-
-    def scores(self, points: Array) -> Array:
-        """Good to about 1e-4, as the sums are in single precision."""
-        return self._sums(self._place_alone(points))
-
-    @cached_property
-    def _sums(self) -> KernelSums:
-        return KernelSums(self.anchors, self.coefficients)
-
-    @cached_property
-    def _place_alone(self) -> Callable[[Array], Array]:
-        """`_place` without BLAS, whose last digits depend on the other rows and could tip a rounding to single."""
-        metric = self.metric
-        if isinstance(metric, LowRankWhitening):
-            onto, back = Product(metric.axes), Product(metric.axes.T)
-            return lambda points: metric.scale * (points - back(onto(points)))
-        if metric is not None and metric.ndim == 2:
-            return Product(metric)
-        return lambda points: _place(points, metric)
 
 
 def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> list[Member]:
@@ -89,13 +41,15 @@ def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> li
     credible = points.mean(axis=0) + (means - points.mean(axis=0)) * relevance / (relevance + chance)
     residuals = points[:300] - means[members[:300].argmax(axis=1)]
     absent, whitening = _ABSENT * (counts == 0), white / np.sqrt((points[:ANCHORS] @ white).var(axis=0).sum() + 1e-9)
+    n_anchors = max(_CENTRES * (1 + plenty), _CENTRES_A_CLASS * len(counts))
+    by_relevance = np.sqrt(relevance / relevance.sum() / spread)
     return [
         Member(Forest.fit(points, members, seed, deep=plenty), 0.4),
         Member(Linear(Discriminant.of(means, white, absent)), 0.1),
         Member(Linear(Discriminant.of(credible, (within * redundancy(residuals)) ** -0.5, absent)), 0.1),
-        Member(Kernel.fit(points, members, np.sqrt(relevance / relevance.sum() / spread), ridge=0.5), 0.3),
-        Member(Kernel.fit(points, members, whitening, ridge=0.05), 0.15),
-        Member(Kernel.fit(points, members, None, ridge=0.05), 0.25),
+        Member(Kernel.reduced(points, members, by_relevance, 0.5, n_anchors), 0.3),
+        Member(Kernel.reduced(points, members, whitening, 0.05, n_anchors), 0.15),
+        Member(Kernel.reduced(points, members, None, 0.05, n_anchors), 0.25),
     ]
 
 
@@ -104,13 +58,3 @@ def redundancy(residuals: Array) -> float:
     scaled = residuals / (np.sqrt((residuals**2).sum(axis=0)) + 1e-6)
     n_rows, n_columns = residuals.shape
     return max(1.0, ((scaled @ scaled.T) ** 2).sum() / n_columns - n_columns / n_rows)
-
-
-def _place(points: Array, metric: Array | LowRankWhitening | None) -> Array:
-    if metric is None:
-        return directions(arcsinh(2 * points))
-    return points * metric if _is_diagonal(metric) else points @ metric
-
-
-def _is_diagonal(metric: Array | LowRankWhitening) -> TypeGuard[Array]:
-    return metric.ndim == 1

@@ -8,7 +8,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.features.vectors import VARIANCE, Vector
 from fieldwise.frozen.experts import Member
 from fieldwise.frozen.experts.class_names import aptness, name_directions
-from fieldwise.frozen.experts.tabular import REGRESSION_ODDS, Kernel
+from fieldwise.frozen.experts.kernel_ridge import REGRESSION_ODDS, Kernel
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.training import Training
 
