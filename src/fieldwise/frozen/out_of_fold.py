@@ -18,7 +18,7 @@ def held_out_everywhere(frozen: Frozen) -> Array:
     proba[frozen.held_rows] = frozen.held_out
     if len(rest):
         inputs = frozen.inputs.refitted(frozen.checked)
-        experts = train(frozen.training, frozen.checked, inputs)
+        experts = train(frozen.training, frozen.checked, inputs, np.flatnonzero(frozen.weights == 0).tolist())
         weights = frozen.weights[: len(experts)]
         weights = weights * frozen.weights.sum() / weights.sum()
         judge = replace(frozen, effects=inputs.effects, experts=experts, weights=weights)

@@ -1,9 +1,9 @@
 """The frozen model: what the labels alone can teach."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -17,7 +17,7 @@ from fieldwise.frozen.experts import Expert, Member, Reads
 from fieldwise.frozen.experts.boosting import Boosted, Fold, affordable
 from fieldwise.frozen.experts.memorised import equally_hard, is_too_good
 from fieldwise.frozen.experts.own_estimator import OwnEstimator
-from fieldwise.frozen.experts.tabular import fit_experts
+from fieldwise.frozen.experts.tabular import Effort, fit_experts
 from fieldwise.frozen.experts.trained import TrainedModel, is_trained
 from fieldwise.frozen.experts.vectors import fit_vector_experts
 from fieldwise.frozen.labelled import Labelled
@@ -29,6 +29,8 @@ from fieldwise.frozen.weights import PoolWeights, log_prior
 
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
+_MANY, _TREES_A_FOLD = 600, 16  # from so many labelled rows, so few trees tell how well the whole forest will do
+_TRIAL_FOLDS, _TRIAL_ROWS, _IDLE_SHARE = 2, 400, 0.05
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
 _RARE = 0.01
 _PRIOR_WEIGHT = 0.2  # rows like the labelled ones are best served by 0.5, and a field in other shares by none
@@ -162,11 +164,11 @@ def pooled_scores(inputs: Inputs, experts: Sequence[Expert], weights: Array, val
     return pooled
 
 
-def train(training: Training, rows: Labelled, inputs: Inputs) -> tuple[Expert, ...]:
-    return tuple(member.expert for member in _members(training, rows, inputs))
+def train(training: Training, rows: Labelled, inputs: Inputs, idle: Container[int] = ()) -> tuple[Expert, ...]:
+    return tuple(member.expert for member in _members(training, rows, inputs, idle))
 
 
-def _members(training: Training, rows: Labelled, inputs: Inputs) -> list[Member]:
+def _members(training: Training, rows: Labelled, inputs: Inputs, idle: Container[int]) -> list[Member]:
     if is_trained(training.estimator):
         used = inputs.encoding.used
         return [Member(TrainedModel.wrap(training.estimator, training.columns, training.classes, rows.values, used), 1)]
@@ -175,8 +177,9 @@ def _members(training: Training, rows: Labelled, inputs: Inputs) -> list[Member]
     on_vectors, inputs = fit_vector_experts(training, rows, inputs.encoding.vectors), inputs.without_vectors
     if on_vectors and not len(inputs.encoding.used):
         return on_vectors
-    plenty = len(training.rows) >= _PLENTY
-    return fit_experts(inputs.to_learn_from(rows), rows.members, training.seed, plenty=plenty) + on_vectors
+    effort = Effort(len(training.rows) >= _PLENTY, idle=idle)
+    effort = replace(effort, n_trees=_TREES_A_FOLD) if len(rows) < len(training.rows) >= _MANY else effort
+    return fit_experts(inputs.to_learn_from(rows), rows.members, training.seed, effort) + on_vectors
 
 
 def _held_out_rows(rows: Labelled) -> list[Array]:
@@ -190,28 +193,56 @@ def _held_out_rows(rows: Labelled) -> list[Array]:
     return folds
 
 
+class _HeldOut(NamedTuple):
+    scores: Array
+    """Experts by rows by classes."""
+    defaults: Array
+    forest: Any
+    """The first expert."""
+    kept: tuple[Any, ...] | None
+    """For `by_fold`."""
+
+
 class _CrossValidation:
     """The scores of held-out rows, each from experts and effects that were fitted without its fold.
 
-    The `experts` of all the rows are fitted alongside.
+    The `experts` of all the rows are fitted alongside. With rows enough, the first folds are a race, and an expert that
+    earns next to no weight there is fitted no further.
     """
 
     def __init__(self, training: Training, inputs: Inputs) -> None:
         self._training, self._inputs, self._folds = training, inputs, _held_out_rows(training.rows)
-        fits: list[Callable[[], Any]] = [partial(self._held_out, held) for held in self._folds]
-        fits.append(partial(_members, training, training.rows, inputs))
-        *results, members = side_by_side(training, fits)
+        self._prior = 0.0 if inputs.encoding.vectors else _PRIOR_WEIGHT  # vectors have an expert for the shares
+        raced = side_by_side(training, [partial(self._held_out, held, ()) for held in self._raced])
+        idle = self._idle(raced) if raced else []
+        fits: list[Callable[[], Any]] = [partial(_members, training, training.rows, inputs, idle)]
+        members, *others = side_by_side(
+            training, fits + [partial(self._held_out, held, idle) for held in self._folds[len(raced) :]]
+        )
         self.experts = tuple(member.expert for member in members)
         self._defaults = np.array([member.default_weight for member in members], float)
-        scores, self._forests, kept = zip(*results, strict=True)
+        scores, _, self._forests, kept = zip(*raced, *others, strict=True)
         numbers = [int(training.rows.folds[held[0]]) for held in self._folds]
         self.by_fold = dict(zip(numbers, kept, strict=True)) if kept[0] else None
         self.held_rows = np.sort(np.concatenate(self._folds))
         self.scores = self._in_order(scores)
         """Experts by rows by classes."""
+        self.scores[idle] = 0.0
         self._checked = training.rows.take(self.held_rows)
-        self._prior = 0.0 if inputs.encoding.vectors else _PRIOR_WEIGHT  # vectors have an expert for the shares
         self.pool = PoolWeights.fit(self.scores, self._checked, self._defaults, self._prior)
+
+    @property
+    def _raced(self) -> list[Array]:
+        training, folds = self._training, self._folds[:_TRIAL_FOLDS]
+        plain = training.estimator is None and not self._inputs.encoding.vectors
+        return (
+            folds if plain and sum(map(len, folds)) >= _TRIAL_ROWS and not training.rows.groups_go_with_classes else []
+        )
+
+    def _idle(self, raced: Sequence[_HeldOut]) -> list[int]:
+        scores, rows = np.concatenate([each.scores for each in raced], 1), np.concatenate(self._raced)
+        weights = PoolWeights.fit(scores, self._training.rows.take(rows), raced[0].defaults, self._prior).experts
+        return np.flatnonzero(weights < _IDLE_SHARE * weights.sum()).tolist()
 
     def boost(self) -> tuple[Boosted, ...]:
         """Add boosted trees to the scores and the weights, if they are worth their time."""
@@ -232,25 +263,21 @@ class _CrossValidation:
         self.scores, self.pool = scores, pool
         return (boosted,)
 
-    def _held_out(self, held: Array) -> tuple[Array, Any, tuple[Any, ...] | None]:
-        """A fold's scores, the first expert behind them, and what `by_fold` keeps, if anything."""
+    def _held_out(self, held: Array, idle: Container[int]) -> _HeldOut:
         (rows, inputs), every = self._without(held), self._training.rows
-        experts = train(self._training, rows, inputs)
+        experts, defaults = zip(*_members(self._training, rows, inputs, idle), strict=True)
         scores = np.array(list(map(_scorer(inputs, every.values[held]), experts)))
         if every.groups_go_with_classes:
             # A fold then takes much of its own classes away, which would count against them.
             knows_shares = [expert.knows_shares for expert in experts]
             scores[knows_shares] += np.log((every.shares + _RARE) / (rows.shares + _RARE))
-        return (
-            scores,
-            experts[0],
-            (inputs.effects, experts) if every.groups is not None and len(every) < _PLENTY else None,
-        )
+        kept = (inputs.effects, experts) if every.groups is not None and len(every) < _PLENTY else None
+        return _HeldOut(scores, np.array(defaults, float), experts[0], kept)
 
     def _boosting_may_pay(self) -> bool:
         """Where the pool has little use for the forest, smooth rules fit better than any trees."""
         rows, on_columns = self._training.rows, [expert.reads is Reads.POINTS for expert in self.experts]
-        needs_trees = self.pool.experts[0] >= _LEAST_FOREST_SHARE * self.pool.experts[on_columns].sum()
+        needs_trees = self.pool.experts[0] > _LEAST_FOREST_SHARE * self.pool.experts[on_columns].sum()
         return on_columns[0] and len(rows) >= _PLENTY and needs_trees and affordable(rows.n_classes, len(self._folds))
 
     def _without(self, held: Array) -> tuple[Labelled, Inputs]:

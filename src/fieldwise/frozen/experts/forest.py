@@ -15,7 +15,7 @@ from fieldwise.core.kernels.compiled import inlined, kernel, map_blocks
 from fieldwise.frozen.experts import Reads
 from fieldwise.limits import MAX_CLASSES
 
-_TREES = 40
+TREES = 40
 _ROWS_A_TREE = 10_000
 _MOST_COLUMNS_A_SPLIT = 40
 _LARGEST_LEAF, _LARGEST_DEEP_LEAF = 8, 2
@@ -65,7 +65,7 @@ class Forest(Caching):
             raise ValueError("These arrays do not form trees.")
 
     @classmethod
-    def fit(cls, points: Array, members: Array, seed: int, n_trees: int = _TREES, *, deep: bool = False) -> "Forest":
+    def fit(cls, points: Array, members: Array, seed: int, n_trees: int = TREES, *, deep: bool = False) -> "Forest":
         from sklearn import config_context
         from sklearn.tree import ExtraTreeClassifier
 

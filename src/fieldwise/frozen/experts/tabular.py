@@ -1,14 +1,16 @@
 """The built-in classifiers. Each turns points into scores that act as log odds."""
 
+from collections.abc import Callable, Container
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.discriminant import Discriminant
 from fieldwise.core.geometry import whitened_classes
-from fieldwise.frozen.experts import Member, Reads
-from fieldwise.frozen.experts.forest import Forest
+from fieldwise.frozen.experts import Expert, Member, Reads
+from fieldwise.frozen.experts.forest import TREES, Forest
 from fieldwise.frozen.experts.kernel_ridge import ANCHORS, Kernel
 
 _ABSENT = -30.0
@@ -27,7 +29,18 @@ class Linear:
         return np.log(self.discriminant.proba(points) + self.floor)
 
 
-def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> list[Member]:
+@dataclass(frozen=True)
+class Effort:
+    """How much work the experts are worth."""
+
+    plenty: bool = False
+    """Whether there are labels enough for deeper trees and more centres."""
+    n_trees: int = TREES
+    idle: Container[int] = ()
+    """The positions of those that the pool has no use for. They abstain."""
+
+
+def fit_experts(points: Array, members: Array, seed: int, effort: Effort) -> list[Member]:
     """Trees, two linear rules and three kernels."""
     counts = members.sum(axis=0)
     means, white = whitened_classes(points, members, seed)
@@ -41,16 +54,18 @@ def fit_experts(points: Array, members: Array, seed: int, *, plenty: bool) -> li
     credible = points.mean(axis=0) + (means - points.mean(axis=0)) * relevance / (relevance + chance)
     residuals = points[:300] - means[members[:300].argmax(axis=1)]
     absent, whitening = _ABSENT * (counts == 0), white / np.sqrt((points[:ANCHORS] @ white).var(axis=0).sum() + 1e-9)
-    n_anchors = max(_CENTRES * (1 + plenty), _CENTRES_A_CLASS * len(counts))
-    by_relevance = np.sqrt(relevance / relevance.sum() / spread)
-    return [
-        Member(Forest.fit(points, members, seed, deep=plenty), 0.4),
-        Member(Linear(Discriminant.of(means, white, absent)), 0.1),
-        Member(Linear(Discriminant.of(credible, (within * redundancy(residuals)) ** -0.5, absent)), 0.1),
-        Member(Kernel.reduced(points, members, by_relevance, 0.5, n_anchors), 0.3),
-        Member(Kernel.reduced(points, members, whitening, 0.05, n_anchors), 0.15),
-        Member(Kernel.reduced(points, members, None, 0.05, n_anchors), 0.25),
+    n_anchors = max(_CENTRES * (1 + effort.plenty), _CENTRES_A_CLASS * len(counts))
+    kernel = partial(Kernel.reduced, points, members, n_anchors=n_anchors)
+    fits: list[tuple[Callable[[], Expert], float]] = [
+        (lambda: Forest.fit(points, members, seed, effort.n_trees, deep=effort.plenty), 0.4),
+        (lambda: Linear(Discriminant.of(means, white, absent)), 0.1),
+        (lambda: Linear(Discriminant.of(credible, (within * redundancy(residuals)) ** -0.5, absent)), 0.1),
+        (lambda: kernel(np.sqrt(relevance / relevance.sum() / spread), ridge=0.5), 0.3),
+        (lambda: kernel(whitening, ridge=0.05), 0.15),
+        (lambda: kernel(None, ridge=0.05), 0.25),
     ]
+    abstains = Member(Linear(Discriminant(np.zeros(means.T.shape), np.zeros(len(counts)))), 0.0)
+    return [abstains if place in effort.idle else Member(fit(), weight) for place, (fit, weight) in enumerate(fits)]
 
 
 def redundancy(residuals: Array) -> float:
