@@ -8,6 +8,7 @@ import scipy
 from fieldwise.adaptation.candidates import Candidates
 from fieldwise.adaptation.correction import Correction
 from fieldwise.adaptation.corrections.clusters import SoftClasses
+from fieldwise.adaptation.corrections.drift import Alignment
 from fieldwise.adaptation.embedding import Embedding, Interpolator, interpolate
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.discriminant import Discriminant
@@ -51,8 +52,8 @@ class Rule:
         plain, target = candidates.proba[~candidates.refined][kept], np.tensordot(weighing.weights, candidates.proba, 1)
         blend = normalise(np.bincount(candidates.proposal, weighing.weights)[kept])
         alone, wanted = (weighing.calibration(proba) for proba in (np.tensordot(blend, plain, 1), target))
-        if np.square(alone - wanted).sum() < _NEGLIGIBLE * len(field):
-            return cls(corrections, blend, None, weighing.calibration)
+        if _are_alike(alone, wanted):
+            return cls(corrections, blend, None, weighing.calibration)._merged(candidates.shift.frozen, field, wanted)
 
         placed = embedding.place(field)
         discriminant = SoftClasses(placed).fit(normalise(target**2))
@@ -82,6 +83,19 @@ class Rule:
     def points(self, frozen: Frozen, values: Array) -> Array:
         """The rows as the most credible correction sees them."""
         return frozen.encoding.points(self.corrections[0].aligned(values))
+
+    def _merged(self, frozen: Frozen, field: Array, wanted: Array) -> "Rule":
+        """With one alignment in between in place of two, if that gives what is `wanted` for half of the work."""
+        first, last = self.corrections[0].alignment, self.corrections[-1].alignment
+        if first is last or not isinstance(first, Alignment) or not (between := first.toward(last, self.weights[-1])):
+            return self
+        class_weights = np.prod([each.class_weights for each in self.corrections] ** self.weights[:, None], axis=0)
+        merged = Rule((Correction(between, class_weights),), np.ones(1), None, self.calibration)
+        return merged if _are_alike(merged.proba(frozen, field), wanted) else self
+
+
+def _are_alike(proba: Array, wanted: Array) -> bool:
+    return bool(np.square(proba - wanted).sum() < _NEGLIGIBLE * len(proba))
 
 
 def _most_credible(candidates: Candidates, weights: Array) -> Array:

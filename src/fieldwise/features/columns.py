@@ -18,6 +18,7 @@ import pyarrow as pa
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.cells import as_cells, column_cells, is_missing, plain_table, stored_index
 from fieldwise.core.inputs.partitions import is_sparse
+from fieldwise.core.kernels.compiled import map_blocks
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import with_copies, with_encoders
@@ -235,8 +236,8 @@ class Columns:
         """The feature columns of `X`. A frame's are matched by name, and an array's by position."""
         values = self._by_cell(X)
         values = self._by_column(as_table(X), reader) if values is None else values
-        infinite = (values > _INFINITE) | (values < -_INFINITE)
-        return np.where(infinite, np.nan, values) if infinite.any() else values
+        extremes = (extreme.reduce(values, None, initial=0) for extreme in (np.fmin, np.fmax))
+        return np.where(abs(values) > _INFINITE, np.nan, values) if max(map(abs, extremes)) > _INFINITE else values
 
     def _by_cell(self, X: Any) -> Array | None:
         """The values of a few rows, if each cell speaks for itself."""
@@ -360,8 +361,11 @@ def as_table(X: Any) -> Any:
 def _side_by_side(columns: list[Array]) -> Array:
     """A few rows at a time, so that turning them stays within the cache."""
     values = np.empty((len(columns[0]), sum(each.shape[1] if each.ndim > 1 else 1 for each in columns)))
-    for rows in (slice(start, start + _TURNED_ROWS) for start in range(0, len(values), _TURNED_ROWS)):
+
+    def turn(rows: slice) -> None:
         values[rows] = np.vstack([each[rows].T for each in columns]).T
+
+    map_blocks(turn, len(values), _TURNED_ROWS)
     return values
 
 

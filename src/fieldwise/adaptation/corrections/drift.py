@@ -35,6 +35,15 @@ class Alignment:
         """With each number column moved only this part of the way."""
         return replace(self, stretch=1 + weights * (self.stretch - 1), shift=weights * self.shift)
 
+    def toward(self, other: object, part: float) -> "Alignment | None":
+        """So much of the way to another alignment, or to none, if one alignment can express that."""
+        other = replace(self.in_part(np.zeros(1)), offsets=0 * self.offsets) if other is None else other
+        if not isinstance(other, Alignment) or other.compressed != self.compressed:
+            return None
+        own, its = ((each.stretch, each.shift, each.offsets) for each in (self, other))
+        stretch, shift, offsets = (mine + part * (theirs - mine) for mine, theirs in zip(own, its, strict=True))
+        return replace(self, stretch=stretch, shift=shift, offsets=offsets)
+
     def __call__(self, values: Array) -> Array:
         columns, stretch, shift = self.encoding.numbers, np.ones(values.shape[1]), np.zeros(values.shape[1])
         stretch[columns], shift[columns], shift[self.encoding.in_vectors] = self.stretch, self.shift, self.offsets

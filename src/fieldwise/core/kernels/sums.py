@@ -37,7 +37,7 @@ class KernelSums:
         self._anchors, self._lengths, self._coefficients = (_strips(as_rows(part, len(anchors))) for part in lines)
 
     def __call__(self, points: Array) -> Array:
-        rows = _narrowed(as_rows(points, len(self._centre)) - self._centre)
+        rows = _narrowed(points, self._centre)
         sums = np.zeros((len(rows), self._coefficients.shape[1]))
         _sums(rows, self._anchors, self._lengths, self._coefficients, aligned(_BLOCK, WIDTH), sums)
         return sums[:, : self._n_sums]
@@ -47,11 +47,11 @@ class Product:
     """Multiplies rows by a matrix, to place them among the anchors."""
 
     def __init__(self, matrix: Array) -> None:
-        self._n_columns, self._n_results = matrix.shape
+        self._origin, self._n_results = np.zeros(len(matrix)), matrix.shape[1]
         self._strips = _strips(as_rows(matrix, self._n_results))
 
     def __call__(self, points: Array) -> Array:
-        rows, out = _narrowed(as_rows(points, self._n_columns)), np.empty((len(points), self._n_results))
+        rows, out = _narrowed(points, self._origin), np.empty((len(points), self._n_results))
         _product(rows, self._strips, aligned(_BLOCK, WIDTH), out)
         return out
 
@@ -74,13 +74,18 @@ def _strips(matrix: Array) -> Array:
     return out
 
 
-def _narrowed(points: Array) -> Array:
-    """The rows in single precision, filled up with zeros to match a strip."""
-    n_rows, n_columns = points.shape
-    out = np.zeros((n_rows, n_columns + -n_columns % TERMS), np.float32)
-    with np.errstate(over="ignore"):
-        out[:, :n_columns] = points
+def _narrowed(points: Array, centre: Array) -> Array:
+    """The rows less the centre in single precision, filled up with zeros to match a strip."""
+    out = np.zeros((len(points), len(centre) + -len(centre) % TERMS), np.float32)
+    _subtract(as_rows(points, len(centre)), centre, out)
     return out
+
+
+@kernel
+def _subtract(points: Array, centre: Array, out: Array) -> None:
+    for row in range(len(points)):
+        for j in range(len(centre)):
+            out[row, j] = points[row, j] - centre[j]
 
 
 @inlined
