@@ -30,6 +30,7 @@ class Candidates:
     refinement: Array
     """Each candidate's position among the proposals and among the refinements, of which the first changes nothing."""
     evidence: Evidence
+    graph: NeighbourGraph | None = None
 
     @classmethod
     def gather(
@@ -53,7 +54,7 @@ class Candidates:
         features |= graph.features(decided.reshape(len(proba), -1), proba.shape[2]) if graph else {}
         frozen = shift.frozen
         evidence = Evidence.of(proba, frozen.held_out, frozen.checked.members, features)
-        return cls(shift, proposals, proposal, refinement, evidence)
+        return cls(shift, proposals, proposal, refinement, evidence, graph)
 
     def adding(self, features: Features) -> "Candidates":
         return replace(self, evidence=self.evidence.adding(features))

@@ -26,10 +26,19 @@ def spread(walk: "scipy.sparse.csr_array", proba: Array, onward: Array | float, 
 
 
 def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
-    """How much of each row reaches each other if such walks go both ways and have no limit, in closed form."""
+    """The cosine between what each two rows reach, if such walks go both ways and have no limit.
+
+    What they reach is the inverse of the regularised Laplacian, so the products are the inverse of its square.
+    """
     links = (walk + walk.T) / 2
     scale = scipy.sparse.diags_array((links.sum(axis=1) + 0.05) ** -0.5)
-    laplacian = (scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale).astype(np.float32)
-    root = scipy.linalg.cholesky(laplacian.toarray(order="F"), overwrite_a=True, check_finite=False)
+    laplacian = scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale
+    square = (laplacian @ laplacian).astype(np.float32).toarray(order="F")
+    root = scipy.linalg.cholesky(square, overwrite_a=True, check_finite=False)
     upper = scipy.linalg.lapack.spotri(root, overwrite_c=True)[0]
-    return upper + np.triu(upper, 1).T
+    lengths = np.sqrt(np.diag(upper))
+    upper /= lengths
+    upper /= lengths[:, None]
+    cosines = np.add(upper, upper.T, order="C")
+    np.fill_diagonal(cosines, 1)
+    return cosines

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fieldwise.core.arrays import Array, as_rows
-from fieldwise.core.kernels.compiled import inlined, kernel
+from fieldwise.core.kernels.compiled import inlined, kernel, map_blocks
 
-_BLOCK = 256
+_BLOCK, _PAIRS = 256, 2**19  # the fewest rows that are searched at once, and the fewest pairs
 _GROUPS = 64
 
 
@@ -38,14 +38,16 @@ class Search:
         found, distances = np.zeros(shape, np.intp), np.full(shape, np.inf)
         if not len(points) or not len(anchors):
             return found, distances
-        points, least = as_rows(points, anchors.shape[1]), np.empty(max(_GROUPS, 2 * (shape[1] + same)), np.float32)
-        room = np.empty((min(len(points), _BLOCK), len(anchors)), np.float32)
+        points, groups = as_rows(points, anchors.shape[1]), max(_GROUPS, 2 * (shape[1] + same))
         with np.errstate(all="ignore"):
             rounding = (np.vecdot(points, points) + self._longest) * ((points.shape[1] + 4) * 2.0**-22)
-            for start in range(0, len(points), _BLOCK):
-                block = (-2 * points[start : start + _BLOCK]).astype(np.float32)
-                products = np.matmul(block, self._narrow.T, out=room[: len(block)])
-                _measure(points, anchors, same, start, products, self._lengths, rounding, least, found, distances)
+
+        @np.errstate(all="ignore")
+        def search(rows: slice) -> None:
+            products, least = (-2 * points[rows]).astype(np.float32) @ self._narrow.T, np.empty(groups, np.float32)
+            _measure(points, anchors, same, rows.start, products, self._lengths, rounding, least, found, distances)
+
+        map_blocks(search, len(points), max(_BLOCK, _PAIRS // len(anchors)))
         return found, distances
 
 

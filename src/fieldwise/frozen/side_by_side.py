@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fieldwise.core.kernels.compiled import map_blocks
+from fieldwise.core.kernels.compiled import at_once
 from fieldwise.frozen.experts.forest import growing
 from fieldwise.frozen.training import Training
 
@@ -17,4 +17,4 @@ def side_by_side(training: Training, works: Sequence[Callable[[], Result]]) -> l
     if training.estimator is not None or training.columns.vectors or training.rows.values.size > _SMALL:
         return [work() for work in works]
     with growing():
-        return map_blocks(lambda one: works[one.start](), len(works), 1)
+        return at_once(*works)

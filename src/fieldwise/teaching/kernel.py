@@ -10,10 +10,12 @@ from fieldwise.adaptation.graph import NeighbourGraph
 from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.geometry import directions, squared_distances, whitening, within_classes
 from fieldwise.core.graphs import diffusion, link
+from fieldwise.core.kernels.compiled import map_blocks
 
 _ONWARD = 0.99  # the chance that a walk along the neighbours takes another step
 _SHARPNESS, _BY_CLASS = 3.0, 0.8
 _DECAY = 1.5
+_COLUMNS = 128  # of a covariance stay within the cache
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,11 @@ class KernelRows:
 class ErrorKernels:
     """One kernel for classes that form clusters, and one for classes that overlap."""
 
-    def __init__(self, embedding: Embedding, sample: Array, proba: Array) -> None:
+    def __init__(self, embedding: Embedding, sample: Array, proba: Array, graph: NeighbourGraph | None = None) -> None:
         placed = embedding.place(sample)
         self._interpolator = Interpolator.between(embedding, sample)
         self._width = _mean_square(self._interpolator.anchors) / _SHARPNESS
-        reach = directions(diffusion(NeighbourGraph(embedding, placed).walk, _ONWARD))
-        self._joined = reach @ reach.T
+        self._joined = diffusion((graph or NeighbourGraph(embedding, placed)).walk, _ONWARD)
         white = whitening(within_classes(placed, normalise(proba**2), 0.05)[1])
         self._white = white / np.sqrt(_mean_square(placed @ white))
 
@@ -57,9 +58,16 @@ class ErrorKernels:
 
         Diffusion lets one answer correct a whole cluster, even one that the rule was confident about.
         """
-        covariance = np.exp(squared_distances(some.directions, others.directions) * (-1 / self._width))
-        covariance += some.on_sample @ np.ascontiguousarray((others.on_sample @ self._joined).T)
-        covariance *= (_BY_CLASS / 2 * directions(some.proba)) @ directions(others.proba).T + (1 - _BY_CLASS) / 2
+        covariance = np.empty((len(some.proba), len(others.proba)), np.float32)
+        by_class = _BY_CLASS / 2 * directions(some.proba)
+
+        def fill(columns: slice) -> None:
+            few = others[columns]
+            block = np.exp(squared_distances(some.directions, few.directions) * (-1 / self._width))
+            block += some.on_sample @ np.ascontiguousarray((few.on_sample @ self._joined).T)
+            np.multiply(block, by_class @ directions(few.proba).T + (1 - _BY_CLASS) / 2, out=covariance[:, columns])
+
+        map_blocks(fill, len(others.proba), _COLUMNS)
         return covariance
 
     def broad(self, some: KernelRows, others: KernelRows) -> Array:

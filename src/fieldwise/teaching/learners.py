@@ -58,7 +58,12 @@ class Learners:
         self.at_anchors = np.vstack([self.proba[self._centres.rows], self._widened(sample.proba[free])])
         self.sampled = positions_among(row_keys(sample.values), row_keys(self.anchors))
         """Where the sampled rows are among the anchors."""
-        self._rows = sample.kernels.describe(self.anchors, self.at_anchors)
+
+    def by_kernels(self) -> list[Learned]:
+        """Gaussian processes on the rule's errors, a local and a broad one, and one on the classes."""
+        kernels, rows = self._sample.kernels, self._sample.kernels.describe(self.anchors, self.at_anchors)
+        local = self._process(kernels.local, rows, self._sample.noise)
+        return [local, self._process(kernels.broad, rows, _BROAD_NOISE), self._pooled()]
 
     def untaught(self) -> Learned:
         return Learned(self.proba, self.at_anchors)
@@ -78,13 +83,7 @@ class Learners:
         proba = self._widened(interpolate(around, np.tensordot(weights, calibrated, 1)))
         return Learned(held_out, proba), weights
 
-    def local(self) -> Learned:
-        return self._process(self._sample.kernels.local, self._sample.noise)
-
-    def broad(self) -> Learned:
-        return self._process(self._sample.kernels.broad, _BROAD_NOISE)
-
-    def pooled(self) -> Learned:
+    def _pooled(self) -> Learned:
         """A Gaussian process on the classes of the labelled rows and the realigned answers, free of the rule.
 
         Its kernel is linear plus Gaussian. Rows from the same side share more of it than others do (Daumé, 2007).
@@ -126,9 +125,9 @@ class Learners:
         answered, rows = self.sampled < len(self._centres.rows), self._centres.rows
         return np.where(answered[:, None], held_out[:, rows[np.minimum(self.sampled, len(rows) - 1)]], on_field)
 
-    def _process(self, kernel: Callable[[KernelRows, KernelRows], Array], noise: float) -> Learned:
+    def _process(self, kernel: Callable[[KernelRows, KernelRows], Array], rows: KernelRows, noise: float) -> Learned:
         n_centres = len(self._centres.rows)
-        covariance = kernel(self._rows, self._rows[:n_centres])
+        covariance = kernel(rows, rows[:n_centres])
         process = ResidualProcess(self._centres, covariance[:n_centres], noise)
         coefficients, held_out = process.fit(self.truth - self.proba)
         return Learned(self.proba + held_out, self.at_anchors + covariance @ coefficients)

@@ -45,7 +45,8 @@ class FieldSample(Caching):
 
     @cached_property
     def kernels(self) -> ErrorKernels:
-        return ErrorKernels(self.adaptation.embedding, self.values, self.proba)
+        weighed = self.adaptation.weighed
+        return ErrorKernels(self.adaptation.embedding, self.values, self.proba, weighed and weighed.graph)
 
     @cached_property
     def candidates(self) -> tuple[Candidates, Array]:

@@ -37,7 +37,7 @@ class Screen:
         landmarks = np.vstack([self._landmarks, answered[furthest]])
 
         def figures(values: Array) -> Array:
-            distances, keys = _distances(landmarks, self._embedding.place(values)), row_keys(values)
+            distances, keys = _distances(landmarks, self._embedding.place(values, np.float32)), row_keys(values)
             proba = self._slopes @ distances[: len(self._landmarks)] + self._intercepts[:, None]
             second, first = np.sort(proba, axis=0)[-2:]
             marks = np.where(occurrences(keys, answers.keys), -1.0, keys >> 11)
@@ -55,5 +55,5 @@ def shortlist(figures: Array, n: int, size: int) -> Array:
 
 
 def _distances(landmarks: Array, placed: Array) -> Array:
-    squared = squared_distances(landmarks.astype(np.float32), placed.astype(np.float32))
+    squared = squared_distances(landmarks.astype(np.float32), placed.astype(np.float32, copy=False))
     return np.sqrt(squared, out=squared)

@@ -10,10 +10,11 @@ from fieldwise.adaptation.embedding import Interpolator, interpolate
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.derived import Deferred
 from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.kernels.compiled import at_once
 from fieldwise.core.keys import occurrences, positions_among, row_keys
 from fieldwise.core.shares import tilt
 from fieldwise.forecasting.uncertainty import Uncertainty
-from fieldwise.frozen.experts.forest import Forest
+from fieldwise.frozen.experts.forest import Forest, growing
 from fieldwise.meta.calibration import Calibration
 from fieldwise.meta.model import uncertainty_of
 from fieldwise.teaching.answers import Answers
@@ -49,16 +50,17 @@ class Teaching:
     def learn(cls, sample: FieldSample, answers: Answers, classes: Array) -> "Teaching":
         learners, adaptation = Learners(sample, answers, classes), sample.adaptation
         interpolator = Interpolator.between(adaptation.embedding, learners.anchors)
-        certain, refitted = ~answers.may_have_twins(answers.keys, adaptation.field), learners.refitted()
+        certain = ~answers.may_have_twins(answers.keys, adaptation.field)
         if answers.are_one_sided and _picked_by_class(learners):
-            changes = _at_the_same_shares(learners, refitted)
+            changes = _at_the_same_shares(learners, learners.refitted())
             untaught = adaptation.uncertainty, adaptation.explanations
             return cls(
                 interpolator, changes, (), (), np.eye(3)[0], *untaught, certain, held_out=Deferred(learners.proba)
             )
-        (settled, candidate_weights), alone = learners.settled(), learners.alone()
-        learned = [learners.untaught(), settled, learners.local(), learners.broad(), learners.pooled()]
-        learned = [each.floored() for each in (*learned, refitted, alone)]
+        settled, candidate_weights = learners.settled()
+        with growing():
+            by_kernels, refitted, alone = at_once(learners.by_kernels, learners.refitted, learners.alone)
+        learned = [each.floored() for each in (learners.untaught(), settled, *by_kernels, refitted, alone)]
         lessons = Lessons.of(sample, learners, learned, answers.keys, classes)
         evidence, weighing = lessons.weighed()
         weights = weighing.weights

@@ -83,6 +83,11 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block: int) -> list
         return list(pool.map(work, slices))
 
 
+def at_once(*works: Callable[[], Any]) -> list[Any]:
+    """The results of these calls, which run in parallel. Put the longest first."""
+    return map_blocks(lambda one: works[one.start](), len(works), 1)
+
+
 def map_in_order(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
     """`map`, with the next few items worked on in parallel. Errors come in order too, also those of `items` itself."""
     items, threads = iter(items), thread_count()
