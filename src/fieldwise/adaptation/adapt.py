@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldwise.adaptation.candidates import Candidates
-from fieldwise.adaptation.comparison import ENOUGH_ROWS
+from fieldwise.adaptation.comparison import ENOUGH_ROWS, ShiftTest
 from fieldwise.adaptation.corrections import CORRECTIONS, clusters
 from fieldwise.adaptation.diagnosis import Moved, Step
 from fieldwise.adaptation.embedding import Embedding
+from fieldwise.adaptation.graph import NeighbourGraph
 from fieldwise.adaptation.rule import Rule
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array, normalise
@@ -65,7 +66,9 @@ class Adaptation:
 
     def candidates(self, frozen: Frozen) -> tuple[Candidates, Array]:
         """Those that were weighed, and their weights. A model from a file proposes them again."""
-        candidates = self.weighed or propose(Shift.find(frozen, self.field, self.suggested_shares), self.embedding)
+        candidates = self.weighed or propose(
+            Shift.find(ShiftTest(frozen), self.field, self.suggested_shares), self.embedding
+        )
         if self.weights is None:
             return candidates, weigh(candidates.evidence).weights
         return candidates, normalise(np.array([self.weights.get(name, 0.0) for name in candidates.names]))
@@ -80,12 +83,12 @@ def padded(field: Array, frozen: Frozen) -> Array:
     return field if len(field) >= ENOUGH_ROWS else np.vstack([field, frozen.checked.values[:_PADDING]])
 
 
-def propose(shift: Shift, embedding: Embedding) -> Candidates:
+def propose(shift: Shift, embedding: Embedding, graph: NeighbourGraph | None = None) -> Candidates:
     """Correct the sampled rows in every way that the shift test leaves open."""
     proposals = [proposal for correction in CORRECTIONS for proposal in correction.propose(shift)]
     if not shift.enough:
         return Candidates.gather(shift, proposals, {})
-    found = clusters.Clusters(embedding, shift.field, None if shift.moved else shift.test.labelled)
+    found = clusters.Clusters(embedding, shift.field, None if shift.moved else shift.test.labelled, graph)
     smoothing = {"blended": found.blend, "diffused": found.diffuse} if shift.on_vectors else {"smoothed": found.smooth}
     return Candidates.gather(shift, proposals, smoothing | {"regrouped": found.regroup}, found.graph)
 

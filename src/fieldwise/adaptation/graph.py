@@ -24,9 +24,9 @@ class NeighbourGraph:
         views = [plain, *map(_neighbours, (directions, lifted_directions(steady, usual_lift(steady))))]
         self._closest = np.hstack([found[:, :5] for found, _ in views[1:]])
         close = [_links(found[:, :_CLOSE], distances[:, :_CLOSE]) for found, distances in views]
-        self.walk: scipy.sparse.csr_array = sum(random_walk(each + each.T) for each in close) / len(views)
+        self.walk = _mean_walk([each + each.T for each in close])
         mutual = [2 * each.minimum(each.T) + 0.1 * (each + each.T) for each in (_links(*view) for view in views)]
-        self.mutual_walk: scipy.sparse.csr_array = sum(map(random_walk, mutual)) / len(views)
+        self.mutual_walk = _mean_walk(mutual)
 
     def features(self, decided: Array, n_classes: int) -> dict[str, Array]:
         """For the meta-model: how often each set of decisions parts close rows, also against what chance would give."""
@@ -38,6 +38,10 @@ class NeighbourGraph:
             "cut against chance": np.log((cut + 0.005) / (np.average(by_chance, 1, counts, keepdims=True) + 0.005)),
             "class cut against chance": np.log((by_class + 0.01) / (by_chance + 0.01)),
         }
+
+
+def _mean_walk(links: "list[scipy.sparse.csr_array]") -> "scipy.sparse.csr_array":
+    return (sum(map(random_walk, links[1:]), random_walk(links[0])) / len(links)).astype(np.float32)
 
 
 def _neighbours(points: Array) -> tuple[Array, Array]:

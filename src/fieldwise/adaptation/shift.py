@@ -31,11 +31,11 @@ class Shift:
     """If the field is known to be a new source, the shares that the labelled sources suggest for it."""
 
     @classmethod
-    def find(cls, frozen: Frozen, field: Array, suggested_shares: Array | None = None) -> "Shift":
+    def find(cls, test: ShiftTest, field: Array, suggested_shares: Array | None = None) -> "Shift":
         # Sources are compared by their candidates, so all of them must get the same ones.
-        is_source = suggested_shares is not None
+        frozen, is_source = test.frozen, suggested_shares is not None
         on_vectors = bool(frozen.encoding.vectors) and (is_source or frozen.rests_on_vectors(field[:COMPARED_ROWS]))
-        return cls(field, View.of(ShiftTest(frozen), field), on_vectors, suggested_shares)
+        return cls(field, View.of(test, field), on_vectors, suggested_shares)
 
     @property
     def test(self) -> ShiftTest:

@@ -19,9 +19,11 @@ def random_walk(links: "scipy.sparse.csr_array") -> "scipy.sparse.csr_array":
 
 def spread(walk: "scipy.sparse.csr_array", proba: Array, onward: Array | float, steps: int) -> Array:
     """The mean of `proba` at the end of a walk from each row, which goes `onward` with this probability each step."""
-    current = proba
+    current, staying = proba, (1 - onward) * proba
     for _ in range(steps):
-        current = onward * (walk @ current) + (1 - onward) * proba
+        current = walk @ current
+        current *= onward
+        current += staying
     return current
 
 
@@ -30,7 +32,7 @@ def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
 
     What they reach is the inverse of the regularised Laplacian, so the products are the inverse of its square.
     """
-    links = (walk + walk.T) / 2
+    links = (walk + walk.T).astype(float) / 2
     scale = scipy.sparse.diags_array((links.sum(axis=1) + 0.05) ** -0.5)
     laplacian = scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale
     square = (laplacian @ laplacian).astype(np.float32).toarray(order="F")

@@ -98,7 +98,8 @@ class SourceModels:
                     sources[name], rest = of(model, large[name], large[name]), rest & ~large[name]
                     pieces.append(sources[name])
             pieces += [of(model, rest, rest)] if rest.any() else []
-            sources |= {name: of(model, listed[name], rest) for name in names if name not in sources}
+            for name in (name for name in names if name not in sources):
+                sources[name] = pieces[-1] if np.array_equal(listed[name], rest) else of(model, listed[name], rest)
         return replace(joined(pieces), rows=n_rows, sources={name: sources[name] for name in listed})
 
     def questions(self, values: Array, weights: Array, groups: Groups | None, n: int) -> tuple[Array, Array]:

@@ -202,6 +202,11 @@ class Model(Caching):
         errors = 1 - self._full_proba(values).max(axis=1) if len(self.answers) < _ANSWERS_A_QUESTION * n else None
         return choose(self._sample, self.answers, self.classes, values, weights, self.novelty_of(values), errors, n)
 
+    def prepare_questions(self) -> None:
+        """Do now the part of `questions` that depends on neither the rows nor the answers."""
+        if self.sample:
+            _ = self.sample.kernels
+
     def is_adapted_to(self, sample: Array) -> bool:
         """Whether this random sample could be from its field."""
         adaptation = self.adaptation
@@ -306,7 +311,7 @@ class Model(Caching):
         """The frozen model that has learned from the labelled rows alone, as they were given."""
         return self.frozen if self.frozen.training is self.training else self.whole
 
-    @property
+    @cached_property
     def within_sources(self) -> Frozen:
         """The frozen model of the labelled rows, validated so that no row counts as wrong for its source's style."""
         kept = self.sources and self.sources.frozen is self.whole
@@ -368,7 +373,9 @@ class Model(Caching):
         if (own := self.adaptation) is None or likeliest(own.explanations) == "classes":
             return self
         restricted, field = self.whole.restricted(self.frozen.usable), own.field
-        frozen, plain = Sources(restricted, restricted).adapt(field, self.frozen.usable)
+        if (sources := Sources(restricted, restricted)).shift(restricted, field).moved:
+            return self
+        frozen, plain = sources.adapt(field, self.frozen.usable)
         if likeliest(plain.explanations) not in ("nothing", "shares"):
             return self
         sure, as_sure = (

@@ -8,8 +8,10 @@ import numpy as np
 
 from fieldwise.adaptation.adapt import Adaptation, embedding_for, propose
 from fieldwise.adaptation.candidates import Candidates
+from fieldwise.adaptation.comparison import ShiftTest
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.adaptation.embedding import Embedding
+from fieldwise.adaptation.graph import NeighbourGraph
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.derived import Caching
@@ -34,21 +36,26 @@ class Sources(Caching):
     def adapt(self, field: Array, usable: Array) -> tuple[Frozen, Adaptation]:
         """The frozen model to build on, which may have learned the sources on one scale, and its adaptation."""
         frozen, has_batches = self.frozen, self.frozen is not self.from_labels
-        shift = Shift.find(frozen, field)
+        shift = self.shift(frozen, field)
         embedding = embedding_for(frozen, field, usable)
         if is_trained(frozen.training.estimator) or not (has_batches or len(self._groups)):
             return frozen, Adaptation.learn(propose(shift, embedding), embedding)
         features: dict[str, Any] = {"sources: count": np.log1p(len(self._groups)), "sources: has batches": has_batches}
         features["sources: moved from the labels"] = (
-            Shift.find(self.from_labels, field) if has_batches else shift
+            self.shift(self.from_labels, field) if has_batches else shift
         ).moved
         if shift.enough and shift.moved and not shift.among_labelled and self._validations[0]:
             return self._guided(field, embedding, features)
         if shift.among_labelled or not (shift.moved and len(self._groups)):
             frozen = self.within
         features["sources: validated within"] = frozen is not shift.frozen
-        candidates = propose(shift if frozen is shift.frozen else Shift.find(frozen, field), embedding)
+        candidates = propose(shift if frozen is shift.frozen else self.shift(frozen, field), embedding)
         return frozen, Adaptation.learn(candidates.adding(features), embedding)
+
+    def shift(self, frozen: Frozen, field: Array, suggested_shares: Array | None = None) -> Shift:
+        if id(frozen) not in self._tests:
+            self._tests[id(frozen)] = ShiftTest(frozen)
+        return Shift.find(self._tests[id(frozen)], field, suggested_shares)
 
     @cached_property
     def within(self) -> Frozen:
@@ -67,10 +74,10 @@ class Sources(Caching):
 
     def _guided(self, field: Array, embedding: Embedding, features: Features) -> tuple[Frozen, Adaptation]:
         """The frozen models' candidates are weighed together, and the model that gets more of the weight is kept."""
-        shares = self.suggested_shares(field)
+        shares, graph = self.suggested_shares(field), NeighbourGraph(embedding, embedding.place(field))
 
         def rival(frozen: Frozen, by_name: dict[str, Array]) -> tuple[Candidates, Array]:
-            candidates = propose(Shift.find(frozen, field, shares), embedding).adding(features)
+            candidates = propose(self.shift(frozen, field, shares), embedding, graph).adding(features)
             validated = np.array([by_name[name] for name in candidates.names])
             return candidates.adding(self._features(candidates, validated)), validated
 
@@ -117,6 +124,10 @@ class Sources(Caching):
             reason = f"For held-out sources and this field, it is {'better' if kept else 'worse'} than their own."
             steps.append(Step("bring the sources onto one scale", kept, reason))
         return steps
+
+    @cached_property
+    def _tests(self) -> dict[int, ShiftTest]:
+        return {}
 
     @cached_property
     def _groups(self) -> Array:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fieldwise.adaptation.adapt import embedding_for, propose
-from fieldwise.adaptation.comparison import ENOUGH_ROWS
+from fieldwise.adaptation.comparison import ENOUGH_ROWS, ShiftTest
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array
 from fieldwise.frozen.labelled import Labelled
@@ -56,7 +56,7 @@ def _accuracies(frozen: Frozen, source: Labelled, styles: Styles) -> dict[str, f
     field, known = source.values, frozen.training.priors is not None
     if known:
         frozen = replace(frozen, training=replace(frozen.training, priors=source.shares))
-    shift = Shift.find(frozen, field, source.shares if known else styles.suggested_shares(field))
+    shift = Shift.find(ShiftTest(frozen), field, source.shares if known else styles.suggested_shares(field))
     candidates = propose(shift, embedding_for(frozen, field, frozen.usable))
     right = candidates.proba.argmax(axis=2) == source.codes
     return dict(zip(candidates.names, np.average(right, axis=1, weights=source.weights).tolist(), strict=True))

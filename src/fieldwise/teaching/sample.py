@@ -46,7 +46,7 @@ class FieldSample(Caching):
     @cached_property
     def kernels(self) -> ErrorKernels:
         weighed = self.adaptation.weighed
-        return ErrorKernels(self.adaptation.embedding, self.values, self.proba, weighed and weighed.graph)
+        return ErrorKernels(self.adaptation.embedding, self.values, self.proba, weighed.graph if weighed else None)
 
     @cached_property
     def candidates(self) -> tuple[Candidates, Array]:

@@ -29,10 +29,12 @@ class Clusters:
     Each takes and gives a stack of probabilities for the field's rows.
     """
 
-    def __init__(self, embedding: Embedding, field: Array, labelled: Labelled | None) -> None:
+    def __init__(
+        self, embedding: Embedding, field: Array, labelled: Labelled | None, graph: NeighbourGraph | None = None
+    ) -> None:
         placed = embedding.place(field)
         known = () if labelled is None else (embedding.place(labelled.values), labelled.members)
-        self.graph = NeighbourGraph(embedding, placed)
+        self.graph = graph or NeighbourGraph(embedding, placed)
         self._views = [SoftClasses(placed, *known), SoftClasses(embedding.directions(placed))]
 
     def blend(self, proba: Array) -> Array:
@@ -59,7 +61,7 @@ class Clusters:
 
 def _spread(walk: Any, proba: Array, onward: float, steps: int) -> Array:
     """One walk serves the whole stack."""
-    side_by_side = spread(walk, np.concatenate(proba, axis=1), onward, steps)
+    side_by_side = spread(walk, np.concatenate(proba, axis=1, dtype=np.float32), onward, steps).astype(float)
     return side_by_side.reshape(proba.shape[1], len(proba), -1).swapaxes(0, 1)
 
 

@@ -1,21 +1,20 @@
 """A run's model at work: it decides the field, draws the next sheet, and writes the report."""
 
-from collections.abc import Iterable
-from copy import copy
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fieldwise.answers import Entry, Ledger
 from fieldwise.core.arrays import Array
-from fieldwise.core.background import in_background
 from fieldwise.core.inputs.labels import class_codes
-from fieldwise.core.kernels.compiled import one_thread
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.advice import BATCH, certifications, rows_for_caps, split_labels
 from fieldwise.field.audit import probabilities_in_field
 from fieldwise.field.classifier import FieldClassifier
+from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
 from fieldwise.jobs.decisions import Decided, decide_rows, true_classes, write_decisions
@@ -24,7 +23,7 @@ from fieldwise.jobs.outcomes.issued import Issue, Issued
 from fieldwise.jobs.pipeline import Round, Stage
 from fieldwise.jobs.rows.field import FieldRows
 from fieldwise.jobs.table.details import Details, RowNames
-from fieldwise.jobs.table.forecasts import forecasts
+from fieldwise.jobs.table.forecasts import Forecasts, forecasts
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.jobs.table.learning import Learner
 from fieldwise.jobs.table.outcome import Outcome
@@ -53,15 +52,12 @@ class TableRound(Round[Outcome]):
             self._field = replace(learner.field, details=details)
             before = None if frozen.model._model.is_guessed else self._accuracy(frozen.model)
             self._model = model = frozen.adapted(known, options.groups).taught(known)
-            gain = self._distil_and_find_gain() if known.size >= WORTH_IMITATING else None
-            found, on_sample = (
-                forecasts(model, known, options.cold, options.level, learner.earlier.record),
-                decide_rows(model, self._field, known.sample),
+            found, on_sample = self._judged(
+                partial(forecasts, model, known, options.cold, options.level, learner.earlier.record)
             )
         self._outcome = Outcome(
             options, model, frozen.labelled, known, on_sample, found, before, learner.earlier, notes, Issued(ledger)
         )
-        self._outcome.gain = gain
         targets = certifications(found.field, options.target_accuracy, options.target_miss or {}, options.metric)
         asked, audit = split_labels(targets, rows_for_caps(model.caps_, found.field))
         self._n_asked = asked if options.ask is None else options.ask
@@ -95,17 +91,19 @@ class TableRound(Round[Outcome]):
         if not self._n_asked or not (free := ~np.isin(rows, passed)).any():
             return []
         with self._listener.progress("Choosing the rows to label"):
-            chosen = self._model.ask(self._askable.inputs.filter(free), min(self._n_asked, int(free.sum())))
+            n = min(self._n_asked, int(free.sum()))
+            chosen, gain = self._model._questions(self._askable.inputs.filter(free), n, None)
+            self._outcome.gain = gain() if n == BATCH else None
         return rows[free][chosen].tolist()
 
     def report(self, questions: list[Entry], stage: Stage) -> Outcome:
         outcome, earlier = self._outcome, self._outcome.earlier
         outcome.to_label = questions
         with self._listener.progress("Writing the report"):
-            self._model.save(stage(MODEL))
+            writes = [partial(write_report, stage(REPORT), outcome.findings), partial(self._model.save, stage(MODEL))]
             if earlier.model is not None and not earlier.is_kept:
-                earlier.model.save(stage(EARLIER))
-            write_report(stage(REPORT), outcome.findings)
+                writes.append(partial(earlier.model.save, stage(EARLIER)))
+            side_by_side(self._model._model.training, writes)
             if outcome.has_history:
                 outcome.write_history(stage(HISTORY))
             stage(SUMMARY).write_text(outcome.json() + "\n", encoding="utf-8")
@@ -119,13 +117,17 @@ class TableRound(Round[Outcome]):
         issue = Issue.of(self._known.survey.whole.digest, found.model_unaudited or found.model)
         return issued.keeping(issue, self._known.sample, chunks) if issued.adding(issue) else chunks
 
-    def _distil_and_find_gain(self) -> float:
-        """Training a network takes one core, so another works out what more labels would gain, for the report."""
-        inputs = self._known.sample.inputs
-        with one_thread():
-            gain = in_background(partial(copy(self._model).expected_gain, inputs, BATCH))
-            self._model.distil(inputs)
-            return gain.result()
+    def _judged(self, forecast: Callable[[], Forecasts]) -> tuple[Forecasts, Decided]:
+        """The forecasts and the sample's decisions. What later steps need of the model is worked out beside them."""
+        model, sample, training = self._model, self._known.sample, self._model._model.training
+        ahead: list[Callable[[], Any]] = [lambda: model._model.within_sources]
+        ahead += [each.prepare_questions for each in model._own.values() or [model._model]]
+        if self._known.size >= WORTH_IMITATING:
+            side_by_side(training, [partial(model.distil, sample.inputs), *ahead])
+        found, on_sample, *_ = side_by_side(
+            training, [forecast, partial(decide_rows, model, self._field, sample), *ahead]
+        )
+        return found, on_sample
 
     def _accuracy(self, model: FieldClassifier) -> float | None:
         """On the sample's unanswered rows, if the field came with labels."""
