@@ -5,10 +5,16 @@ SERVING := .venv/serving
 TORCH ?= torch==2.13.0
 TABLES ?= build/tables
 
-.PHONY: demo test test-browser test-encoders test-lowest test-serving lint meta-model
+.PHONY: demo docs test test-browser test-encoders test-lowest test-serving lint meta-model
 
 demo: .venv/demo.stamp
 	$(BIN)/fieldwise demo
+
+# Builds the manual as a site in build/site. A warning or a broken link fails it.
+docs: .venv/docs.stamp
+	mkdir -p build
+	$(BIN)/typer fieldwise.cli utils docs --name fieldwise --output build/commands.md
+	$(BIN)/zensical build --strict --clean
 
 # The workers fill the cores already, so each gets one thread.
 test: .venv/dev.stamp
@@ -64,6 +70,10 @@ $(BIN)/pip:
 
 .venv/dev.stamp: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
+
+.venv/docs.stamp: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[docs]"
 	touch $@
 
 .venv/images.stamp: .venv/dev.stamp
