@@ -10,11 +10,12 @@ TABLES ?= build/tables
 demo: .venv/demo.stamp
 	$(BIN)/fieldwise demo
 
-# Builds the manual as a site in build/site. A warning or a broken link fails it.
+# Builds the manual as a site in build/site. A broken link or a warning fails it. --strict lets those about docstrings pass.
 docs: .venv/docs.stamp
 	mkdir -p build
 	$(BIN)/typer fieldwise.cli utils docs --name fieldwise --output build/commands.md
-	$(BIN)/zensical build --strict --clean
+	$(BIN)/zensical build --strict --clean > build/docs.log 2>&1 || { cat build/docs.log; exit 1; }
+	! grep -E '^(griffe|mkdocstrings)' build/docs.log
 
 # The workers fill the cores already, so each gets one thread.
 test: .venv/dev.stamp

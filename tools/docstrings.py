@@ -10,7 +10,7 @@ import textwrap
 import griffe
 
 _HEADING = re.compile(r"^(\w+)\n-{3,}\n", re.MULTILINE)
-_ENTRY = re.compile(r"^(\w+(?:, \w+)*) : (.*)((?:\n {4}.*)*)", re.MULTILINE)
+_ENTRY = re.compile(r"^(\w+(?:, \w+)*)(?: : (.*))?$((?:\n {4}.*)*)", re.MULTILINE)
 _LISTS = {"Parameters", "Attributes", "Returns", "Raises"}
 
 
@@ -39,12 +39,14 @@ def expanded(docstring: str) -> str:
 
 
 def _entries(title: str, body: str) -> str:
-    if title == "Returns" and not re.match(r"\w+(, \w+)*( : |\n {4})", body):
+    if title == "Returns" and not _ENTRY.match(body):
         return ":\n" + textwrap.indent(body, "    ")
     return _ENTRY.sub(_entry, body)
 
 
 def _entry(match: re.Match[str]) -> str:
-    names, first, rest = match.groups()
-    is_sentence = re.search(r"\.( |$)", first) or rest.lstrip()[:1].islower()
-    return f"{names}\n    {first[0].upper()}{first[1:]}{rest}" if is_sentence else match[0]
+    """One for each name, since Griffe would give them all the type and the default of the first."""
+    names, first, rest = match.groups("")
+    if first and (re.search(r"\.( |$)", first) or rest.lstrip()[:1].islower()):
+        first, rest = "", f"\n    {first[0].upper()}{first[1:]}{rest}"
+    return "\n".join(f"{name} : {first}{rest}" if first else name + rest for name in names.split(", "))
