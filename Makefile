@@ -5,10 +5,17 @@ SERVING := .venv/serving
 TORCH ?= torch==2.13.0
 TABLES ?= build/tables
 
-.PHONY: demo test test-browser test-encoders test-lowest test-serving lint meta-model
+.PHONY: demo docs test test-browser test-encoders test-lowest test-serving lint meta-model
 
 demo: .venv/demo.stamp
 	$(BIN)/fieldwise demo
+
+# Builds the manual as a site in build/site. A broken link or a warning fails it. --strict lets those about docstrings pass.
+docs: .venv/docs.stamp
+	mkdir -p build
+	$(BIN)/typer fieldwise.cli utils docs --name fieldwise --output build/commands.md
+	$(BIN)/zensical build --strict --clean > build/docs.log 2>&1 || { cat build/docs.log; exit 1; }
+	! grep -E '^(griffe|mkdocstrings)' build/docs.log
 
 # The workers fill the cores already, so each gets one thread.
 test: .venv/dev.stamp
@@ -64,6 +71,10 @@ $(BIN)/pip:
 
 .venv/dev.stamp: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[dev]"
+	touch $@
+
+.venv/docs.stamp: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[docs]"
 	touch $@
 
 .venv/images.stamp: .venv/dev.stamp
