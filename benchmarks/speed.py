@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [GROUP ...] [--only TEXT]
 
-The groups are the modules in races/; `others` is all but `headline` and `studies`. With no group, all run but
-`studies`, which takes minutes. A peer that is not installed is skipped by name. docs/speed.md gives the method.
+The groups are the modules in races/, and with none all run. A peer that is not installed is skipped by name.
+docs/speed.md gives the method.
 """
 
 import argparse
@@ -14,8 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-OTHERS = ("commands", "classifier", "streams", "media", "papers", "signals")
-GROUPS = {name: (name,) for name in ("headline", "studies", *OTHERS)} | {"others": OTHERS}
+GROUPS = ("headline", "commands", "classifier", "streams", "media", "papers", "signals")
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT")
 
 
@@ -23,17 +22,17 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}")
     parser.add_argument("--only", default="", metavar="TEXT", help="just the rows whose work or input holds this")
-    parser.add_argument("--release", type=Path, metavar="DIR", help="release 0.1's source (default: from git)")
+    parser.add_argument("--nannyml", type=Path, metavar="PYTHON", help="one that has nannyml, quapy and cleanlab")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows or pixels of the large inputs")
     parser.add_argument("--seed", type=int, default=0, help="draws other inputs")
     parser.add_argument("--repeats", type=int, default=1, help="the fewest runs of each side; the fastest counts")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with --threads 1")
-    parser.add_argument("--worst-first", action="store_true", help="sort the rows by their distance from the goal")
+    parser.add_argument("--worst-first", action="store_true", help="sort the rows by their ratio")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"There is no group called {min(unknown)}.")
-    options.groups = [group for name in options.groups or ("headline", "others") for group in GROUPS[name]]
+    options.groups = options.groups or GROUPS
     return options
 
 
@@ -46,19 +45,17 @@ def main() -> None:
     from races.table import HEADER, Result
 
     results = []
-    with TemporaryDirectory() as folder, Bench(Path(folder), options) as bench:
+    with TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), options)
         for group in options.groups:
             for race in import_module(f"races.{group}").races(bench):
                 if options.only in f"{race.work} {race.input}":
                     results.append(Result.of(race, options.repeats))
                     print(results[-1], file=sys.stderr, flush=True)
-    worst = sorted(results, key=lambda result: result.share_of_goal)
+    worst = sorted(results, key=lambda result: result.ratio)
     print(HEADER, *(worst if options.worst_first else results), sep="\n")
     if scored := [result.accuracies for result in results if result.race.accuracy]:
         print("", *scored, sep="\n")
-    if short := [result for result in worst if result.share_of_goal < 1]:
-        print(f"\nShort of the goal: {len(short)} of {len(results)} rows, in bold.", end=" ")
-        print(f"The furthest is {short[0].race.work} on {short[0].race.input}.")
     if wrong := [f"{result.race.work} on {result.race.input}" for result in results if not result.agreed]:
         sys.exit(f"The result differs from the peer's in: {'; '.join(wrong)}")
 

@@ -1,4 +1,4 @@
-"""Ways to time one run: a call, a whole process, or either under release 0.1."""
+"""Ways to time one run: a call, or a whole process."""
 
 import compileall
 import json
@@ -8,17 +8,11 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from shutil import unpack_archive
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from joblib.externals.loky import ProcessPoolExecutor
-
-RELEASE, RELEASE_COMMIT = "release 0.1", "735ed1a"
 # A child's peak memory starts from its parent's, so a small process stands between.
 LAUNCHER = """
 import json, os, subprocess, sys, time
@@ -47,7 +41,6 @@ class Race:
     ours: Side
     peer: str
     theirs: Side
-    goal: float = 2.0
     needs: str | None = None
     """A package or C library without which the peer is skipped."""
     warm: bool = True
@@ -58,11 +51,11 @@ class Race:
     """The share of a result's decisions that are right."""
 
 
-class Bench(ExitStack):
+class Bench:
     def __init__(self, folder: Path, options: Namespace) -> None:
-        super().__init__()
         self.folder, self.seed, self.scale, self._options = folder, options.seed, options.scale, options
-        _as_installed(Path(__file__).parents[2] / "src")
+        self.nannyml = options.nannyml
+        compileall.compile_dir(Path(__file__).parents[2] / "src", quiet=1)  # as pip leaves every package
 
     def scaled(self, count: int) -> int:
         return round(count * self.scale)
@@ -78,51 +71,26 @@ class Bench(ExitStack):
 
         return run
 
-    def in_release(self, side: Side) -> Side:
-        """The same call, in a process that imports release 0.1."""
-        return lambda: Run(self._worker.submit(lambda: side().seconds).result())
-
-    def command(self, arguments: Arguments, *, release: bool = False, first_time: bool = False) -> Side:
+    def command(self, arguments: Arguments, *, first_time: bool = False) -> Side:
         """Time `fieldwise`, in a new folder. The first time, no kernel has been compiled."""
 
         def run() -> Run:
             with TemporaryDirectory(dir=self.folder) as cache:
                 changes = {"NUMBA_CACHE_DIR": cache} if first_time else {}
-                changes |= {"PYTHONPATH": str(self._release)} if release else {}
-                return self._process(["-m", "fieldwise", *arguments()], changes)
+                return self._process([sys.executable, "-m", "fieldwise", *arguments()], changes)
 
         return run
 
-    def script(self, name: str, arguments: Arguments) -> Side:
+    def script(self, name: str, arguments: Arguments, python: Path | None = None) -> Side:
         """Time a function of peers.py as a process."""
-        return lambda: self._process([Path(__file__).with_name("peers.py"), name, *arguments()], {})
+        start = [python or sys.executable, Path(__file__).with_name("peers.py"), name]
+        return lambda: self._process([*start, *arguments()], {})
 
     def _process(self, arguments: Sequence[object], changes: dict[str, str]) -> Run:
-        command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+        command = [sys.executable, "-c", LAUNCHER, *map(str, arguments)]
         with TemporaryDirectory(dir=self.folder) as place:
             done = subprocess.run(command, cwd=place, env=os.environ | changes, capture_output=True, text=True)
         status, wall, cpu, peak = json.loads(done.stdout)
         if status:
             raise RuntimeError(f"{' '.join(command[3:])} failed:\n{done.stderr}")
         return Run(cpu if self._options.cpu_time else wall, peak_bytes=peak)
-
-    @cached_property
-    def _release(self) -> Path:
-        if self._options.release:
-            return _as_installed(self._options.release.resolve() / "src")
-        archive = self.folder / "release.tar"
-        command = ["git", "archive", "--output", archive, RELEASE_COMMIT, "src"]
-        subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
-        unpack_archive(archive, self.folder)
-        return _as_installed(self.folder / "src")
-
-    @cached_property
-    def _worker(self) -> ProcessPoolExecutor:
-        source = str(self._release)
-        return self.enter_context(ProcessPoolExecutor(1, initializer=lambda: sys.path.insert(0, source)))
-
-
-def _as_installed(source: Path) -> Path:
-    """With bytecode, as pip leaves every package. Python itself writes none under PYTHONDONTWRITEBYTECODE."""
-    compileall.compile_dir(source, quiet=1)
-    return source

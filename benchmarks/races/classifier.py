@@ -16,9 +16,8 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 
 import fieldwise
 from fieldwise import FieldClassifier
-from fieldwise.field import context
 from races import peers
-from races.bench import RELEASE, Bench, Race
+from races.bench import Bench, Race
 from races.inputs import Job, Shape, draw, shapes, sites
 
 TREES, ANSWERS, SAMPLE = "extra trees", 100, 2000
@@ -106,15 +105,8 @@ def deciding(bench: Bench, shape: Shape) -> Iterator[Race]:
         bench.call(shapley, lambda: explainer(shape, few), n_rows / few),
         needs="shap",
     )
-    for name, work in {
-        "expected_gain": lambda model, rows: model.expected_gain(rows),
-        "draw_audit": lambda model, rows: model.draw_audit(rows, 100),
-        "embed": lambda model, rows: model.embed(rows),
-        "context.in_order": lambda model, rows: context.in_order(model, rows),
-        "context.by_source": lambda model, rows: context.by_source(model, rows, sites(len(rows))),
-        "context.with_priors": lambda m, rows: context.with_priors(m, rows, np.ones((len(rows), shape.classes))),
-    }.items():
-        yield Race(f"`{name}`", str(shape), ours(work), RELEASE, bench.in_release(ours(work)))
+    fresh = bench.call(FieldClassifier.ask, lambda: (deepcopy(adapted(shape)), draw(shape).field))
+    yield Race("`ask`, a model's first", str(shape), fresh, f"{TREES}' least margins", theirs(least_margins))
 
 
 def others(bench: Bench, shape: Shape) -> Iterator[Race]:

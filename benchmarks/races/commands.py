@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 import joblib
 import pandas as pd
 
-from races.bench import RELEASE, Bench, Race
+from races.bench import Bench, Race
 from races.classifier import forest, scores
 from races.inputs import Shape, draw, files, shapes, write
 
@@ -19,8 +19,6 @@ TREES = "pandas and extra trees"
 
 
 def races(bench: Bench) -> Iterator[Race]:
-    help_, old = (bench.command(lambda: ["--help"], release=release) for release in (False, True))
-    yield Race("`--help`", "no file", help_, RELEASE, old)
     demo = bench.command(lambda: ["demo"])
     yield Race("`demo`", "1,767 x 64", demo, "extra trees and a picture", bench.script("demo", list))
     small, large = shapes(bench)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-from scipy import stats
 from sklearn.cluster import KMeans
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.feature_selection import SequentialFeatureSelector
@@ -17,7 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from fieldwise import classifiers, estimation, theory
-from races.bench import RELEASE, Bench, Race
+from races.bench import Bench, Race
 from races.inputs import Shape, draw
 
 PASSES, EPOCHS, ROUNDS = 10, 100, 5
@@ -137,32 +136,9 @@ def estimating(bench: Bench, shape: Shape) -> Iterator[Race]:
     )
     yield Race("`vectors_from`", f"{shape.labelled // 4} rows", ours, "`MDS`", theirs)
 
-    def start(rows: np.ndarray) -> estimation.Density:
-        return estimation.Mixture(2, max_iter=2, tol=0).fit(rows[:500, :2]).density_
-
-    for name, work in {
-        "NormalEstimator.fit": lambda rows: estimation.NormalEstimator().fit(rows),
-        "BinomialEstimator.fit": lambda rows: estimation.BinomialEstimator().fit(rows > 0),
-        "MultinomialEstimator.fit": lambda rows: estimation.MultinomialEstimator().fit(1.0 * (rows > 0)),
-        "match_moments": lambda rows: estimation.match_moments(rows[:, 0] + 4 * (rows[:, 1] > 1)),
-        "maximise_likelihood": lambda rows: estimation.maximise_likelihood(rows[:, :2], start(rows)),
-        "ascend_likelihood": lambda rows: estimation.ascend_likelihood(rows[:, :2], start(rows), max_iter=50),
-        "name_clusters": lambda rows: estimation.name_clusters(rows.argmax(axis=1), rows.argmin(axis=1)),
-    }.items():
-        yield Race(f"`{name}`", str(shape), call(work), RELEASE, bench.in_release(call(work)))
-
 
 def measuring(bench: Bench, shape: Shape) -> Iterator[Race]:
-    n_sets, n_columns = shape.labelled // 4, 1 if shape.labelled < 1000 else 3
-
-    def problem() -> tuple:
-        classes = [stats.multivariate_normal([m] * n_columns) if n_columns > 1 else stats.norm(m) for m in (0, 1)]
-        return (theory.Problem.from_distributions(classes),)
-
-    def measures(problem: theory.Problem) -> list:
-        each = (theory.overlap, theory.map_test, theory.training_set_measure, theory.nearest_neighbour_limit)
-        bounds = (theory.training_set_bounds, theory.nearest_neighbour_bounds)
-        return [measure(problem) for measure in (*each, theory.stochastic_net)] + [b(problem, 0.05) for b in bounds]
+    n_sets = shape.labelled // 4
 
     def ensemble(problem: theory.Problem) -> np.ndarray:
         return theory.simulate(classifiers.Linext(), problem, 100, [20, 80], n_sets=n_sets).sets[:, :, 1]
@@ -175,7 +151,5 @@ def measuring(bench: Bench, shape: Shape) -> Iterator[Race]:
             for rows, test in zip(sets.training, sets.test, strict=True)
         ]
 
-    ours, size = bench.call(measures, problem), f"Gaussians in {n_columns}-D"
-    yield Race("The measures and bounds of `theory`", size, ours, RELEASE, bench.in_release(ours))
     ours, theirs = (bench.call(work, lambda: (theory.UniformClasses(0.5).problem(),)) for work in (ensemble, loop))
     yield Race("`simulate`", f"{n_sets} training sets", ours, "`KNeighborsClassifier`", theirs, agree=np.array_equal)

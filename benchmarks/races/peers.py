@@ -77,6 +77,36 @@ def reweighted(held_out, codes, field):
     return proba, proba.max(axis=1).mean()
 
 
+def whole_job(labelled, field):
+    """Most of what `run` does: decide in the field's shares, forecast, find wrong labels and choose the next ones."""
+    import os
+
+    os.environ["NML_DISABLE_USAGE_LOGGING"] = "1"
+    import nannyml
+    import numpy as np
+    import pandas as pd
+    from cleanlab.filter import find_label_issues
+    from quapy.method.aggregative import EMQ
+    from sklearn.model_selection import cross_val_predict
+
+    known, rows = read(labelled), read(field)
+    X, (classes, codes) = known[rows.columns], np.unique(known["label"], return_inverse=True)
+    held_out = cross_val_predict(model := trees(X, len(rows)), X, codes, method="predict_proba")
+    _, proba = EMQ.EM(np.bincount(codes) / len(codes), model.fit(X, codes).predict_proba(rows))
+    write(classes, proba)
+    names = {code: f"p{code}" for code in range(len(classes))}
+    reference, analysis = (
+        pd.DataFrame(scores, columns=list(names.values())).assign(decided=scores.argmax(axis=1))
+        for scores in (held_out, proba[:20_000])  # as many rows as fieldwise forecasts from
+    )
+    columns = {"y_pred": "decided", "y_pred_proba": names, "y_true": "label"}
+    cbpe = nannyml.CBPE(["accuracy", "f1"], **columns, problem_type="classification_multiclass", chunk_number=1)
+    cbpe.fit(reference.assign(label=codes)).estimate(analysis).to_df().to_csv("forecast.csv")
+    suspects = find_label_issues(codes, held_out, return_indices_ranked_by="self_confidence", n_jobs=1)
+    known.iloc[suspects].to_csv("suspect_labels.csv")
+    rows.iloc[np.argsort(np.diff(np.sort(proba)[:, -2:])[:, 0])[:30]].to_csv("to_label.csv")
+
+
 def check(held_out, field):
     import numpy as np
 

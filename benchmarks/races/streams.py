@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from fieldwise import Tracker
 from races import peers
-from races.bench import RELEASE, Bench, Race
+from races.bench import Bench, Race
 from races.classifier import TREES, forest, told_apart
 from races.inputs import Shape, draw, files
 
@@ -43,15 +43,6 @@ def tracking(bench: Bench, shape: Shape) -> Iterator[Race]:
     yield Race("`Tracker.decide`", str(shape), later(lambda t, job: t.decide(job.field)), TREES, trees(probabilities))
     ours, theirs = later(lambda t, job: t.is_own_field(job.field)), trees(lambda _, rows: told_apart(rows))
     yield Race("`Tracker.is_own_field`", str(shape), ours, f"{TREES} that tell the fields apart", theirs)
-    file = bench.folder / "tracker.fieldwise"
-    for name, work in {
-        "`Tracker.fit`": lambda tracker, job: tracker.fit(job.X, job.y),
-        "`Tracker.teach` 20 rows": lambda tracker, job: tracker.teach(job.field[:20], job.truth[:20]),
-        "`Tracker.forecast`": lambda tracker, _: tracker.forecast(),
-        "`Tracker.second_look`": lambda tracker, _: tracker.second_look(),
-        "`Tracker.save` and `load`": lambda tracker, _: (tracker.save(file), type(tracker).load(file)),
-    }.items():
-        yield Race(name, shape.of_labels, later(work), RELEASE, bench.in_release(later(work)))
 
 
 def probabilities(model, rows):

@@ -9,8 +9,8 @@ from itertools import chain
 from races.bench import Race, Run, Side
 
 HEADER = """\
-| Work | Input | Time | Memory | Peer | Its time | Times as fast | Goal |
-|---|---|--:|--:|---|--:|--:|--:|"""
+| Work | Input | Time | Memory | Peer | Its time | Times as fast |
+|---|---|--:|--:|---|--:|--:|"""
 ENOUGH_SECONDS, ENOUGH_RUNS = 0.5, 5
 
 
@@ -27,8 +27,8 @@ class Result:
         return cls(race, ours, theirs[0] if theirs else None)
 
     @property
-    def share_of_goal(self) -> float:
-        return self.theirs.seconds / self.ours.seconds / self.race.goal if self.theirs else math.inf
+    def ratio(self) -> float:
+        return self.theirs.seconds / self.ours.seconds if self.theirs else math.inf
 
     @property
     def agreed(self) -> bool:
@@ -43,11 +43,10 @@ class Result:
         race, peak = self.race, self.ours.peak_bytes
         cells = [race.work, race.input, _duration(self.ours.seconds), f"{peak / 1e9:.2f} GB" if peak else "", race.peer]
         if self.theirs:
-            ratio = _figure(self.theirs.seconds / self.ours.seconds)
-            cells += [_duration(self.theirs.seconds), f"**{ratio}**" if self.share_of_goal < 1 else ratio]
+            cells += [_duration(self.theirs.seconds), _figure(self.ratio)]
         else:
             cells += [f"no {race.needs}", ""]
-        return f"| {' | '.join(cells)} | {race.goal:.2g} |"
+        return f"| {' | '.join(cells)} |"
 
 
 def _fastest(sides: list[Side], warm: bool, repeats: int) -> list[Run]:
