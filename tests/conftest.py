@@ -1,6 +1,10 @@
 """Fixtures that several packages' tests share."""
 
+import gc
+import pickle
+import sys
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -8,8 +12,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from fieldwise.frozen.experts.forest import Forest
+from fieldwise.frozen.experts.tabular import Kernel
+
 CROPS = np.array(["barley", "oats", "wheat", "rye"])
 CENTRES = np.array([[0, 0, 1], [4, 0, 0], [0, 4, 2], [9, 9, -6]])
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)  # as the command does; at Python's own rate, collecting takes 2% of the time
 
 
 def _as_array(columns):
@@ -70,10 +81,42 @@ def crop_frame(crops):
     return draw
 
 
+def _remembering(fit):
+    @lru_cache(256)
+    def fit_once(pickled):
+        args, options = pickle.loads(pickled)
+        return fit(*args, **options)
+
+    return lambda *args, **options: fit_once(pickle.dumps((args, options)))
+
+
+_SHARED_FITS = {expert: _remembering(expert.fit) for expert in (Forest, Kernel)}
+
+
+@pytest.fixture
+def shared_fits(monkeypatch):
+    """Fit an expert to the same arrays only once. That a second fit would be the same is for tests/frozen to show."""
+    for expert, fit in _SHARED_FITS.items():
+        monkeypatch.setattr(expert, "fit", staticmethod(fit))
+
+
+def _fork_workers():
+    """From a process that has imported the large libraries, which each would take seconds over. It has no fieldwise."""
+    import multiprocessing.forkserver
+
+    import dask
+
+    dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"})
+    multiprocessing.set_forkserver_preload(["distributed", "dask.dataframe", "numba", "sklearn.cluster", "pytest"])
+    multiprocessing.forkserver.ensure_running()
+
+
 @contextmanager
 def cluster_client():
     """A client of two worker processes on loopback, which nothing uses unless it is asked to."""
     distributed = pytest.importorskip("distributed")
+    if sys.platform == "linux":
+        _fork_workers()
     cluster = distributed.LocalCluster(
         n_workers=2,
         threads_per_worker=1,

@@ -6,6 +6,7 @@ defined by raw distance says so with a true `raw_distance`.
 
 import inspect
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -57,6 +58,12 @@ def decisions(estimator, X, y, field):
     return learn(estimator, X, y, field).predict(field)
 
 
+@cache
+def usual_decisions(estimator, seed):
+    """On the problem as it is, with which each of its variants is compared."""
+    return decisions(estimator, *problem(seed)[:3])
+
+
 def assert_agree(estimator, found, expected, least=0.98):
     """Rounding may move a row that lies on a boundary. Clusters may come in another order."""
     assert (np.mean(found == expected) if is_classifier(estimator) else adjusted_rand_score(found, expected)) >= least
@@ -79,15 +86,16 @@ def test_discovery_finds_the_estimators():
 
 
 @parametrize_with_checks([kind() for kind in KINDS])
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, request):
+    if "idempotent" not in request.node.name:
+        request.getfixturevalue("shared_fits")
     check(estimator)
 
 
 @seeds
 @each(is_classifier)
 def test_it_learns(estimator, seed):
-    X, y, field, truth = problem(seed)
-    assert np.mean(decisions(estimator, X, y, field) == truth) > 0.9
+    assert np.mean(usual_decisions(estimator, seed) == problem(seed)[3]) > 0.9
 
 
 @seeds
@@ -95,7 +103,7 @@ def test_it_learns(estimator, seed):
 def test_renaming_and_reordering_classes_changes_nothing(estimator, seed):
     X, y, field, _ = problem(seed)
     names = np.array(["wheat", "barley", "oats"])
-    assert_agree(estimator, decisions(estimator, X, names[y], field), names[decisions(estimator, X, y, field)])
+    assert_agree(estimator, decisions(estimator, X, names[y], field), names[usual_decisions(estimator, seed)])
 
 
 @seeds
@@ -103,7 +111,7 @@ def test_renaming_and_reordering_classes_changes_nothing(estimator, seed):
 def test_units_change_nothing(estimator, seed):
     X, y, field, _ = problem(seed)
     units = [1e-7, 1e7][seed] if getattr(estimator, "raw_distance", False) else np.array([1e-7, 1, 1e7, 30])
-    assert_agree(estimator, decisions(estimator, X * units, y, field * units), decisions(estimator, X, y, field))
+    assert_agree(estimator, decisions(estimator, X * units, y, field * units), usual_decisions(estimator, seed))
 
 
 @seeds
@@ -111,7 +119,7 @@ def test_units_change_nothing(estimator, seed):
 def test_an_offset_changes_nothing(estimator, seed):
     X, y, field, _ = problem(seed)
     offset = np.array([1e9, -1e6, 0, 273.15])
-    assert_agree(estimator, decisions(estimator, X + offset, y, field + offset), decisions(estimator, X, y, field))
+    assert_agree(estimator, decisions(estimator, X + offset, y, field + offset), usual_decisions(estimator, seed))
 
 
 @seeds
@@ -119,7 +127,7 @@ def test_an_offset_changes_nothing(estimator, seed):
 def test_float32_changes_nothing(estimator, seed):
     X, y, field, _ = problem(seed)
     single = decisions(estimator, X.astype(np.float32), y, field.astype(np.float32))
-    assert_agree(estimator, single, decisions(estimator, X, y, field))
+    assert_agree(estimator, single, usual_decisions(estimator, seed))
 
 
 @seeds
@@ -130,7 +138,7 @@ def test_constant_columns_change_nothing(estimator, seed):
     model = learn(estimator, wide, y, wide_field)
     assert_sound(model, wide_field)
     if decides(model):
-        assert_agree(estimator, model.predict(wide_field), decisions(estimator, X, y, field))
+        assert_agree(estimator, model.predict(wide_field), usual_decisions(estimator, seed))
 
 
 @each()

@@ -1,5 +1,8 @@
 """`run` in a folder of its own, with no terminal."""
 
+import shutil
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,6 +45,11 @@ class Bench(Listener):
         return sheet.assign(y=field["y"].to_numpy()[sheet["row"] - 1])
 
 
+@pytest.fixture(autouse=True)
+def _quick(shared_fits):
+    """Most of these tests learn from the same few rows."""
+
+
 @pytest.fixture
 def bench(plain_bench, monkeypatch):
     """It draws no report, which is slow."""
@@ -54,3 +62,25 @@ def plain_bench(tmp_path):
     bench = Bench(tmp_path)
     bench.save(bench.rows(40), "labelled.csv")
     return bench
+
+
+@pytest.fixture(scope="session")
+def _prepared():
+    return {}
+
+
+@pytest.fixture
+def once(bench, _prepared, tmp_path_factory):
+    """Takes a step that many tests begin with. After the first time, it restores the bench as that step left it."""
+
+    def take(step):
+        if step not in _prepared:
+            result, folder = step(bench), shutil.copytree(bench.path, tmp_path_factory.mktemp("step") / "bench")
+            _prepared[step] = folder, deepcopy((bench.notes, bench.rng, bench.made, result))
+        folder, state = _prepared[step]
+        shutil.rmtree(bench.path)
+        shutil.copytree(folder, bench.path)
+        bench.notes, bench.rng, bench.made, result = deepcopy(state)
+        return result
+
+    return take

@@ -28,6 +28,11 @@ from fieldwise.web.site import Site
 OFFLINE = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
+@pytest.fixture(autouse=True)
+def _quick(shared_fits):
+    """Most of these tests learn from the same few rows."""
+
+
 @pytest.fixture(scope="session")
 def _made(tmp_path_factory, crops):
     folder = tmp_path_factory.mktemp("crops")

@@ -59,6 +59,11 @@ def landscape(shape=(48, 60), noise=200, seed=0):
     return np.moveaxis(values, 2, 0).clip(1).astype(np.uint16), truth
 
 
+@pytest.fixture(autouse=True)
+def _quick(shared_fits):
+    """Most of these tests learn from the same few rows."""
+
+
 @pytest.fixture(scope="session")
 def gis():
     return SimpleNamespace(
