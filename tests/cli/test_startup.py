@@ -46,16 +46,16 @@ def folder(tmp_path_factory):
     rows = rows.mask(rng.random(rows.shape) < 0.02).assign(colour=rng.choice(["red", "green", "blue"], 1400))
     rows[:200].assign(kind=y[:200]).to_csv(folder / "labelled.csv", index=False)
     rows[200:].assign(a=rows.a + 1).to_csv(folder / "field.csv", index=False)
-    run(folder, "first")
+    assert CliRunner().invoke(app, list(map(str, run(folder, "first")))).exit_code == 0
     return folder
 
 
 def run(folder, out):
-    return loaded("run", folder / "labelled.csv", folder / "field.csv", "--label", "kind", "--out", folder / out)
+    return "run", folder / "labelled.csv", folder / "field.csv", "--label", "kind", "--out", folder / out
 
 
 def test_run_loads_what_learning_needs(folder):
-    modules = run(folder, "second")
+    modules = loaded(*run(folder, "second"))
     assert "sklearn.tree" in modules
     assert not modules & NEVER
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -57,9 +58,16 @@ def files(tmp_path, monkeypatch, request):
         monkeypatch.setattr("fieldwise.report.track_picture.track_figure", lambda tracker: blank())
 
 
+@cache
+def unbroken():
+    """The decisions on the whole stream in one go."""
+    write("whole.csv", [HEADER, *LINES])
+    track("whole.csv", out="whole")
+    return rows("whole/decisions.csv")
+
+
 def assert_as_if_unbroken():
-    track(out="whole")
-    found, expected = rows("out/decisions.csv"), rows("whole/decisions.csv")
+    found, expected = rows("out/decisions.csv"), [dict(row) for row in unbroken()]
     confidences = [[float(row.pop("confidence")) for row in each] for each in (found, expected)]
     assert found == expected
     assert confidences[0] == pytest.approx(confidences[1], abs=2e-4)

@@ -39,17 +39,25 @@ def contents(bench):
     return {path.name: path.read_bytes() for path in (bench.path / "out").iterdir()}
 
 
-@pytest.fixture
-def field(bench):
+def first_run(bench):
     bench.run(field := bench.rows(100), id="id", ask=5, audit=5)
     return field
 
 
-@pytest.fixture
-def sheet(bench, field):
-    """Ten answers, which have been read."""
-    bench.run(answers=(sheet := bench.filled(field)), id="id")
+def first_answers(bench):
+    bench.run(answers=(sheet := bench.filled(bench.read("field.csv"))), id="id")
     return sheet
+
+
+@pytest.fixture
+def field(once):
+    return once(first_run)
+
+
+@pytest.fixture
+def sheet(once, field):
+    """Ten answers, which have been read."""
+    return once(first_answers)
 
 
 def test_every_change_is_recorded_and_none_can_be_rewritten(bench, sheet):

@@ -30,10 +30,14 @@ def with_errors(sheet, lines):
     return sheet.assign(y=sheet["y"].mask(sheet.index.isin(lines), sheet["y"].map(OTHER)))
 
 
-@pytest.fixture
-def sheet(bench):
+def first_sheet(bench):
     bench.run(field := bench.rows(300), id="id")
     return bench.filled(field)
+
+
+@pytest.fixture
+def sheet(once):
+    return once(first_sheet)
 
 
 @pytest.mark.parametrize("names", ["ann bob cy", "cy ann bob", "ann cy bob"])
