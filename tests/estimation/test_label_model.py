@@ -27,8 +27,8 @@ def test_votes_that_nothing_checks_leave_the_interval_wide():
     assert checked.low < 0.8 < checked.high < checked.low + 0.05
 
 
-def test_true_labels_stand_and_a_row_without_votes_keeps_its_prior():
+def test_true_labels_stand_and_a_row_without_votes_gets_the_class_shares():
     votes = Votes(np.array([0, 0]), np.array([0, 1]), np.array([1, 1]), 2, 2, 2)
-    model = fit_label_model(votes, np.array([0, -1]), np.array([[0.5, 0.5], [0.2, 0.8]]))
-    np.testing.assert_allclose(model.proba, [[1, 0], [0.2, 0.8]])
-    np.testing.assert_allclose(model.confusions().value.sum(2), 1)
+    model = fit_label_model(votes, np.array([0, -1]))
+    np.testing.assert_array_equal(model.proba[0], [1, 0])
+    np.testing.assert_allclose(model.proba[1], (model.proba.sum(axis=0) + 1) / (2 + 2), atol=1e-3)

@@ -55,18 +55,12 @@ class LabelModel:
 
     proba: Array
     """The posterior probability of each class, for each row."""
-    shares: Array
     evidence: Array
     """By source, vote and true class: the log of the factor by which that vote changes the odds."""
     counts: Array
     """By source, true class and vote: the expected number of votes, with the prior's pseudo-counts."""
     information: Array
     """For each source, the part of its counts that is evidence. A vote that nothing can check is none."""
-
-    def confusions(self, level: float = 0.9) -> Estimates:
-        """By source, true class and vote: the probability of that vote, if the source votes."""
-        counts = self.counts * self.information[:, None, None]
-        return Estimates.of_beta(counts, counts.sum(2, keepdims=True) - counts, level)
 
     def accuracy(self, level: float = 0.9) -> Estimates:
         """By source: the share of its votes that are right."""
@@ -77,7 +71,6 @@ class LabelModel:
 def fit_label_model(
     votes: Votes,
     labels: Array | None = None,
-    prior: Array | None = None,
     *,
     weights: Array | None = None,
     view: Callable[[Array], Array] | None = None,
@@ -90,9 +83,6 @@ def fit_label_model(
         At least two classes are needed. A source need not vote on every row.
     labels
         Each row's true class, or -1 where it is not known.
-    prior
-        Each row's class probabilities before the votes, as from a classifier that has not seen them.
-        By default, the class shares, which are estimated.
     weights
         How much each source counts. By default, once.
     view
@@ -110,8 +100,8 @@ def fit_label_model(
     labels = np.full(votes.n_rows, -1) if labels is None else labels
     known, same = labels >= 0, np.eye(k)
     weights = (np.ones(votes.n_sources) if weights is None else weights)[:, None, None]
-    checked = (np.bincount(votes.rows, minlength=votes.n_rows) > 1) | (prior is not None or view is not None) | known
-    proba = normalise(cast @ (weights * same).reshape(-1, k) + 0.01 * (1 if prior is None else prior))
+    checked = (np.bincount(votes.rows, minlength=votes.n_rows) > 1) | (view is not None) | known
+    proba = normalise(cast @ (weights * same).reshape(-1, k) + 0.01)
     proba[known] = same[labels[known]]
 
     totals = cast.sum(axis=0).reshape(-1, k)
@@ -127,13 +117,13 @@ def fit_label_model(
         given_vote = _given_vote(counted(known) + inferred, shares)
         given_vote[is_rule] += _RULE_PRIOR * (_knowing(np.array([_PRIOR_SKILL]), shares) - given_vote[is_rule])
         evidence = weights * np.log(given_vote / shares + 1e-4)
-        logits = cast @ evidence.reshape(-1, k) + np.log(shares if prior is None else np.maximum(prior, 1e-12))
+        logits = cast @ evidence.reshape(-1, k) + np.log(shares)
         before, proba = proba, scipy.special.softmax(logits + (view(proba) if view else 0), axis=1)
         proba[known] = same[labels[known]]
         if np.abs(proba - before).max(initial=0) < _TOLERANCE:
             break
     counts = counted(checked).mT + _PRIOR_VOTES * shares[:, None] * _knowing(np.array([_PRIOR_SKILL]), shares)
-    return LabelModel(proba, shares, evidence, counts, _information(votes, proba * checked[:, None], counts))
+    return LabelModel(proba, evidence, counts, _information(votes, proba * checked[:, None], counts))
 
 
 def _knowing(skill: Array, shares: Array) -> Array:
