@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.errors import InputError
 from fieldwise.estimation.label_model import Estimates
 
 _DRAWS = 20_000
@@ -47,8 +46,6 @@ def audit_hard_labels(decided: Array, truth: Array, n_classes: int, level: float
     >>> audit_hard_labels(decided, truth, 2).shares.value
     array([0.6, 0.4])
     """
-    if not 0 < level < 1:
-        raise InputError("The level must lie between 0 and 1, as 0.95 does for 95%.")
     rng, n_rows, audited = np.random.default_rng(seed), len(decided), truth >= 0
     strata = decided % (n_classes + 1)  # the rows with no label come last
     sizes = np.bincount(strata, minlength=n_classes + 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, rank_shares
 
 _FITTED_ROWS = 2000
 _LARGEST_LOGIT = 20
@@ -78,8 +78,7 @@ def is_confidence(scores: Array, decided: Array, labels: Array) -> bool:
 
 def rank_evidence(scores: Array, codes: Array) -> float:
     """In standard errors, how clearly the second of two classes has the higher scores."""
-    _, places, ties = np.unique(scores, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(ties) - ties / 2)[places]
+    ranks = rank_shares(np.sort(scores), scores)
     return float(np.sqrt(len(codes)) * np.corrcoef(ranks, codes)[0, 1]) if np.ptp(scores) else 0.0
 
 

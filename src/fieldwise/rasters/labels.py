@@ -229,9 +229,7 @@ def _sample(parts: Iterable[_Found], seed: int, first: Any = ()) -> _Found:
 def _cut(labels: Labels, shapes: int = 0) -> Labels:
     """Pixels of one polygon soon repeat each other, so few polygons keep fewer."""
     kept = _front(labels.codes, max(_FEWEST + shapes, _A_GROUP * labels.n_groups))
-    return Labels(
-        labels.pixels[kept], labels.codes[kept], labels.groups[kept], labels.legend, labels.column, labels.notes
-    )
+    return replace(labels, pixels=labels.pixels[kept], codes=labels.codes[kept], groups=labels.groups[kept])
 
 
 def _front(codes: Array, size: int) -> Array:

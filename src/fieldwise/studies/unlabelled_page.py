@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.settings import require_number
 from fieldwise.errors import InputError
 from fieldwise.signals import find_typefaces, print_glyphs, read_unlabelled
 from fieldwise.studies import Comparison, Study
@@ -18,8 +19,7 @@ _LINES, _LINE = 6, 52
 
 
 def run(quick: bool = False, fonts: Path | None = None, text: Path | None = None, noise: float = 0.15) -> Study:
-    if not 0 <= noise <= 1:
-        raise InputError(f"noise must be from 0 to 1, not {noise}.")
+    require_number("noise", noise, 0, 1)
     faces = find_typefaces(fonts)
     if not faces:
         raise InputError(f"{fonts} holds no .ttf or .otf font with the letters a to z.")

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.inputs.settings import require_number
 from fieldwise.errors import InputError
 from fieldwise.signals import FontReader, Typeface, find_typefaces, print_glyphs
 from fieldwise.studies import Comparison, Study
@@ -23,8 +24,7 @@ _MANY_FAMILIES = 20  # with fewer, bold and italic count as faces too
 
 
 def run(quick: bool = False, fonts: Path | None = None, text: Path | None = None, noise: float = 0.2) -> Study:
-    if not 0 <= noise <= 1:
-        raise InputError(f"noise must be from 0 to 1, not {noise}.")
+    require_number("noise", noise, 0, 1)
     faces = find_typefaces(fonts)
     if len(faces) < _MANY_FAMILIES and not quick:
         faces = find_typefaces(fonts, every_style=True)

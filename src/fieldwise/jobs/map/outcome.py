@@ -16,7 +16,7 @@ from fieldwise.jobs.folder import REPORT
 from fieldwise.jobs.map.names import AREAS, MAP, POINTS
 from fieldwise.jobs.options import MapOptions
 from fieldwise.jobs.summary import forecast_json, json_text
-from fieldwise.jobs.watching import interval
+from fieldwise.jobs.watching import aligned, interval
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.labels import Labels
 from fieldwise.rasters.legend import Legend
@@ -165,10 +165,8 @@ class Mapped:
             )
         else:
             unit, word, figures = "ha", hectares, (areas.mapped, areas.estimated, *areas.intervals.T)  # type: ignore[assignment]
-        rows = [("class", f"mapped {unit}", f"estimated {unit}", "from", "to")]
-        rows += zip(map(short, self.legend.names), *(map(word, each) for each in figures), strict=True)
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
+        rows = zip(map(short, self.legend.names), *(map(word, each) for each in figures), strict=True)
+        return aligned([["class", f"mapped {unit}", f"estimated {unit}", "from", "to"], *map(list, rows)])
 
     @property
     def _target(self) -> Certification | None:
