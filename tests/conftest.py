@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from fieldwise.frozen.experts.forest import Forest
-from fieldwise.frozen.experts.tabular import Kernel
+from fieldwise.frozen.experts.kernel_ridge import Kernel
 
 CROPS = np.array(["barley", "oats", "wheat", "rye"])
 CENTRES = np.array([[0, 0, 1], [4, 0, 0], [0, 4, 2], [9, 9, -6]])

@@ -22,7 +22,7 @@ from fieldwise.field.model import Model
 from fieldwise.field.predictor import FORECAST_SAMPLE, Predictor
 from fieldwise.forecasting.policy import Policy
 from fieldwise.frozen.copies import are_distinctive
-from fieldwise.frozen.experts.tabular import ANCHORS
+from fieldwise.frozen.experts.kernel_ridge import ANCHORS
 
 _WANTED_HELD_OUT = 200  # up to so many, half of the field's rows are held out, and beyond it a third
 _MOST_TILT = 7.0  # in log odds

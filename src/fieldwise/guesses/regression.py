@@ -9,7 +9,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import principal_axes, squared_distances
 from fieldwise.core.keys import row_keys
 from fieldwise.features.encoding import Encoding
-from fieldwise.frozen.experts.tabular import Kernel
+from fieldwise.frozen.experts.kernel_ridge import Kernel
 from fieldwise.frozen.experts.vectors import Affine
 
 _RIDGE = 1.0

@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from fieldwise.core.arrays import Array, one_hot
 from fieldwise.core.geometry import squared_distances
-from fieldwise.frozen.experts.tabular import ANCHORS, Kernel
+from fieldwise.frozen.experts.kernel_ridge import ANCHORS, Kernel
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.guesses.consensus import Consensus, Opinions
 
