@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes, read_labels
 from fieldwise.core.inputs.partitions import take_rows
 from fieldwise.field.advice import BATCH
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.scored import Scored
 from fieldwise.report.monitoring.batches import BatchFigures
 from fieldwise.report.monitoring.curves import Curves
 from fieldwise.report.sources import SourceFinding
+
+if TYPE_CHECKING:
+    from fieldwise.field.classifier import FieldClassifier
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Notes:
 class Findings:
     """An adapted model, the rows that it has seen and what it made of them."""
 
-    model: FieldClassifier
+    model: "FieldClassifier"
     labelled: Any
     labels: Any
     field: Any

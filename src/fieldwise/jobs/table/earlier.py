@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,6 @@ from fieldwise.answers import LEDGER, AnswerFile, Ledger, Place
 from fieldwise.answers.merging import Merger
 from fieldwise.core.keys import row_keys
 from fieldwise.errors import InputError
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.audit import audited_accuracy
 from fieldwise.forecasting.record import Record
 from fieldwise.jobs.folder import EARLIER, KEPT, MODEL, RECORD, SUMMARY, TO_LABEL, Folder, read_record
@@ -29,13 +29,16 @@ from fieldwise.jobs.table.sheet import Sheet
 from fieldwise.report.monitoring.batches import BatchFigures, Estimate
 from fieldwise.tables.names import listed, name_key
 
+if TYPE_CHECKING:
+    from fieldwise.field.classifier import FieldClassifier
+
 LEARNED = "learned"
 """The fact that holds the ledger's digest as it was when the folder's model learned from it."""
 
 
 @dataclass(frozen=True)
 class Earlier:
-    model: FieldClassifier | None = None
+    model: "FieldClassifier | None" = None
     batches: tuple[BatchFigures, ...] = ()
     notes: tuple[str, ...] = ()
     is_kept: bool = True
@@ -54,10 +57,10 @@ class Earlier:
         folder.keep_as_private_as([folder.path / EARLIER])
         gone = (f"{after} has gone, so the copy of it in {folder.path} was used.",) if after else ()
         return cls(
-            FieldClassifier.load(folder.path / EARLIER), refreshed(read_summary(folder.path)[1][:-1], folder.path), gone
+            _load(folder.path / EARLIER), refreshed(read_summary(folder.path)[1][:-1], folder.path), gone
         )
 
-    def carried_to(self, model: FieldClassifier, rename: Mapping[str, str]) -> "Earlier":
+    def carried_to(self, model: "FieldClassifier", rename: Mapping[str, str]) -> "Earlier":
         """Let this model remember the batches, whose classes may have other names now."""
         if self.model is None:
             return self
@@ -91,7 +94,7 @@ def _from_folder(path: Path, options: RunOptions, folder: Folder) -> Earlier:
         raise InputError(f"{path} holds a run for the label column {label!r}, so its answers are not for this job.")
     folder.keep_as_private_as([path / name for name in (MODEL, SUMMARY, TO_LABEL, LEDGER)])
     notes = [] if batches else [f"{path / SUMMARY} cannot be read, so the report does not show the earlier batches."]
-    model, theirs = FieldClassifier.load(path / MODEL), Folder(path, (KEPT, TO_LABEL), RECORD, folder.listener)
+    model, theirs = _load(path / MODEL), Folder(path, (KEPT, TO_LABEL), RECORD, folder.listener)
     theirs.record = read_record(path / RECORD)
     field = FieldFile(path, model.columns_, options.id, options.label, options.unlabelled, options.encoding)
     with closing(Ledger.read(path / LEDGER)) as ledger:
@@ -143,7 +146,7 @@ def _places(sheet: Sheet, numbers: list[int]) -> list[Place]:
 
 
 def _retaught(
-    model: FieldClassifier, ledger: Ledger, field: FieldFile, batches: tuple[BatchFigures, ...]
+    model: "FieldClassifier", ledger: Ledger, field: FieldFile, batches: tuple[BatchFigures, ...]
 ) -> tuple[BatchFigures, ...]:
     """Give the model the ledger's answers in place of its own. Returns the batches' figures as they stand then."""
     answers, learned = ledger.answers, model._model.answers
@@ -186,3 +189,9 @@ def _lacking(rows: pa.Table, places: list[Place], field: FieldFile) -> list[str]
         place.key for place in places
     ]
     return [] if same else images
+
+
+def _load(path: Path) -> "FieldClassifier":
+    from fieldwise.field.classifier import load
+
+    return load(path)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from fieldwise.answers.entries import rows_of
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.field.audit import audit_by_row, with_unaudited
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.groups import Groups
 from fieldwise.forecasting.answered import from_few_answers, with_answers
 from fieldwise.forecasting.forecast import LEVEL, Forecast
 from fieldwise.forecasting.record import Record, with_record
 from fieldwise.jobs.table.known import KnownField
+
+if TYPE_CHECKING:
+    from fieldwise.field.classifier import FieldClassifier
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Forecasts:
 
 
 def forecasts(
-    model: FieldClassifier, known: KnownField, cold: bool, level: float = LEVEL, record: Record = ()
+    model: "FieldClassifier", known: KnownField, cold: bool, level: float = LEVEL, record: Record = ()
 ) -> Forecasts:
     """An audit speaks for the rows that it could have drawn. Any others are forecast without it."""
     found = _taking_answers_as_right(_Forecaster(model, known, cold, level, record), known)
@@ -60,7 +63,7 @@ def _taking_answers_as_right(forecaster: "_Forecaster", known: KnownField) -> Fo
 class _Forecaster:
     """Its masks are over the sampled rows and the answered ones."""
 
-    def __init__(self, model: FieldClassifier, known: KnownField, cold: bool, level: float, record: Record) -> None:
+    def __init__(self, model: "FieldClassifier", known: KnownField, cold: bool, level: float, record: Record) -> None:
         self._forecast, self._record = partial(model.forecast, level=level), record
         self._model, self._known, self._cold = model, known, cold
         self.rows = np.union1d(known.sample.table.rows, answered := rows_of(known.answers))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,6 @@ from fieldwise.core.inputs.options import read_costs, read_priors
 from fieldwise.errors import InputError
 from fieldwise.features.column import Column
 from fieldwise.features.encoder_choice import EncoderHints
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.guesses.training import NAMES_CANNOT_START, read_guessed
 from fieldwise.jobs.folder import Folder
 from fieldwise.jobs.options import RunOptions
@@ -33,6 +32,9 @@ from fieldwise.tables.names import counting_order
 from fieldwise.tables.reading import read_chunks
 from fieldwise.tables.spool import Spool
 
+if TYPE_CHECKING:
+    from fieldwise.field.classifier import FieldClassifier
+
 _BY_CLASS = ("priors", "costs", "max_miss", "max_false_alarms")
 
 
@@ -41,7 +43,7 @@ class Fitted:
     """Labelled rows, and a model of them."""
 
     labelled: LabelledTable
-    model: FieldClassifier
+    model: "FieldClassifier"
     postponed: Mapping[str, Any]
     """The options that also name a class which no labelled row has. They apply once the answers have been taught."""
 
@@ -54,6 +56,8 @@ class Fitted:
         descriptions: Mapping[str, str],
         guided: Guided | None = None,
     ) -> "Fitted":
+        from fieldwise.field.classifier import FieldClassifier  # a large field is being read while scikit-learn loads
+
         groups = labelled.groups(options.groups) if options.groups and labelled.table.find(options.groups) else None
         rows, labels, numbers = labelled.features, labelled.labels, labelled.table.rows
         if guided:
@@ -78,7 +82,7 @@ class Fitted:
         inputs = known.sample.inputs
         return replace(self, model=copy(self.model).adapt(inputs, groups if groups in inputs.column_names else None))
 
-    def taught(self, known: KnownField) -> FieldClassifier:
+    def taught(self, known: KnownField) -> "FieldClassifier":
         model = copy(self.model)
         if known.answers:
             model.teach(known.answered.features, list(known.labels.values()), audit=known.inclusion_probabilities)

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from fieldwise.adaptation.diagnosis import chance_change, has_moved
 from fieldwise.answers import Entry
 from fieldwise.answers.consensus import team_summary
 from fieldwise.core.arrays import Array
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.model import MANY_COPIES
 from fieldwise.forecasting.scored import Scored
 from fieldwise.jobs import folder as files
@@ -39,11 +38,14 @@ from fieldwise.tables import LabelledTable
 from fieldwise.tables.features import missing_notes, unreadable_notes
 from fieldwise.tables.names import listed
 
+if TYPE_CHECKING:
+    from fieldwise.field.classifier import FieldClassifier
+
 
 @dataclass
 class Outcome:
     options: RunOptions
-    model: FieldClassifier
+    model: "FieldClassifier"
     labelled: LabelledTable
     known: KnownField
     on_sample: Decided

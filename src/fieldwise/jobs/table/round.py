@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.advice import BATCH, certifications, rows_for_caps, split_labels
 from fieldwise.field.audit import probabilities_in_field
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.jobs import Listener
 from fieldwise.jobs.cluster import decide_field
@@ -30,6 +29,9 @@ from fieldwise.jobs.table.outcome import Outcome
 from fieldwise.jobs.table.sheet import sheet_columns
 from fieldwise.report.page import write_report
 from fieldwise.tables import csv_writer, write_csv
+
+if TYPE_CHECKING:
+    from fieldwise.field.classifier import FieldClassifier
 
 _SAMPLED_A_SHORTLISTED = 60  # so few do not keep the sample from standing for the field
 
@@ -129,7 +131,7 @@ class TableRound(Round[Outcome]):
         )
         return found, on_sample
 
-    def _accuracy(self, model: FieldClassifier) -> float | None:
+    def _accuracy(self, model: "FieldClassifier") -> float | None:
         """On the sample's unanswered rows, if the field came with labels."""
         sample = self._known.sample
         if (truth := true_classes(self._field, sample, model.classes_)[0]) is None:

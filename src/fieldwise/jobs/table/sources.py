@@ -1,22 +1,25 @@
 """The figures of a run for each source of its field."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fieldwise.field.classifier import FieldClassifier
 from fieldwise.field.groups import Groups
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.decisions import Decided, Tally
 from fieldwise.jobs.table.known import KnownField
 from fieldwise.report.sources import SourceFinding
 
+if TYPE_CHECKING:
+    from fieldwise.field.classifier import FieldClassifier
+
 _WORSE = 0.05, 0.1  # a source in trouble has twice the errors of the others and the first more, or the second more
 _MOST_LINES = 8
 
 
 def source_findings(
-    model: FieldClassifier, known: KnownField, decided: Decided, forecast: Forecast
+    model: "FieldClassifier", known: KnownField, decided: Decided, forecast: Forecast
 ) -> list[SourceFinding]:
     """From the field's sample, the least accurate source first."""
     if len(forecast.sources) < 2:
