@@ -10,6 +10,7 @@ from fieldwise.adaptation.correction import Proposal
 from fieldwise.adaptation.graph import NeighbourGraph
 from fieldwise.adaptation.shift import Shift
 from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.kernels.compiled import map_blocks
 from fieldwise.meta.evidence import Evidence, Features, kinds
 
 Refinement = Callable[[Array], Array]
@@ -18,6 +19,7 @@ Refinement = Callable[[Array], Array]
 _CHANCE_SLOPE = 2.0  # standard errors, at which a correction is halved
 _RARE = 0.5  # of an even share
 _ERASED = 0.5  # of a class's decisions
+_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Candidates:
         graph: NeighbourGraph | None = None,
     ) -> "Candidates":
         plain = np.array([each.correction.weigh(each.view.proba) for each in proposals])
-        refined = [_keeping_rare(refine(plain), plain, shift.expected_shares) for refine in refinements.values()]
+        refined = [
+            _keeping_rare(_in_parts(refine, plain), plain, shift.expected_shares) for refine in refinements.values()
+        ]
         proba = np.stack([plain, *refined], axis=1, dtype=np.float32).reshape(-1, *plain.shape[1:])
         proposal, refinement = np.divmod(np.arange(len(proba)), 1 + len(refinements))
         proba = normalise(proba * proposals[0].correction.possible)
@@ -93,6 +97,11 @@ class Candidates:
     @property
     def realigned(self) -> Array:
         return np.array([each.correction.alignment is not None for each in self.proposals])[self.proposal]
+
+
+def _in_parts(refine: Refinement, plain: Array) -> Array:
+    """A large stack is refined on several threads."""
+    return np.concatenate(map_blocks(lambda some: refine(plain[some]), len(plain), 1 + _CELLS // plain[0].size))
 
 
 def _stacked(by_proposal: Sequence[Mapping[str, Any]], n_each: int, n_classes: int) -> dict[str, Array]:

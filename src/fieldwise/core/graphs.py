@@ -32,11 +32,10 @@ def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
 
     What they reach is the inverse of the regularised Laplacian, so the products are the inverse of its square.
     """
-    links = (walk + walk.T).astype(float) / 2
+    links = (walk + walk.T) / 2
     scale = scipy.sparse.diags_array((links.sum(axis=1) + 0.05) ** -0.5)
-    laplacian = scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale
-    square = (laplacian @ laplacian).astype(np.float32).toarray(order="F")
-    root = scipy.linalg.cholesky(square, overwrite_a=True, check_finite=False)
+    laplacian = (scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale).astype(np.float32)
+    root = scipy.linalg.cholesky((laplacian @ laplacian).toarray().T, overwrite_a=True, check_finite=False)
     upper = scipy.linalg.lapack.spotri(root, overwrite_c=True)[0]
     lengths = np.sqrt(np.diag(upper))
     upper /= lengths

@@ -191,7 +191,7 @@ class Model(Caching):
 
     def interest(self, values: Array) -> Array:
         """Three figures a row, from which `screen.shortlist` picks."""
-        return map_rows_in_blocks(self._sample.screen.given(self.answers), values)
+        return map_rows_in_blocks(self._sample.screen.given(self.answers), values, 4096)
 
     def questions(self, values: Array, weights: Array, n: int) -> tuple[Array, Array]:
         """The positions of at most `n` rows most worth labelling, and what they should gain on each wrong row.

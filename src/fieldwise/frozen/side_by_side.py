@@ -1,6 +1,7 @@
 """Run several pieces of work on models of the same labelled rows at once."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from fieldwise.core.kernels.compiled import at_once
@@ -10,9 +11,9 @@ from fieldwise.frozen.training import Training
 _SMALL = 200_000  # labelled cells
 
 
-def side_by_side(training: Training, works: Sequence[Callable[[], Any]]) -> list[Any]:
-    """Only small ones do. A large one has use for all threads, and an estimator or encoder may bear none."""
-    if training.estimator is not None or training.columns.vectors or training.rows.values.size > _SMALL:
+def side_by_side(training: Training, works: Sequence[Callable[[], Any]], *, may_fit: bool = True) -> list[Any]:
+    """Not with an estimator or encoder, which may bear no threads. Nor large fits, which each have use for all."""
+    if training.estimator is not None or training.columns.vectors or (may_fit and training.rows.values.size > _SMALL):
         return [work() for work in works]
-    with growing():
+    with growing() if may_fit else nullcontext():
         return at_once(*works)

@@ -82,7 +82,7 @@ class Sources(Caching):
             return candidates.adding(self._features(candidates, validated)), validated
 
         pairs = zip(self._models, self._validations, strict=True)
-        rivals = side_by_side(self.frozen.training, [partial(rival, *pair) for pair in pairs])
+        rivals = side_by_side(self.frozen.training, [partial(rival, *pair) for pair in pairs], may_fit=False)
         together = weigh(Evidence.joined([candidates.evidence for candidates, _ in rivals])).weights
         candidates, validated = rivals[int(together[: len(rivals[0][1])].sum() < 0.5)]
         frozen, adaptation = candidates.shift.frozen, Adaptation.learn(candidates, embedding)

@@ -32,7 +32,7 @@ def leave_one_source_out(frozen: Frozen, given: Labelled, sources: Array, styles
         rows = np.flatnonzero(others.shares[own.codes] > 0)[:_MOST_FIELD_ROWS]
         if len(rows) >= ENOUGH_ROWS:
             folds.append(partial(_accuracies, others, own.take(rows), styles.without(position)))
-    for by_name in side_by_side(frozen.training, folds):
+    for by_name in side_by_side(frozen.training, folds, may_fit=False):
         for name, accuracy in by_name.items():
             found[name].append(accuracy)
     return {name: np.array(accuracies) for name, accuracies in found.items()}

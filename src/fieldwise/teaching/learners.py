@@ -19,7 +19,7 @@ from fieldwise.teaching.sample import FieldSample
 
 FLOOR = 1e-4
 _FOLDS, _TREES_A_FOLD = 4, 10
-_REFITTED_ROWS, _POOLED_ROWS = 1500, 300
+_REFITTED_ROWS, _POOLED_ROWS = 800, 300
 _BROAD_NOISE, _POOLED_NOISE = 1.5, 0.7
 _LEAST_WEIGHT, _EVIDENCE_POWER = 0.005, 0.5  # no candidate is ruled out beforehand, and answers are not independent
 
@@ -60,10 +60,10 @@ class Learners:
         """Where the sampled rows are among the anchors."""
 
     def by_kernels(self) -> list[Learned]:
-        """Gaussian processes on the rule's errors, a local and a broad one, and one on the classes."""
+        """Gaussian processes on the rule's errors: a local and a broad one."""
         kernels, rows = self._sample.kernels, self._sample.kernels.describe(self.anchors, self.at_anchors)
         local = self._process(kernels.local, rows, self._sample.noise)
-        return [local, self._process(kernels.broad, rows, _BROAD_NOISE), self._pooled()]
+        return [local, self._process(kernels.broad, rows, _BROAD_NOISE)]
 
     def untaught(self) -> Learned:
         return Learned(self.proba, self.at_anchors)
@@ -83,7 +83,7 @@ class Learners:
         proba = self._widened(interpolate(around, np.tensordot(weights, calibrated, 1)))
         return Learned(held_out, proba), weights
 
-    def _pooled(self) -> Learned:
+    def pooled(self) -> Learned:
         """A Gaussian process on the classes of the labelled rows and the realigned answers, free of the rule.
 
         Its kernel is linear plus Gaussian. Rows from the same side share more of it than others do (Daumé, 2007).

@@ -82,4 +82,6 @@ class Posterior:
         changes = with_centres.T @ process.coefficients(residuals).astype(np.float32)
         proba = temperature_scaled(np.maximum(widened(rows.proba, labelled, len(classes)) + changes, 0), _SHARPER)
         errors, told = 1 - proba.max(axis=1), process.explains(with_centres.T)
-        return cls(errors, prior - told @ told.T, rows.directions, centres.directions)
+        if told.size:
+            prior -= told @ told.T
+        return cls(errors, prior, rows.directions, centres.directions)

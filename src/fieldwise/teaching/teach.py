@@ -57,10 +57,10 @@ class Teaching:
             return cls(
                 interpolator, changes, (), (), np.eye(3)[0], *untaught, certain, held_out=Deferred(learners.proba)
             )
-        settled, candidate_weights = learners.settled()
         with growing():
-            by_kernels, refitted, alone = at_once(learners.by_kernels, learners.refitted, learners.alone)
-        learned = [each.floored() for each in (learners.untaught(), settled, *by_kernels, refitted, alone)]
+            found = at_once(learners.by_kernels, learners.refitted, learners.alone, learners.pooled, learners.settled)
+        by_kernels, refitted, alone, pooled, (settled, candidate_weights) = found
+        learned = [each.floored() for each in (learners.untaught(), settled, *by_kernels, pooled, refitted, alone)]
         lessons = Lessons.of(sample, learners, learned, answers.keys, classes)
         evidence, weighing = lessons.weighed()
         weights = weighing.weights

@@ -15,6 +15,7 @@ from fieldwise.core.arrays import Array
 from fieldwise.core.shares import tilt
 from fieldwise.features.encoding import Encoding
 from fieldwise.frozen.labelled import Labelled
+from fieldwise.frozen.side_by_side import side_by_side
 from fieldwise.meta.evidence import log_ratio
 from fieldwise.meta.model import Weighing
 
@@ -101,26 +102,25 @@ def propose(shift: Shift) -> list[Proposal]:
         return []
     usual, weights = shift.expected_shares, Correction.none(frozen).class_weights
     found, start = (usual, usual) if known else (shift.view.mismatch.shares, (shift.view.mismatch.shares + usual) / 2)
-    fitted = partial(_fitted, shift, matcher := Matcher(frozen.encoding, shift.test.labelled, shift.field))
-    shifted = fitted("shifted", start, 1 if known else 2, shift_only=True)
-    like_sources = []
-    if (suggested := shift.suggested_shares) is not None and len(frozen.encoding.numbers):
-        like_sources.append(_restoring(fitted("shifted as sources are", suggested, 1, shift_only=True), suggested))
-    if shift.on_vectors:
-        return [shifted, *like_sources]
-    some = matcher.at(columns.shares).in_part(columns.drifted)
-    in_part = Correction(some, weights if known else columns.shares / np.maximum(frozen.shares, 1e-12))
-    return [
-        shifted,
-        fitted("drifted", found, 1 if known else 3),
-        _restoring(fitted("drifted, same shares", usual, 1), usual),
-        _aligned("some columns drifted", shift, in_part, columns.shares),
-        *like_sources,
-    ]
+    matcher = Matcher(frozen.encoding, shift.test.labelled, shift.field)
+    fitted, restored = partial(_fitted, shift, matcher), partial(_restored, shift, matcher)
+    works = [partial(fitted, "shifted", start, 1 if known else 2, shift_only=True)]
+    if not shift.on_vectors:
+        some = matcher.at(columns.shares).in_part(columns.drifted)
+        in_part = Correction(some, weights if known else columns.shares / np.maximum(frozen.shares, 1e-12))
+        works += [
+            partial(fitted, "drifted", found, 1 if known else 3),
+            partial(restored, "drifted, same shares", usual),
+            partial(_aligned, "some columns drifted", shift, in_part, columns.shares),
+        ]
+    if shift.suggested_shares is not None and len(frozen.encoding.numbers):
+        works.append(partial(restored, "shifted as sources are", shift.suggested_shares, shift_only=True))
+    return side_by_side(frozen.training, works, may_fit=False)
 
 
-def _restoring(proposal: Proposal, shares: Array) -> Proposal:
-    """With class weights under which its probabilities add up to these shares."""
+def _restored(shift: Shift, matcher: Matcher, name: str, shares: Array, shift_only: bool = False) -> Proposal:
+    """Fitted in these shares, with class weights under which its probabilities add up to them."""
+    proposal = _fitted(shift, matcher, name, shares, 1, shift_only)
     weights = tilt(proposal.view.proba, shares) * (shares > 0)
     return replace(proposal, correction=replace(proposal.correction, class_weights=weights))
 

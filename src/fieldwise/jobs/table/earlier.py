@@ -56,9 +56,7 @@ class Earlier:
             return cls()
         folder.keep_as_private_as([folder.path / EARLIER])
         gone = (f"{after} has gone, so the copy of it in {folder.path} was used.",) if after else ()
-        return cls(
-            _load(folder.path / EARLIER), refreshed(read_summary(folder.path)[1][:-1], folder.path), gone
-        )
+        return cls(_load(folder.path / EARLIER), refreshed(read_summary(folder.path)[1][:-1], folder.path), gone)
 
     def carried_to(self, model: "FieldClassifier", rename: Mapping[str, str]) -> "Earlier":
         """Let this model remember the batches, whose classes may have other names now."""
