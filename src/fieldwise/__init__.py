@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fieldwise.planning import Plan as Plan
     from fieldwise.planning import plan as plan
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that the command line starts without NumPy or scikit-learn.
 _HOMES = {

@@ -1,4 +1,4 @@
-"""An ONNX file holds nothing of its rows but what docs/production.md names."""
+"""An ONNX file holds nothing of its rows but what docs/reference/outputs.md names."""
 
 import zipfile
 from itertools import pairwise

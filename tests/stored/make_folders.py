@@ -1,5 +1,6 @@
 """The stored samples of job folders, each as a user might have left it."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -93,6 +94,33 @@ def write_cold(folder, rng):
     label(folder, LabelOptions(source=folder / "field.csv", out=folder / "out"), lambda row: truth[row - 1])
 
 
+def write_outcomes(folder, rng):
+    """Half of the outcomes have come. The others are in later.csv."""
+    folder.mkdir()
+    field, truth = draw(rng, cycle(90), DRIFT)
+    write_table(folder / "labelled.csv", *draw(rng, cycle(24)))
+    write_table(folder / "field.csv", field, "")
+    command(folder, *RUN)
+    for name, rows in ("first.csv", range(45)), ("later.csv", range(45, 90)):
+        (folder / name).write_text("plot,crop\n" + "".join(f"f{row:03},{truth[row]}\n" for row in rows))
+    command(folder, "outcomes", "out", "first.csv")
+
+
+def write_team(folder, rng):
+    """Two people have links, and have answered twelve items each."""
+    folder.mkdir()
+    field, truth = draw(rng, cycle(120), DRIFT)
+    write_table(folder / "labelled.csv", *draw(rng, cycle(24)))
+    write_table(folder / "field.csv", field, "")
+    command(folder, *RUN)
+    with labelling(LabelOptions(source=folder / "out", team=["day", "night"]), Listener()) as loop:
+        for person in ["day", "night"] * 12:
+            loop.wait()
+            loop.answer(row := loop.state(person)["row"], str(truth[row - 1]), person=person)
+            loop.prepare()
+        (folder / "expected.json").write_text(json.dumps({"answers": loop.n_answers, "links": loop.team.tokens}))
+
+
 def write_map(folder, rng):
     folder.mkdir()
     rows, columns = np.indices((24, 36)) // 12
@@ -119,7 +147,7 @@ def label(folder, options, truth_of):
 
 def write_folders(out):
     """A folder's record says where it was made, and the samples say /job."""
-    for write in write_run, write_track, write_batches, write_page, write_cold, write_map:
+    for write in write_run, write_track, write_batches, write_page, write_cold, write_outcomes, write_team, write_map:
         write(folder := out.absolute() / write.__name__.removeprefix("write_"), np.random.default_rng(0))
         for record in folder.glob("out/*.json"):
             record.write_text(record.read_text().replace(str(folder), "/job"))

@@ -89,6 +89,17 @@ def models(rng):
     crops = CROPS[(cells[:, 0] // 2 + (cells[:, 1] > 4)) % 2]
     yield "boosted", FieldClassifier().fit(cells[:3000], crops[:3000]), cells[3000:]
 
+    def guessed(n):
+        rows, crops = draw(rng, cycle(n))
+        return rows.assign(guess=np.where(rng.random(n) < 0.8, crops, rng.choice([*CROPS[:3], ""], n))), crops
+
+    rows, crops = guessed(120)
+    model = FieldClassifier(guesses=["guess"]).fit(rows, np.where(np.arange(120) < 9, crops, None))
+    yield "guesses", model, guessed(12)[0]
+
+    model = FieldClassifier(metric="f1", positive="oats").fit(*draw(rng, cycle(60, 6) // 5))
+    yield "metric", model.adapt(draw(rng, cycle(90, 6) // 5)[0]), draw(rng, cycle(12, 2))[0]
+
 
 def encoder_models(rng):
     """These open and are saved again without their encoders."""

@@ -171,6 +171,28 @@ def test_the_labelling_page_carries_on_wherever_its_folder_has_moved(path, tmp_p
     assert_same(*(each.sort_values("round", ignore_index=True) for each in (after, kept)))
 
 
+@samples("outcomes")
+def test_later_outcomes_join_the_earlier_ones_and_score_the_decisions_as_issued(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(path, tmp_path / "outcomes"))
+    assert command("outcomes out later.csv")[0] == 0
+    truth = pd.concat(map(pd.read_csv, ["first.csv", "later.csv"]))["crop"].to_numpy()
+    accuracy = np.mean(pd.read_csv(path / "out/decisions.csv")["decision"] == truth)
+    assert json.loads(Path("out/summary.json").read_bytes())["realised"]["accuracy"] == pytest.approx(
+        accuracy, abs=1e-3
+    )
+
+
+@samples("team")
+def test_a_team_keeps_its_links_and_each_answer_its_author(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(path, tmp_path / "team"))
+    expected = json.loads(Path("expected.json").read_bytes())
+    with labelling(LabelOptions(source=Path("out")), Listener()) as loop:
+        assert (loop.n_answers, loop.team.tokens) == (expected["answers"], expected["links"])
+        loop.finish()
+    said = pd.read_csv("out/kept_answers.csv")["all answers"]
+    assert [said.str.contains(f"{name}: ").sum() for name in ("day", "night")] == [12, 12]
+
+
 @samples("map")
 def test_a_scene_s_model_maps_as_it_did(path, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(path, tmp_path / "map"))

@@ -35,11 +35,13 @@ class Checked:
     decisions: Frame
     """The corrected decision, confidence, rejected and reason of each field row, in the field's kind of table."""
     own_decisions: Array
+    """The model's own decision for each field row."""
     proba: Array
     """Each field row's calibrated and corrected probabilities."""
     changed: float
     """The share of rows whose decision was corrected."""
     moved: Moved
+    """What has shifted, as in `Diagnosis.moved`."""
     reading: str
     """How the scores were understood."""
     decision_column: str | None

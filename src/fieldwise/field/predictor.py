@@ -138,7 +138,7 @@ class Predictor(FieldEstimator):
             has moved. An audit row that was also taught is scored by a model that never saw its label.
         audit_chances : the pair that `draw_audit` returned, or every row's inclusion probability. By default, equal.
         groups : the result then has a forecast for each of the largest, in `sources`.
-        level : how often each interval is meant to hold.
+        level : how often each interval is meant to hold. By default, 0.9.
 
         Returns
         -------

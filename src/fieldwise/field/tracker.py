@@ -60,7 +60,7 @@ class Tracker(FieldEstimator, ClassifierMixin, BaseEstimator):
     Notes
     -----
     This is online domain adaptation. The frozen model reads each row as it is and under estimates of the drift, and
-    the readings are weighed. With `transitions`, the classes form a hidden Markov chain. docs/streams.md has each step.
+    the readings are weighed. With `transitions`, the classes form a hidden Markov chain. docs/method.md has each step.
 
     Examples
     --------

@@ -43,13 +43,17 @@ class Forecast(Caching):
     classes: Array
     rows: int
     accuracy: float
+    """The best guess of the share of decisions that are right."""
     interval: tuple[float, float]
+    """For the accuracy, at the `level`."""
     confusion: Array
     """Shares of all rows that sum to one: true classes are rows, decisions are columns."""
     share_intervals: Array
+    """For each class's share: classes by (low, high)."""
     recall_intervals: Array
+    """For each class's recall, likewise."""
     precision_intervals: Array
-    """Like the two above: classes by (low, high)."""
+    """For each class's precision, likewise."""
     cost: float
     """The mean cost of a row. Without a cost matrix every error costs one."""
     cost_interval: tuple[float, float]
@@ -59,6 +63,7 @@ class Forecast(Caching):
     assumes: str
     draws: Draws = field(repr=False)
     level: float = LEVEL
+    """How often each interval is meant to hold: 0.9 by default."""
     audited: int = 0
     """The number of audit labels behind it."""
     audit_interval: tuple[float, float] | None = None

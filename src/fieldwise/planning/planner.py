@@ -108,7 +108,9 @@ class Plan:
     pilot: Pilot = field(repr=False)
     futures: Futures = field(repr=False)
     needed: LabelsNeeded | None = None
+    """The labels that it takes to reach the target, if one was given."""
     cap: FalseAlarmCap | None = None
+    """The threshold that holds the cap on false alarms, if one was given."""
 
     @property
     def model(self) -> FieldClassifier:
@@ -122,6 +124,7 @@ class Plan:
 
     @cached_property
     def outlook(self) -> Outlook:
+        """The outlook with the planned `labels` and `mix`."""
         return self.forecast()
 
     @cached_property

@@ -1,7 +1,13 @@
 """Pages and pictures: how good the decisions are, what changed and what to do next."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fieldwise.report.findings import Findings as Findings
+    from fieldwise.report.findings import Notes as Notes
+    from fieldwise.report.page import write_report as write_report
+    from fieldwise.report.steps import next_steps as next_steps
 
 _HOMES = {"Findings": "findings", "Notes": "findings", "next_steps": "steps", "write_report": "page"}
 __all__ = [*_HOMES]

@@ -61,18 +61,22 @@ class Performance:
 
     @property
     def detection(self) -> float:
+        """The chance of deciding the second class, when that is true."""
         return self._rate(1, 1)
 
     @property
     def false_alarm(self) -> float:
+        """The chance of deciding the second class, when the first is true."""
         return self._rate(0, 1)
 
     @property
     def miss(self) -> float:
+        """The chance of deciding the first class, when the second is true."""
         return self._rate(1, 0)
 
     @property
     def correct_h0(self) -> float:
+        """The chance of deciding the first class, when that is true."""
         return self._rate(0, 0)
 
     def standard_error(self, of: str = "conditional") -> Array:
