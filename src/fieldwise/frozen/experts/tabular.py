@@ -14,7 +14,8 @@ from fieldwise.frozen.experts.forest import TREES, Forest
 from fieldwise.frozen.experts.kernel_ridge import ANCHORS, Kernel
 
 _ABSENT = -30.0
-_CENTRES, _CENTRES_A_CLASS = 256, 12  # for a kernel. With plenty of labels it gets twice as many
+_CENTRES = 256  # a kernel gets a multiple of this, and once more with plenty of labels
+_CENTRES_A_CLASS, _CENTRES_A_COLUMN = 12, 2
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def fit_experts(points: Array, members: Array, seed: int, effort: Effort) -> lis
     credible = points.mean(axis=0) + (means - points.mean(axis=0)) * relevance / (relevance + chance)
     residuals = points[:300] - means[members[:300].argmax(axis=1)]
     absent, whitening = _ABSENT * (counts == 0), white / np.sqrt((points[:ANCHORS] @ white).var(axis=0).sum() + 1e-9)
-    n_anchors = max(_CENTRES * (1 + effort.plenty), _CENTRES_A_CLASS * len(counts))
+    needed = max(_CENTRES_A_CLASS * len(counts), _CENTRES_A_COLUMN * points.shape[1])
+    n_anchors = _CENTRES * (1 + effort.plenty + (needed - 1) // _CENTRES)
     kernel = partial(Kernel.reduced, points, members, n_anchors=n_anchors)
     fits: list[tuple[Callable[[], Expert], float]] = [
         (lambda: Forest.fit(points, members, seed, effort.n_trees, deep=effort.plenty), 0.4),
