@@ -60,7 +60,7 @@ NAMES = {"own": lambda task: task, "codes": coded, "shuffled": shuffled}
 def as_vectors(task: Task, encoder: str | None) -> Task:
     """As a user who has encoded the items would pass them."""
     columns = Columns.learn(task.X, np.unique(task.y, return_inverse=True)[1], encoder=encoder)
-    X, field = (columns.read(rows)[:, ~columns.is_text] for rows in (task.X, task.field))
+    X, field = (np.nan_to_num(columns.read(rows)[:, ~columns.is_text]) for rows in (task.X, task.field))
     return replace(task, X=X, field=field)
 
 
