@@ -248,6 +248,8 @@ def test_maps_and_points_lie_on_the_scene(gis, tmp_path, name):
 )
 def test_formats_that_make_up_a_place_have_none(gis, tmp_path, driver, suffix):
     plain = gis.raster(tmp_path / "plain.tif", CODES, **NOWHERE)
+    if not rasterio.io.get_writer_for_driver(driver):
+        pytest.skip(f"This GDAL cannot write {driver}.")
     rasterio.shutil.copy(plain, path := tmp_path / f"copy.{suffix}", driver=driver)
     assert (grid := grid_of(path)).hectares(Box(0, 0, 1, 1)) is None and labels_of(plain, grid) == LABELLED
     assert sorted(labels_of(path, unlabelled="0").values()) == ["1", "1", "2", "2"]

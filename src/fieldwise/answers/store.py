@@ -22,7 +22,7 @@ class Store:
         """With no path, it lives in memory."""
         self._path = path
         with self._reporting():
-            self._database = sqlite3.connect(path or ":memory:", _WAIT_SECONDS, check_same_thread=False)
+            self._database = sqlite3.connect(path or ":memory:", timeout=_WAIT_SECONDS, check_same_thread=False)
             self._database.row_factory = sqlite3.Row
         try:
             if self._version > VERSION:

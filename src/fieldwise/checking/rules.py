@@ -91,5 +91,6 @@ def _linear_errors(proba: Array, decided: Array) -> int:
         return int(np.sum(decided != decided[rows[0]]))
     features = np.c_[10 * proba, np.log(proba + 1e-4)]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        rule = LogisticRegression(C=100).fit(features[rows], decided[rows])
+        # Heavy rows weaken the penalty, whose own parameter scikit-learn 1.10 renames.
+        rule = LogisticRegression().fit(features[rows], decided[rows], np.full(len(decided[rows]), 100.0))
     return int(np.sum(rule.predict(features) != decided))
