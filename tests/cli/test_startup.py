@@ -89,3 +89,8 @@ def test_nanoseconds_are_read_without_pandas(folder):
     pa.parquet.write_table(pa.table(rows.to_pydict() | times), file := folder / "times.parquet")
     assert "pandas" not in loaded("run", file, file, "--label", "kind", "--out", folder / "times", script=NO_PANDAS)
     assert len(pd.read_csv(folder / "times/decisions.csv")) == 200
+
+
+def test_run_can_start_reading_before_scikit_learn_has_loaded():
+    script = "import sys, fieldwise.jobs.run; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -110,6 +110,7 @@ class Learners:
         rows = frozen.training.rows.take(slice(_REFITTED_ROWS))
         weights = self._sample.proba.mean(axis=0) / np.maximum(rows.shares, 1e-12)
         members = self._widened(rows.members * weights / (weights @ rows.shares))
+        members = members.astype(np.float16).astype(float)  # or a weight's last digits would break ties between splits
         counted = members.any(axis=1)
         return self._trees(self._sample.points, frozen.encoding.points(rows.values[counted]), members[counted])
 
