@@ -15,6 +15,9 @@ from typer.testing import CliRunner
 
 import fieldwise
 from fieldwise.cli import app
+from fieldwise.jobs import Listener
+from fieldwise.jobs.label import labelling
+from fieldwise.jobs.label_options import LabelOptions
 
 ROOT = Path(__file__).parents[2]
 
@@ -128,6 +131,9 @@ def test_outcomes_reach_later_batches_through_the_chain_and_narrow_their_interva
     assert "learns from 500 outcomes of 'jan'" in run("mar", loans(3), "--after feb")
     assert np.ptp(summary("mar")["forecast"]["interval"]) < np.ptp(summary("alone")["forecast"]["interval"])
     assert [bool(batch["realised"]) for batch in summary("mar")["batches"]] == [True, False, False]
+    with labelling(LabelOptions(source=Path("mar")), Listener()) as loop:
+        on_page = loop.state()["progress"]["figure"]["interval"]
+    assert list(on_page) == pytest.approx(summary("mar")["forecast"]["interval"], abs=2e-3)
 
     shutil.rmtree("feb")
     outcomes("jan", january[:1].assign(status="fraud"), "--new-class fraud")

@@ -13,6 +13,7 @@ from fieldwise.core.inputs.partitions import sample_positions
 from fieldwise.features.encoder_choice import EncoderHints
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.forecasting.record import Record
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.jobs.label.items import Item, PixelGrid, RowItems
 from fieldwise.jobs.label.job import Lesson, Listed, suspicion
@@ -61,7 +62,8 @@ class TableItems:
         if is_cold or self._adapted is None:
             self._adapted = self.job.learner.frozen(known).adapted(known, self._options.groups)
         model, labelled = self._adapted.taught(known), self._adapted.labelled
-        return _TableLesson(model, known, labelled, self._items, first[:_FIRST_QUESTIONS], is_cold)
+        record = self.job.learner.earlier.record
+        return _TableLesson(model, known, labelled, self._items, first[:_FIRST_QUESTIONS], is_cold, record)
 
     def item(self, row: int, side: int) -> Item:
         if row > 0:
@@ -118,8 +120,10 @@ class _TableLesson(Lesson):
         items: RowItems,
         clusters: list[int],
         is_cold: bool,
+        record: Record,
     ) -> None:
         self._model, self._known, self._labelled, self._is_cold = model, known, labelled, is_cold
+        self._record = record
         self._first = [row for row in clusters if row not in known.labels]
         self.caps, self.wants_audit = model.caps_, len(known.answers) >= _BEFORE_AUDIT * is_cold
         drawn = {*items.columns.item_names, *items.columns.optional, *(items.grid.names if items.grid else ())}
@@ -137,7 +141,7 @@ class _TableLesson(Lesson):
         return first + sample.table.rows[free][self._model.ask(sample.inputs.filter(free), n - len(first))].tolist()
 
     def forecast(self) -> Forecast:
-        return forecasts(self._model, self._known, self._is_cold).field
+        return forecasts(self._model, self._known, self._is_cold, record=self._record).field
 
     def compared(self, item: Item) -> list[dict[str, Any]]:
         shown = (name for name in self._usual if name in item.features)
