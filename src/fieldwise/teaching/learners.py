@@ -18,7 +18,7 @@ from fieldwise.teaching.process import Centres, ResidualProcess
 from fieldwise.teaching.sample import FieldSample
 
 FLOOR = 1e-4
-_FOLDS, _TREES_A_FOLD = 4, 10
+_FOLDS, _TREES_A_FOLD = 4, 8
 _REFITTED_ROWS, _POOLED_ROWS = 800, 300
 _BROAD_NOISE, _POOLED_NOISE = 1.5, 0.7
 _LEAST_WEIGHT, _EVIDENCE_POWER = 0.005, 0.5  # no candidate is ruled out beforehand, and answers are not independent

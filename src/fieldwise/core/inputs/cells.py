@@ -183,7 +183,9 @@ def distinct_cells(column: Any) -> tuple[list[Any], Array]:
     if column.dtype != object:
         cells, positions = np.unique(column, return_inverse=True)
         return cells.tolist(), positions
-    spellings = list(map(repr, column))  # unlike the cells, these can be hashed, and tell True from 1
-    distinct = dict(zip(spellings, column, strict=True))
+    cells = column.tolist()
+    # Unlike cells of other types, their spellings can be hashed, and tell True from 1.
+    spellings = cells if set(map(type, cells)) <= {str, type(None)} else list(map(repr, cells))
+    distinct = dict(zip(spellings, cells, strict=True))
     position = {spelling: number for number, spelling in enumerate(distinct)}
     return list(distinct.values()), np.fromiter(map(position.__getitem__, spellings), np.intp, len(column))
