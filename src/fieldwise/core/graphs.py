@@ -4,6 +4,7 @@ import numpy as np
 import scipy
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.kernels.compiled import kernel
 
 
 def link(found: Array, strengths: Array, n_anchors: int) -> "scipy.sparse.csr_array":
@@ -34,8 +35,10 @@ def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
     """
     links = (walk + walk.T) / 2
     scale = scipy.sparse.diags_array((links.sum(axis=1) + 0.05) ** -0.5)
-    laplacian = (scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale).astype(np.float32)
-    root = scipy.linalg.cholesky((laplacian @ laplacian).toarray().T, overwrite_a=True, check_finite=False)
+    laplacian = (scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale).tocsr().astype(np.float32)
+    square = np.zeros(laplacian.shape, np.float32)
+    _add_square(laplacian.indptr.astype(np.intp), laplacian.indices.astype(np.intp), laplacian.data, square)
+    root = scipy.linalg.cholesky(square.T, overwrite_a=True, check_finite=False)
     upper = scipy.linalg.lapack.spotri(root, overwrite_c=True)[0]
     lengths = np.sqrt(np.diag(upper))
     upper /= lengths
@@ -43,3 +46,12 @@ def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
     cosines = np.add(upper, upper.T, order="C")
     np.fill_diagonal(cosines, 1)
     return cosines
+
+
+@kernel
+def _add_square(starts: Array, columns: Array, cells: Array, square: Array) -> None:
+    """Of a CSR matrix. It is mostly full, so SciPy's sparse product would be slow."""
+    for row in range(len(square)):
+        for first in range(starts[row], starts[row + 1]):
+            for second in range(starts[columns[first]], starts[columns[first] + 1]):
+                square[row, columns[second]] += cells[first] * cells[second]
