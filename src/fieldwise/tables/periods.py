@@ -1,8 +1,10 @@
 """Part a table's rows by a column. Dates are cut into calendar periods, and many numbers into ranges."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from fieldwise.tables.table import Table
 _MOST, _MOST_PERIODS, _RANGES, _ENOUGH_ROWS = 48, 36, 10, 100
 _DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?:[T ].*)?")
 _MONTHS = [date(2000, month, 1).strftime(form).lower() for month in range(1, 13) for form in ("%b", "%B")]
+_SPELLED = "%d {} %Y", "{} %d %Y", "%d {} %y", "{} %Y"
 _CALENDAR = (
     lambda day: day.isoformat(),
     lambda day: day.strftime("%G-W%V"),
@@ -47,8 +50,7 @@ class Periods:
 
 def _named(texts: list[str], counts: Array, where: str) -> tuple[list[Any], list[str], bool]:
     """For each distinct cell, a key to sort by and its part's name."""
-    if all(map(_DATE.fullmatch, texts)):
-        days = _days(texts, where)
+    if days := _days(texts, where) if all(map(_DATE.fullmatch, texts)) else _spelled_days(texts):
         return days, _calendar(days, counts), True
     if all(text.lower() in _MONTHS for text in texts):  # in the file's order, as a year may end among them
         return list(range(len(texts))), texts, True
@@ -78,6 +80,14 @@ def _days(texts: list[str], where: str) -> list[date]:
         )
         raise InputError(f"{where} {doubt}. Write its dates as 2024-03-01.")
     return readings[0]
+
+
+def _spelled_days(texts: list[str]) -> list[date]:
+    """Dates that name their month, such as `15 Feb 2026`. There are none unless all the texts have one form."""
+    for form, month in product(_SPELLED, ("%b", "%B")):
+        with suppress(ValueError):
+            return [datetime.strptime(re.sub(r"[-,./ ]+", " ", text), form.format(month)).date() for text in texts]
+    return []
 
 
 def _calendar(days: list[date], counts: Array) -> list[str]:
