@@ -53,8 +53,10 @@ def decision_candidates(
             if stated:
                 raise
             return None
-        if len(set(typed)) <= 3 * len(classes):
-            typed[typed.astype(bool)] = respell(typed[typed.astype(bool)].tolist(), classes)
+        if len(names := [name for name in dict.fromkeys(typed.tolist()) if name]) <= 3 * len(classes):
+            for name, meant in zip(names, respell(names, classes), strict=True):
+                if name != meant:
+                    typed[typed == name] = meant
         return typed
 
     def is_free(name: str) -> bool:

@@ -1,7 +1,7 @@
 """Check a model's scores, as a whole or part by part, and say what came of it."""
 
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from fieldwise.checking.parts import as_one, check_parts
 from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
+from fieldwise.core.kernels.compiled import at_once
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.metrics import shown, title
 from fieldwise.forecasting.scored import Scored
@@ -133,10 +134,11 @@ class _Check:
             self.whole,
             self.files.moved_columns(self.rows, self.scores.decision_column),
         )
-        batches = [
-            part.figures(columns=own, limits=options.limits) for part, own in zip(self.parts, moved, strict=True)
-        ]
-        curves = Curves.foreseen(whole.forecast, whole.truth, self.scores.codes, self.scores.held_out)
+        parts = zip(self.parts, moved, strict=True)
+        curves, *batches = at_once(
+            partial(Curves.foreseen, whole.forecast, whole.truth, self.scores.codes, self.scores.held_out),
+            *(partial(part.figures, columns=own, limits=options.limits) for part, own in parts),
+        )
         about = whole.checked.metric, whole.forecast.positive, options.level, curves, options.by or ""
         write_history(path, batches, *about, is_in_order=not self.periods or self.periods.is_in_order)
 
