@@ -30,7 +30,7 @@ from fieldwise.frozen.weights import PoolWeights, log_prior
 _HELD_OUT_ROWS = 3000  # more would not sharpen the pool's few weights
 _PLENTY = 3000  # labelled rows, from which trees grow deeper and boosting may join
 _MANY, _TREES_A_FOLD = 600, 16  # from so many labelled rows, so few trees tell how well the whole forest will do
-_TRIAL_FOLDS, _TRIAL_ROWS, _IDLE_SHARE = 2, 400, 0.05
+_RACED_FOLDS, _RACED_ROWS, _IDLE_SHARE = 2, 400, 0.05
 _LEAST_FOREST_SHARE, _LEAST_GAIN = 0.25, 0.003
 _RARE = 0.01
 _PRIOR_WEIGHT = 0.2  # rows like the labelled ones are best served by 0.5, and a field in other shares by none
@@ -233,11 +233,10 @@ class _CrossValidation:
 
     @property
     def _raced(self) -> list[Array]:
-        training, folds = self._training, self._folds[:_TRIAL_FOLDS]
+        training, folds = self._training, self._folds[:_RACED_FOLDS]
         plain = training.estimator is None and not self._inputs.encoding.vectors
-        return (
-            folds if plain and sum(map(len, folds)) >= _TRIAL_ROWS and not training.rows.groups_go_with_classes else []
-        )
+        telling = sum(map(len, folds)) >= _RACED_ROWS and not training.rows.groups_go_with_classes
+        return folds if plain and telling else []
 
     def _idle(self, raced: Sequence[_HeldOut]) -> list[int]:
         scores, rows = np.concatenate([each.scores for each in raced], 1), np.concatenate(self._raced)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.kernels.compiled import map_blocks
+from fieldwise.core.kernels.compiled import at_once
 from fieldwise.frozen.experts import Reads
 from fieldwise.frozen.experts.forest import COMPARED_ROWS, Forest, Tree, abstaining, verified
 from fieldwise.frozen.labelled import Labelled
@@ -77,7 +78,7 @@ class Boosted:
         n_classes = folds[0].rows.n_classes
         rounds, n_rows = _budget(n_classes, len(folds))
         with threadpool_limits(1, "openmp"):  # where the limit holds for the whole process, this restores it
-            grown = map_blocks(lambda one: _grow(folds[one.start], rounds, n_rows, seed), len(folds), 1)
+            grown = at_once(*(partial(_grow, fold, rounds, n_rows, seed) for fold in folds))
         each = (cls(Forest.join(trees, n_classes, 1), intercepts) for trees, intercepts in grown)
         trees = Forest.join([tree for trees, _ in grown for tree in trees], n_classes, len(folds))
         mean = cls(trees, np.mean([intercepts for _, intercepts in grown], axis=0))
