@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -37,10 +36,10 @@ class Embedding:
         main = _MOST_AXES if encoding.vectors else _MAIN_AXES
         return cls(encoding, centre, axes, main, usual_lift(points @ axes[:, :main]))
 
-    def place(self, values: Array, precision: Any = np.float64) -> Array:
-        points = self.encoding.points(values, precision)
-        points -= self.centre.astype(precision, copy=False)
-        return points @ self.axes.astype(precision, copy=False)
+    def place(self, values: Array) -> Array:
+        points = self.encoding.points(values)
+        points -= self.centre
+        return points @ self.axes
 
     def directions(self, placed: Array) -> Array:
         """Among many columns, the direction from the centre finds truer neighbours than distance does."""

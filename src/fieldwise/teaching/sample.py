@@ -33,7 +33,7 @@ class FieldSample(Caching):
 
     @cached_property
     def screen(self) -> Screen:
-        return Screen(self.adaptation.embedding, self.values, self.proba)
+        return Screen(self.adaptation.embedding.encoding, self.values, self.proba)
 
     @cached_property
     def values(self) -> Array:

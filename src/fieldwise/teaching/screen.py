@@ -1,13 +1,14 @@
 """A quick look at every row of a large field, for those that may be worth a question."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from fieldwise.adaptation.embedding import Embedding
 from fieldwise.core.arrays import Array
 from fieldwise.core.geometry import squared_distances
 from fieldwise.core.keys import occurrences, row_keys
+from fieldwise.features.encoding import Encoding
 from fieldwise.teaching.answers import Answers
 
 _LANDMARKS, _ANSWERED_LANDMARKS = 96, 32
@@ -17,10 +18,11 @@ _RIDGE = 1e-5
 class Screen:
     """Judges a row by its distances to a few sampled rows: a radial basis network imitates the rule from them."""
 
-    def __init__(self, embedding: Embedding, sample: Array, proba: Array) -> None:
-        self._embedding, placed = embedding, embedding.place(sample)
-        self._landmarks = placed[np.sort(np.unique(row_keys(sample), return_index=True)[1])[:_LANDMARKS]]
-        distances = _distances(self._landmarks, placed).astype(np.float64)
+    def __init__(self, encoding: Encoding, sample: Array, proba: Array) -> None:
+        self._points = partial(encoding.points, precision=np.float32)
+        points = self._points(sample)
+        self._landmarks = points[np.sort(np.unique(row_keys(sample), return_index=True)[1])[:_LANDMARKS]]
+        distances = _distances(self._landmarks, points).astype(np.float64)
         centred = distances - (means := distances.mean(axis=1))[:, None]
         gram = centred @ centred.T
         gram += (_RIDGE * np.trace(gram) + 1e-9) * np.eye(len(gram))
@@ -32,12 +34,12 @@ class Screen:
 
         The answers that lie furthest out join the landmarks, since their surroundings are now known.
         """
-        answered = self._embedding.place(answers.values)
+        answered = self._points(answers.values)
         furthest = np.argsort(-_distances(self._landmarks, answered).min(axis=0), kind="stable")[:_ANSWERED_LANDMARKS]
         landmarks = np.vstack([self._landmarks, answered[furthest]])
 
         def figures(values: Array) -> Array:
-            distances, keys = _distances(landmarks, self._embedding.place(values, np.float32)), row_keys(values)
+            distances, keys = _distances(landmarks, self._points(values)), row_keys(values)
             proba = self._slopes @ distances[: len(self._landmarks)] + self._intercepts[:, None]
             second, first = np.sort(proba, axis=0)[-2:]
             marks = np.where(occurrences(keys, answers.keys), -1.0, keys >> 11)
@@ -54,6 +56,6 @@ def shortlist(figures: Array, n: int, size: int) -> Array:
     return np.union1d(doubtful[: size + n], unfamiliar[:size])
 
 
-def _distances(landmarks: Array, placed: Array) -> Array:
-    squared = squared_distances(landmarks.astype(np.float32), placed.astype(np.float32, copy=False))
+def _distances(landmarks: Array, points: Array) -> Array:
+    squared = squared_distances(landmarks, points)
     return np.sqrt(squared, out=squared)
