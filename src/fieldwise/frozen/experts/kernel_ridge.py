@@ -11,13 +11,13 @@ from fieldwise.core.arrays import Array, arcsinh, one_hot
 from fieldwise.core.derived import Caching
 from fieldwise.core.geometry import LowRankWhitening, class_means, directions, squared_distances
 from fieldwise.core.kernels.sums import KernelSums, Product
-from fieldwise.core.neighbours import nearest
 from fieldwise.frozen.experts import Reads
 
 ANCHORS = 1500  # a row is compared with at most this many labelled ones
 REGRESSION_ODDS = 6.0  # turns a regression on zeros and ones into about the scale of log odds
 _ROWS_AN_ANCHOR = 12  # the most that a regression learns from
 _LLOYD_STEPS = 2
+_TIE = 1e-10  # so that rounding never chooses between centres that are equally near
 _JITTER = 1e-3  # keeps the coefficients small enough for sums in single precision
 
 Metric = Array | LowRankWhitening | None
@@ -99,6 +99,7 @@ def _centres(points: Array, weights: Array, size: int) -> Array:
     """A few steps of k-means from the first rows. A centre that loses all its rows is dropped."""
     centres = points[:size]
     for _ in range(_LLOYD_STEPS):
-        members = one_hot(nearest(points, centres, 1)[0][:, 0], len(centres)) * weights[:, None]
+        distances = squared_distances(points, centres) + _TIE * np.arange(len(centres))
+        members = one_hot(distances.argmin(axis=1), len(centres)) * weights[:, None]
         centres = class_means(points, members)[members.any(axis=0)]
     return centres
