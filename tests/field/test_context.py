@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
@@ -51,6 +52,14 @@ def test_both_passes_equal_the_sum_over_all_paths(model):
 def test_named_transitions_may_come_in_any_order(model):
     X, matrix = draw(np.arange(9) % 3, 1), np.random.default_rng(0).dirichlet(np.ones(3), 3)
     named = pd.DataFrame(matrix, index=NAMES, columns=NAMES).loc[["oak", "ash", "elm"], ["elm", "oak", "ash"]]
+    assert_allclose(in_order(model, X, named), in_order(model, X, matrix))
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table, dict])
+def test_transitions_with_no_index_have_their_rows_in_the_order_of_their_columns(model, table):
+    X, matrix = draw(np.arange(9) % 3, 1), np.random.default_rng(0).dirichlet(np.ones(3), 3)
+    order = [2, 0, 1]
+    named = table({str(NAMES[column]): matrix[order, column] for column in order})
     assert_allclose(in_order(model, X, named), in_order(model, X, matrix))
 
 

@@ -23,12 +23,16 @@ def read_row_priors(priors: Any, classes: Array, n_rows: int) -> Array:
 
 
 def read_transitions(transitions: Any, classes: Array) -> Array | None:
-    """The matrix in class order, or None if it is to be learned. No step is ever quite ruled out."""
+    """The matrix in class order, or None if it is to be learned. No step is ever quite ruled out.
+
+    A frame's rows are named by its index or, without one, follow its columns, as those of costs do.
+    """
     if isinstance(transitions, str) and transitions == "learn":
         return None
     matrix = _by_class(transitions, classes, "transitions")
-    if matrix.shape == (len(classes), len(classes)) and hasattr(transitions, "loc"):
-        matrix = matrix[_class_order(list(transitions.index), classes, "transitions")]
+    rows = list(transitions.index) if hasattr(transitions, "loc") else _column_names(transitions)
+    if rows and matrix.shape == (len(classes), len(classes)):
+        matrix = matrix[_class_order(rows, classes, "transitions")]
     if matrix.shape != (len(classes), len(classes)) or not (np.isfinite(matrix) & (matrix >= 0)).all():
         raise InputError(f"The transitions must be 'learn', or {len(classes)} by {len(classes)} probabilities.")
     return normalise(normalise(matrix) + LEAST)
@@ -36,14 +40,16 @@ def read_transitions(transitions: Any, classes: Array) -> Array | None:
 
 def _by_class(table: Any, classes: Array, what: str) -> Array:
     """A table of numbers. If its columns have names, they are put in class order."""
-    names = getattr(table, "column_names", None) or list(
-        getattr(table, "columns", table if isinstance(table, dict) else ())
-    )
+    names = _column_names(table)
     order = _class_order(names, classes, what) if names else np.arange(0)
     try:
         return np.array([table[names[j]] for j in order], np.float64).T if names else np.array(table, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"The {what} must be a table of numbers.") from error
+
+
+def _column_names(table: Any) -> list[Any]:
+    return list(table if isinstance(table, dict) else getattr(table, "column_names", getattr(table, "columns", ())))
 
 
 def _class_order(names: list[Any], classes: Array, what: str) -> Array:
