@@ -45,6 +45,12 @@ def test_a_useless_corpus_is_refused(corpus, message):
         Language.learn(corpus)
 
 
+def test_the_limit_holds_for_an_alphabet_that_is_given():
+    kana = "".join(map(chr, range(0x3042, 0x3042 + 49)))
+    with pytest.raises(InputError, match="49 letters in its alphabet; the limit is 48"):
+        Language.learn(kana * 30, letters=kana)
+
+
 def word_score(word):
     language, words = english(), lexicon(english())
     codes = [26, 26, 26, *language.encode(word), 26]

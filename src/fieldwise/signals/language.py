@@ -76,6 +76,8 @@ class Language:
     def learn(cls, corpus: str, letters: str | None = None, min_word_count: int = 1) -> "Language":
         """Learn from running text. The alphabet is taken from the corpus unless `letters` gives it."""
         letters = letters or _alphabet(corpus)
+        if len(letters) > MAX_LETTERS:
+            raise InputError(f"The corpus has {len(letters)} letters in its alphabet; the limit is {MAX_LETTERS}.")
         text = _simplify(corpus, letters)
         codes = _codes(text, letters)
         unspaced = codes[codes < len(letters)]
@@ -162,8 +164,6 @@ def _alphabet(corpus: str) -> str:
     found = {letter for letter, count in letters.items() if count >= _RAREST_LETTER * letters.total()}
     if 2 * len(found.intersection(LATIN)) >= len(LATIN):
         found.update(LATIN)
-    if len(found) > MAX_LETTERS:
-        raise InputError(f"The corpus has {len(found)} letters in its alphabet; the limit is {MAX_LETTERS}.")
     return "".join(sorted(found))
 
 
