@@ -79,6 +79,12 @@ def test_sixteen_levels_cross_a_telephone_line():
     assert not wrong(Equalizer(16, rule="lucky").preset(line), received, sent)[15:-15].any()
 
 
+def test_a_line_may_be_tabulated_in_any_order_of_frequency():
+    rising = line_response([0, 600, 1800, 3000], loss_db=[20, 3, 0, 6], delay_ms=[6, 4, 0, 2])
+    falling = line_response([3000, 1800, 600, 0], loss_db=[6, 0, 3, 20], delay_ms=[2, 0, 4, 6])
+    np.testing.assert_array_equal(falling, rising)
+
+
 @pytest.mark.parametrize("rule", RULES)
 def test_the_size_of_the_blocks_makes_no_difference(rule):
     sent, received = link(count=20_000)

@@ -66,16 +66,17 @@ def line_response(
     >>> round(peak_distortion(line_response([0, 4000], loss_db=[3, 3], delay_ms=[0, 0])), 3)
     0.0
     """
+    hz, loss_db, delay_ms = np.array([hz, loss_db, delay_ms])[:, np.argsort(hz, kind="stable")]
     oversampling, n_symbols = 32, 8 * length
     offset = np.fft.fftfreq(oversampling * n_symbols, 1 / (oversampling * baud))
     order = np.argsort(offset)
     on_line = carrier_hz + offset
     phase = np.empty_like(offset)
-    delay = np.interp(on_line[order], np.asarray(hz), np.asarray(delay_ms)) / 1000
+    delay = np.interp(on_line[order], hz, delay_ms) / 1000
     phase[order] = -2 * np.pi * scipy.integrate.cumulative_trapezoid(delay, offset[order], initial=0)
     inside = np.minimum(-offset, offset + baud / 2) / vestige_hz
     shape = (1 + np.sin(np.pi / 2 * np.clip(inside, -1, 1))) / 2
-    gain = 10 ** (-np.interp(on_line, np.asarray(hz), np.asarray(loss_db)) / 20)
+    gain = 10 ** (-np.interp(on_line, hz, loss_db) / 20)
     pulse = np.fft.ifft(shape * gain * np.exp(1j * phase))
     peak = int(np.abs(pulse).argmax())
     return (np.roll(pulse, length // 2 * oversampling - peak)[::oversampling][:length] / pulse[peak]).real
