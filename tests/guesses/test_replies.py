@@ -80,6 +80,7 @@ def test_a_confidence_is_found_by_its_name_or_given():
     found = find_guesses(["guess:*", "GPT*", "rule_?"], names)
     assert found == {"guess:a": "confidence:a", "gpt": "gpt_conf", "rule_1": None, "rule_2": None}
     assert find_guesses({"gpt": "sure"}, names) == {"gpt": "sure"}
+    assert find_guesses({1: 0}, ["x0", "x1", "x2"]) == {"x1": "x0"}
     assert find_guesses("gpt", ["gpt", "Confidence"]) == {"gpt": "Confidence"}
     with pytest.raises(InputError, match="No column of guesses is called 'claude'"):
         find_guesses(["claude"], names)

@@ -34,7 +34,7 @@ def find_guesses(given: Any, names: Sequence[str]) -> dict[str, str | None]:
     if not isinstance(given, Iterable):
         raise InputError("`guesses` must list columns, as in ['gpt', 'rule_*'].")
     stated = given if isinstance(given, Mapping) else dict.fromkeys(given)
-    found = {name: sure and _matches(sure, names)[0] for each, sure in stated.items() for name in _matches(each, names)}
+    found = {name: _confidence(sure, names) for each, sure in stated.items() for name in _matches(each, names)}
     parts = {name: set(re.findall(r"[^\W_]+", name.casefold())) for name in names}
     scores = {name: parts[name] - _OF_CONFIDENCE - _OF_GUESS for name in names if parts[name] & _OF_CONFIDENCE}
     guesses = {name: sure for name, sure in found.items() if name not in scores or name in stated}
@@ -49,6 +49,11 @@ def guess_kinds(guesses: Mapping[str, str | None], replies: Sequence[Any] = ()) 
     """The kinds of those columns."""
     kinds = {name: Guess(tuple(replies), confidence=sure) for name, sure in guesses.items()}
     return kinds | {sure: Confidence() for sure in guesses.values() if sure}
+
+
+def _confidence(given: Any, names: Sequence[str]) -> Any:
+    """Zero is a position like any other."""
+    return given if given is None or given is False or given == "" else _matches(given, names)[0]
 
 
 def _matches(pattern: Any, names: Sequence[str]) -> list[str]:
