@@ -34,6 +34,10 @@ class Votes:
         shape = self.n_rows, self.n_sources * self.n_classes
         return scipy.sparse.csr_array((np.ones(len(self.rows)), places), shape=shape)
 
+    def tally(self, weights: Array) -> Array:
+        """Each row's votes for each class, where each source counts by its weight."""
+        return self.indicators() @ np.kron(weights[:, None], np.eye(self.n_classes))
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -99,9 +103,9 @@ def fit_label_model(
     cast, k = votes.indicators(), votes.n_classes
     labels = np.full(votes.n_rows, -1) if labels is None else labels
     known, same = labels >= 0, np.eye(k)
-    weights = (np.ones(votes.n_sources) if weights is None else weights)[:, None, None]
+    weights = np.ones(votes.n_sources) if weights is None else weights
     checked = (np.bincount(votes.rows, minlength=votes.n_rows) > 1) | (view is not None) | known
-    proba = normalise(cast @ (weights * same).reshape(-1, k) + 0.01)
+    proba = normalise(votes.tally(weights) + 0.01)
     proba[known] = same[labels[known]]
 
     totals = cast.sum(axis=0).reshape(-1, k)
@@ -116,7 +120,7 @@ def fit_label_model(
         inferred /= np.maximum(inferred.sum(axis=(1, 2), keepdims=True) / _MOST_VOTES, 1)
         given_vote = _given_vote(counted(known) + inferred, shares)
         given_vote[is_rule] += _RULE_PRIOR * (_knowing(np.array([_PRIOR_SKILL]), shares) - given_vote[is_rule])
-        evidence = weights * np.log(given_vote / shares + 1e-4)
+        evidence = weights[:, None, None] * np.log(given_vote / shares + 1e-4)
         logits = cast @ evidence.reshape(-1, k) + np.log(shares)
         before, proba = proba, scipy.special.softmax(logits + (view(proba) if view else 0), axis=1)
         proba[known] = same[labels[known]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from fieldwise.core.arrays import Array, normalise, one_hot
+from fieldwise.core.arrays import Array, normalise
 from fieldwise.core.keys import row_keys
 from fieldwise.estimation.label_model import fit_label_model
 from fieldwise.features.encoding import Encoding
@@ -57,7 +57,8 @@ class Consensus:
         values = values[np.argsort(row_keys(values[:, (keyed := key_columns(values, columns.firsts))]))]
         panel = Panel.learn(columns, training.classes, values)
         encoding = Encoding.learn(values, columns.is_text, usable, find_vectors(columns, values, usable))
-        counted = np.einsum("nsk,s->nk", one_hot(panel.said(values), n_classes), panel.weights)
+        votes = panel.votes(values)
+        counted = votes.tally(panel.weights)
         space = Space.learn(encoding, values, keyed, normalise(counted + 0.01))
         points = space.rows(values).points
         basis, names = Basis(points, encoding.first_of_vectors), _names(training, encoding, points)
@@ -69,7 +70,7 @@ class Consensus:
         if len(panel.columns):
             is_lone = len(np.unique(panel.original)) == 1 and counted.any()
             sharpness = _sharpness(seen(normalise(counted + 1e-6)), counted) if is_lone else 1.0
-            model = fit_label_model(panel.votes(values), weights=panel.weights, view=lambda p: sharpness * seen(p))
+            model = fit_label_model(votes, weights=panel.weights, view=lambda p: sharpness * seen(p))
             proba, evidence[: model.evidence.size // n_classes] = model.proba, model.evidence.reshape(-1, n_classes)
         else:
             proba, sharpness = softmax(by_names := _NAMES_WEIGHT * points @ names, axis=1), _SELF_TRAINING_WEIGHT

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldwise.core.arrays import Array, normalise
+from fieldwise.core.arrays import normalise
 from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.guesses.expert import Lesson, Study
@@ -30,7 +30,7 @@ def _evidence(study: Study, lesson: Lesson, rows: Labelled, n_answers: int) -> E
     """The first candidate is the classifier itself, on the sampled rows."""
     said, panel = study.said, study.consensus.panel
     if len(panel.columns):
-        counted = _counted(study)
+        counted = panel.votes(study.values).tally(panel.weights)
         plain, voted = normalise(counted + 0.1 / rows.n_classes), said.n_votes > 1
         own = {"sources": np.log(panel.weights.sum()), "votes a row": np.log(said.n_votes.mean() + 0.1)}
         own |= {"silent rows": lesson.expert.silent, "rated": (panel.confidences >= 0).any()}
@@ -47,10 +47,3 @@ def _evidence(study: Study, lesson: Lesson, rows: Labelled, n_answers: int) -> E
     own |= {"useless": lesson.useless, "answered": n_answers / len(rows)}
     own |= {"weight of consensus": lesson.expert.residuals.weights[0]}
     return Evidence.of(proba, lesson.held_out, rows.members, own)
-
-
-def _counted(study: Study) -> Array:
-    """Each row's votes for each class."""
-    panel = study.consensus.panel
-    weighted = np.kron(panel.weights[:, None], np.eye(panel.n_classes))
-    return study.said.indicators[:, : len(weighted)] @ weighted

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy
 
-from fieldwise.core.arrays import Array
+from fieldwise.core.arrays import Array, rank_shares
 from fieldwise.core.kernels.compiled import kernel
 from fieldwise.estimation.label_model import Votes
 from fieldwise.features.column import Column
@@ -78,8 +78,7 @@ class Panel:
 
     @staticmethod
     def _rank(confidence: Array, quantiles: Array) -> Array:
-        below, upto = (quantiles.searchsorted(confidence, side) for side in ("left", "right"))
-        return np.where(np.isnan(confidence), 0, (below + upto) / len(quantiles) - 1)
+        return np.where(np.isnan(confidence), 0, 2 * rank_shares(quantiles, confidence) - 1)
 
     def _originals(self, values: Array) -> Array:
         """Sources are compared on the rows on which either votes."""
