@@ -54,9 +54,8 @@ class Space:
     def rows(self, values: Array) -> Rows:
         keys, points = row_keys(values.take(self.key_columns, axis=1)), self.encoding.points(values, np.float32)
         places = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
-        return Rows(
-            np.subtract(points * self.scale, self.centre, order="C"), np.where(self.keys[places] == keys, places, -1)
-        )
+        sampled = np.where(self.keys[places] == keys, places, -1)
+        return Rows(np.subtract(points * self.scale, self.centre, order="C"), sampled)
 
 
 def key_columns(values: Array, firsts: Array) -> Array:

@@ -95,8 +95,8 @@ class Process:
         """From the labelled rows under this mask."""
         rows, terms, n_classes = np.flatnonzero(kept[:ANCHORS]), self._terms, self._targets.shape[1]
         if not len(rows):
-            shapes = (self._votes.shape[1], n_classes), (n_classes, n_classes), n_classes
-            return Residuals(_TRUSTED, np.zeros(shapes[0]), np.zeros(shapes[1]), np.zeros(shapes[2]), None)
+            of_votes = np.zeros((self._votes.shape[1], n_classes))
+            return Residuals(_TRUSTED, of_votes, np.zeros((n_classes, n_classes)), np.zeros(n_classes), None)
         (near, alike, noise), opinions = self.variances, terms.opinions[:, rows]
         factor = scipy.linalg.cho_factor(self._covariance(rows, near, alike) + np.diag(noise * self._noise[rows]))
         solved = np.array([scipy.linalg.cho_solve(factor, each) for each in (self._targets[rows], *opinions)])

@@ -53,10 +53,8 @@ def read_guessed(
 ) -> tuple[Training, Array | None] | None:
     """As `Training.read`, though there may be no labelled row. None if the labels alone are to teach."""
     descriptions, guesses = read_descriptions(options["descriptions"]), options["guesses"]
-    if (
-        not (has_guesses := guesses is not None and (not isinstance(guesses, Sized) or len(guesses) > 0))
-        and not descriptions
-    ):
+    has_guesses = guesses is not None and (not isinstance(guesses, Sized) or len(guesses) > 0)
+    if not has_guesses and not descriptions:
         return None
     if has_guesses and options["estimator"] is not None:
         raise InputError("`guesses` cannot go with an estimator of your own. Give its predictions as one more guess.")
@@ -71,7 +69,7 @@ def read_guessed(
         return None
 
     rows = take_rows(table, np.r_[counted, others], sizes)
-    columns, classes = _columns(rows, labels, classes, {**options, "guesses": guesses if has_guesses else ()})
+    columns, classes = _columns(rows, labels, classes, guesses if has_guesses else (), list(descriptions), options)
     if not has_guesses and not names_can_start(columns.kinds, descriptions):
         if not len(labels):
             raise InputError(NAMES_CANNOT_START)
@@ -81,17 +79,19 @@ def read_guessed(
     labelled = Labelled.gather(values, codes, weights, group_codes(groups, len(known), counted), len(classes), seed)
     places = labelled.places_of(values[weights > 0], codes[weights > 0])
     shares = read_priors(options["priors"], classes)
-    return Training(columns, classes, labelled, shares, seed, counted[weights > 0], places), field if len(
-        field
-    ) else None
+    training = Training(columns, classes, labelled, shares, seed, counted[weights > 0], places)
+    return training, field if len(field) else None
 
 
-def _columns(rows: Any, labels: Array, classes: Array, options: Mapping[str, Any]) -> tuple[Columns, Array]:
+def _columns(
+    rows: Any, labels: Array, classes: Array, stated: Any, described: list[Any], options: Mapping[str, Any]
+) -> tuple[Columns, Array]:
     """The features are typed on all the rows, and without labels. Unless the classes were listed, replies add some."""
     given = columns_of(rows)
-    guesses = find_guesses(options["guesses"], list(given))
+    guesses = find_guesses(stated, list(given))
     replies = Replies([given[name] for name in guesses])
-    if len(read_descriptions(options["descriptions"])) < 2 or _leave_some_out(options["descriptions"], labels):
+    is_full_list = len(described) > 1 and (class_codes(labels, np.array(described)) >= 0).all()
+    if not is_full_list:
         classes = _with(classes, replies.classes(labels if len(labels) else classes))
     if len(classes) < 2:
         raise InputError("The guesses and labels name fewer than two classes. Check the column, or list the classes.")
@@ -103,11 +103,6 @@ def _columns(rows: Any, labels: Array, classes: Array, options: Mapping[str, Any
             f"No guess names a class. They say {examples or 'other things'}, and not {classes[0].item()!r}."
         )
     return Columns.learn(rows, None, options["kinds"], options["encoder"], fixed=kinds), read_classes(classes)
-
-
-def _leave_some_out(descriptions: Any, labels: Array) -> bool:
-    """Whether only some classes were described, so that they are no full list."""
-    return bool((class_codes(labels, np.array(list(read_descriptions(descriptions)))) < 0).any())
 
 
 def _with(labels: Array, names: list[Any]) -> Array:
