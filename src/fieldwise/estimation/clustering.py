@@ -88,10 +88,8 @@ class LimitedClustering(ClusterMixin, BaseEstimator):
     def _candidates(self, points: Array, blocks: Array) -> Iterator[Array]:
         """Clusterings that keep blocks whole, for each count in turn: from k-means, then from complete linkage."""
         sizes, middles = np.bincount(blocks), _centres(points, blocks)
-        fewest, most = (
-            math.ceil(len(points) / (self.max_size or len(points))),
-            min(len(sizes), len(points) // (self.min_size or 1)),
-        )
+        fewest = math.ceil(len(points) / (self.max_size or len(points)))
+        most = min(len(sizes), len(points) // (self.min_size or 1))
         tree = None
         if self.max_diameter is not None and len(sizes) > 1:
             tree = linkage(_farthest_apart(points, blocks), "complete")

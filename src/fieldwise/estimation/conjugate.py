@@ -181,14 +181,9 @@ class NormalEstimator(_Conjugate):
         # The scatter is the prior's, a chi-square within the sample, and a noncentral one between the two means.
         expected = pseudo * np.asarray(self.prior_variance) + (n - 1) * variance + pull * (variance + n * off**2)
         spread = 2 * (n - 1) * variance**2 + pull**2 * 2 * variance * (variance + 2 * n * off**2)
-        return (
-            Quality(pull * off, n * variance / weight**2, variance / n),
-            Quality(
-                self._per_row(expected, weight) - variance,
-                self._per_row(self._per_row(spread, weight), weight),
-                2 * variance**2 / n,
-            ),
-        )
+        of_mean = Quality(pull * off, n * variance / weight**2, variance / n)
+        bias = self._per_row(expected, weight) - variance
+        return of_mean, Quality(bias, self._per_row(self._per_row(spread, weight), weight), 2 * variance**2 / n)
 
     @property
     def _prior_weight(self) -> float:

@@ -47,7 +47,7 @@ def maximise_likelihood(X: Any, start: Density, sample_weight: Any = None, *, ma
     """
     require_count("max_iter", max_iter)
     surface, k = _Surface.over(X, start, sample_weight), len(start.shares)
-    point = np.r_[start.shares, surface.origin()]
+    point = surface.origin()
     total = LinearConstraint(np.arange(len(point)) < k, 1, 1)
     bounds = [(1e-9, 1)] * k + [(None, None)] * (len(point) - k)
     options = {"maxiter": max_iter, "ftol": 1e-14}
@@ -63,7 +63,7 @@ def ascend_likelihood(
     """Duda and Hart's gradient form. A step that loses is halved, and the climb ends at a slope under `tol` a row."""
     require_count("max_iter", max_iter)
     surface, k = _Surface.over(X, start, sample_weight), len(start.shares)
-    point, step, n_steps = np.r_[start.shares, surface.origin()], 1.0, 0
+    point, step, n_steps = surface.origin(), 1.0, 0
     depth, slope = surface.descent(point)
     for n_steps in range(1, max_iter + 1):  # noqa: B007
         uphill = np.r_[point[:k] * (point[:k] @ slope[:k] - slope[:k]), -slope[k:]]  # along the shares' logs
@@ -96,7 +96,8 @@ class _Surface:
 
     def origin(self) -> Array:
         components = self.start.components
-        return np.zeros(components.means.size + (components.factors.size if isinstance(components, Gaussians) else 0))
+        n_free = components.means.size + (components.factors.size if isinstance(components, Gaussians) else 0)
+        return np.r_[self.start.shares, np.zeros(n_free)]
 
     def descent(self, point: Array) -> tuple[float, Array]:
         """Minus the mean log-likelihood, and its gradient. Where a covariance collapses there is a wall."""
@@ -104,9 +105,8 @@ class _Surface:
             with np.errstate(all="raise", under="ignore"):
                 density = self._density(point)
                 found = density.expect(self.rows)
-                slope = np.r_[
-                    found.moments.counts / density.shares, self._slopes(density.components, found.moments, point)
-                ]
+                along_shares = found.moments.counts / density.shares
+                slope = np.r_[along_shares, self._slopes(density.components, found.moments, point)]
         except (np.linalg.LinAlgError, FloatingPointError):
             return 1e100, np.zeros(len(point))
         return -found.log_likelihood / self.rows.counts.sum(), -slope / self.rows.counts.sum()
@@ -114,17 +114,15 @@ class _Surface:
     def maximum(self, point: Array, n_steps: int, converged: Any) -> Maximum:
         density = self._density(point)
         found = density.expect(self.rows)
-        return Maximum(
-            density, float(found.log_likelihood), found.moments.counts / density.shares, n_steps, bool(converged)
-        )
+        multipliers = found.moments.counts / density.shares
+        return Maximum(density, float(found.log_likelihood), multipliers, n_steps, bool(converged))
 
     def _density(self, point: Array) -> Density:
         first, k = self.start.components, len(self.start.shares)
         shifts = point[k : k + first.means.size].reshape(first.means.shape)
         if not isinstance(first, Gaussians):
-            means = (
-                expit(logit(first.means) + shifts) if isinstance(first, Bernoullis) else first.means * np.exp(shifts)
-            )
+            is_binary = isinstance(first, Bernoullis)
+            means = expit(logit(first.means) + shifts) if is_binary else first.means * np.exp(shifts)
             return replace(self.start, shares=point[:k], components=replace(first, means=means))
         factors = _matrices(first.factors) @ self._stretches(first, point)
         covariances = factors @ factors.swapaxes(1, 2)
@@ -145,9 +143,8 @@ class _Surface:
         stretches, whiteners = self._stretches(first, point), _matrices(components.whiteners)
         scatter = _matrices(moments.scatter) + counts * offsets * offsets.swapaxes(1, 2)
         back, eye = np.linalg.inv(stretches).swapaxes(1, 2), np.eye(offsets.shape[1])
-        spread = np.tril(back @ (whiteners @ scatter @ whiteners.swapaxes(1, 2) - counts * eye)) * np.where(
-            eye, stretches, 1
-        )
+        spread = np.tril(back @ (whiteners @ scatter @ whiteners.swapaxes(1, 2) - counts * eye))
+        spread *= np.where(eye, stretches, 1)  # the diagonal's coordinates are logs
         spread = np.diagonal(spread, axis1=1, axis2=2) if first.diagonal else spread
         return np.r_[(back @ whiteners @ (counts * offsets)).ravel(), spread.ravel()]
 

@@ -203,14 +203,11 @@ class Mixture(DensityMixin, BaseEstimator):
             if means.shape != (self.n_components, sample.n_columns) or not np.isfinite(means).all():
                 raise InputError(f"start must hold {self.n_components} means of {sample.n_columns} numbers each.")
             members = nearest(sample.values / scales, means / scales) * sample.counts[:, None]
-            found = Moments.of(
-                sample.values, members + 1e-6 * sample.counts[:, None] * ~members.any(axis=0), diagonal=self._diagonal
-            )
-            return replace(found, means=means)
+            members += 1e-6 * sample.counts[:, None] * ~members.any(axis=0)
+            return replace(Moments.of(sample.values, members, diagonal=self._diagonal), means=means)
         points = (sample.values - sample.values[0]) / scales
-        found = Moments.of(
-            sample.values, divide(points, sample.counts, self.n_components, seed), diagonal=self._diagonal
-        )
+        members = divide(points, sample.counts, self.n_components, seed)
+        found = Moments.of(sample.values, members, diagonal=self._diagonal)
         found = replace(found, means=np.where(found.counts[:, None] > 0, found.means, found.total().means))
         if guides is None or likelihoods is None:
             return found
@@ -231,12 +228,8 @@ class Mixture(DensityMixin, BaseEstimator):
         return Density.estimate(moments, family, np.arange(self.n_components), self._known_shares())
 
     def _keep(self, density: Density, moments: Moments) -> None:
-        self.density_, self.moments_, self.shares_, self.means_ = (
-            density,
-            moments,
-            density.shares,
-            density.components.means,
-        )
+        self.density_, self.moments_ = density, moments
+        self.shares_, self.means_ = density.shares, density.components.means
         if isinstance(density.components, Gaussians):
             self.covariances_ = density.components.covariances
         estimated = self.covariance if self.family == "gaussian" and self.variance is None else None

@@ -72,13 +72,6 @@ def solve_moments(mean: float, central: Any) -> list[MomentFit]:
             sixth = shares @ (
                 offsets**6 + 15 * offsets**4 * variances + 45 * offsets**2 * variances**2 + 15 * variances**3
             )
-            fits.append(
-                MomentFit(
-                    shares,
-                    mean + unit * offsets,
-                    unit * np.sqrt(variances),
-                    float(product * unit**2),
-                    float(sixth * unit**6),
-                )
-            )
+            means, deviations = mean + unit * offsets, unit * np.sqrt(variances)
+            fits.append(MomentFit(shares, means, deviations, float(product * unit**2), float(sixth * unit**6)))
     return sorted(fits, key=lambda fit: abs(fit.sixth_moment - central[4]))
