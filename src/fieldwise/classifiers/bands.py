@@ -18,7 +18,7 @@ from fieldwise.core.inputs.partitions import is_partitioned
 from fieldwise.core.inputs.rows import Rows, match_columns, read_values
 from fieldwise.core.inputs.settings import require_count
 from fieldwise.estimation.families import Normal, check_normal
-from fieldwise.estimation.starts import class_moments, column_means
+from fieldwise.estimation.starts import class_moments
 
 
 def bhattacharyya_distance(
@@ -78,7 +78,7 @@ class BhattacharyyaSelector(SelectorMixin, BaseEstimator):
         rows = replace(rows, codes=evidence.codes)[evidence.codes >= 0].counted()
         n_classes, n_picks = len(evidence.classes), min(self.n_columns, rows.n_columns)
         check_normal("full", self.shrinkage, n_classes, rows.n_columns)
-        moments = class_moments(rows, evidence.likelihoods, column_means(rows), diagonal=False)
+        moments = class_moments(rows, evidence.likelihoods, rows.column_moments().means[:, 0], diagonal=False)
         gaussians = Normal.suited_to(moments, "full", self.shrinkage, n_columns=n_picks).estimate(moments)
         self.ranking_, self.distances_ = _pick(gaussians.means, gaussians.covariances, moments.counts, n_picks)
         return self

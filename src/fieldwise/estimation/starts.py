@@ -14,10 +14,6 @@ from fieldwise.core.moments import Moments
 START_ROWS = 20_000
 
 
-def column_means(rows: Rows) -> Array:
-    return rows.column_moments().means[:, 0]
-
-
 def filled(values: Array, means: Array) -> Array:
     """Missing values set to their column's mean. EM then replaces that guess with better ones."""
     missing = np.isnan(values)

@@ -88,18 +88,18 @@ class Pilot:
         """The held-out error had the classes been equally common, in training and in testing."""
         lead = np.where(one_hot(self.codes, len(self.counts)), np.inf, self._leads()).min(axis=1)
         expected_error = 1 - softmax(self._scores(), axis=1).max(axis=1)
-        return float(self._class_means(_loss(lead, expected_error), 0.5).mean())
+        return float(self._class_means(_loss(lead, expected_error)).mean())
 
     def pair_errors(self) -> Array:
         """The same for each two classes, were they the only ones."""
         leads = self._leads()
-        errors = self._class_means(((leads < 0) + expit(-np.abs(leads))) / 2, 0.5)
+        errors = self._class_means(((leads < 0) + expit(-np.abs(leads))) / 2)
         return (errors + errors.T) / 2
 
     def leans(self) -> Array:
         """How far the boundary of each pair favours the first class, in standard deviations, beyond sampling noise."""
         rows = self.independent[:, None]
-        errors = (rows * self._class_means((self._leads() < 0) * 1.0, 0.5) + 0.5) / (rows + 1)
+        errors = (rows * self._class_means((self._leads() < 0) * 1.0) + 0.5) / (rows + 1)
         margins = -ndtri(errors)
         variances = 2 * np.pi * errors * (1 - errors) * np.exp(margins**2) / rows
         leans, noise = (margins - margins.T) / 2, (variances + variances.T) / 4
@@ -113,10 +113,11 @@ class Pilot:
     def _scores(self) -> Array:
         return self.log_proba - RESPONSE * np.log(self.counts)
 
-    def _class_means(self, values: Array, absent: float) -> Array:
+    def _class_means(self, values: Array) -> Array:
+        """Of errors. A class with no held-out row gets one half."""
         members = one_hot(self.codes, len(self.counts)).T
         means = normalise(members) @ values
-        means[~members.any(axis=1)] = absent
+        means[~members.any(axis=1)] = 0.5
         return means
 
 

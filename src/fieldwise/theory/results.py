@@ -15,10 +15,10 @@ def jackknife_error(replicates: Array) -> Array:
     return np.sqrt((len(replicates) - 1) * replicates.var(axis=0))
 
 
-def matrix_text(classes: Array, matrix: Array, errors: Array | None = None, corner: str = "true \\ decided") -> str:
+def matrix_text(classes: Array, matrix: Array, errors: Array, corner: str = "true \\ decided") -> str:
     """A table with the classes down and across, and each cell's error where there is any."""
     cells = np.char.mod("%.4f", matrix)
-    if errors is not None and errors.any():
+    if errors.any():
         cells = cells + np.char.mod(" +- %.4f", errors)
     names = [str(name) for name in classes]
     rows = [[corner, *names], *([name, *row] for name, row in zip(names, cells.tolist(), strict=True))]

@@ -5,7 +5,6 @@ or a word of the language. The decoder weighs all three for every word, so langu
 """
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,16 +27,12 @@ _RADIO_WORDS = """
 """.split()  # noqa: SIM905
 
 
-class Context(NamedTuple):
-    """For each state and symbol, the symbol's log probability and the state that follows. State 0 ends a word."""
-
-    log_probs: Array
-    following: Array
-
-
 @lru_cache(maxsize=2)
-def context_of(language: Language | None) -> Context:
-    """The machine for a language, or for plain words alone."""
+def context_of(language: Language | None) -> tuple[Array, Array]:
+    """The machine for a language, or for plain words alone.
+
+    For each state and symbol: the symbol's log probability, and the state that follows. State 0 ends a word.
+    """
     parts = [_plain()] if language is None else [_plain(), _radio(), _words(language)]
     offsets = np.cumsum([0, *(len(probs) for probs, _, _ in parts)])
     starts = np.zeros(N_KINDS, dtype=np.intp)
@@ -47,7 +42,7 @@ def context_of(language: Language | None) -> Context:
     following = np.vstack(
         [np.c_[after + offsets[kind], np.tile(starts, (len(after), 1))] for kind, (_, after, _) in enumerate(parts)]
     )
-    return Context(np.log(probs + 1e-30).astype(np.float32), following.astype(np.int32))
+    return np.log(probs + 1e-30).astype(np.float32), following.astype(np.int32)
 
 
 # Each part gives its probabilities (with one last column for the space), its next states, and its first state.
