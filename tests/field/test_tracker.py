@@ -313,7 +313,7 @@ def test_the_memory_kernel_equals_plain_numpy():
     proba, beliefs, gaps = rng.dirichlet(np.ones(4), 6), rng.dirichlet(np.ones(4), 20), rng.random(6) * 3
     strengths = rng.choice([0.0, 1.0, 8.0], 20)
     held = memory.Memory(placed, placed.copy(), beliefs.copy(), strengths.copy())
-    found = held.consult(rows, gaps, proba, 2, remember=True)
+    found = held.consult(rows, gaps, proba, first_slot=2)
     for row, gap in enumerate(gaps + memory.LEAST_DISTANCE):
         distances = np.where(strengths > 0, ((placed - rows[row]) ** 2).sum(axis=1), np.inf)
         near = np.argsort(distances)[: memory.NEIGHBOURS]

@@ -40,15 +40,16 @@ class Memory:
         placed = np.zeros((slots, n_axes), np.float32)
         return cls(np.zeros((slots, n_columns)), placed, np.zeros((slots, n_classes)), np.zeros(slots))
 
-    def consult(self, placed: Array, gaps: Array, proba: Array, first_slot: int = 0, remember: bool = False) -> Array:
+    def consult(self, placed: Array, gaps: Array, proba: Array, first_slot: int | None = None) -> Array:
         """Each row's probabilities, averaged with the beliefs of its nearest remembered rows.
 
-        `gaps` are the rows' squared distances to the nearest labelled row. With `remember`, the rows take the slots
-        from `first_slot` on, each in time for the next to draw on it.
+        `gaps` are the rows' squared distances to the nearest labelled row. Given a `first_slot`, the rows are
+        remembered from there on, each in time for the next to draw on it.
         """
         found, rows = np.array(proba, np.float64, order="C"), (np.ascontiguousarray(placed), np.ascontiguousarray(gaps))
         room = np.zeros(self.neighbours, np.intp), np.empty(self.neighbours)
-        _recall(*rows, found, self.placed, self.beliefs, self.strengths, *room, first_slot if remember else -1)
+        start = -1 if first_slot is None else first_slot
+        _recall(*rows, found, self.placed, self.beliefs, self.strengths, *room, start)
         return found
 
     def fade(self, kept: float) -> None:

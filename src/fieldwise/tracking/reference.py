@@ -40,7 +40,7 @@ class Reference(Caching):
         filled = placed.any(axis=1)
         if len(self.axes) <= _MOST_AXES or not filled.any():
             return self
-        now, then = self.place(self.frozen.encoding.points(values[filled])), placed[filled]
+        now, then = self.place_values(values[filled]), placed[filled]
         signs = np.where((now * (then - then.mean(axis=0))).sum(axis=0) < 0, -1, 1)
         return replace(self, axes=self.axes * signs, metric=self.metric * signs)
 
@@ -62,6 +62,9 @@ class Reference(Caching):
 
     def place(self, points: Array) -> Array:
         return (points @ self.metric).astype(np.float32)
+
+    def place_values(self, values: Array) -> Array:
+        return self.place(self.frozen.encoding.points(values))
 
     def squared_distances(self, placed: Array) -> Array:
         """The squared distance from each placed row to the nearest labelled one."""

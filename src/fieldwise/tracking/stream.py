@@ -206,11 +206,9 @@ class Stream:
         if (usable != self.frozen.usable)[whole.encoding.used].any():
             self.reference = Reference.learn(whole.restricted(usable))
             self.drift = Drift.none(self.reference)
-            self.memory.placed = self.reference.place(self.frozen.encoding.points(self.memory.values))
+            self.memory.placed = self.reference.place_values(self.memory.values)
             if named := self.new_classes:
-                self.new_classes = replace(
-                    named, placed=self.reference.place(self.frozen.encoding.points(named.values))
-                )
+                self.new_classes = replace(named, placed=self.reference.place_values(named.values))
             self._refresh()
 
     def _advance(self, values: Array, priors: Array | None, policy: Policy) -> Decisions:
@@ -220,7 +218,7 @@ class Stream:
         points = self.frozen.encoding.points(values)
         proba, distance, excess = self._readings.read(values, points)
         placed, to_labelled = self._located(points)
-        beliefs = self._beliefs(proba, placed, to_labelled, slots.start, not self._falls_back)
+        beliefs = self._beliefs(proba, placed, to_labelled, None if self._falls_back else slots.start)
         shown = self._in_context(self._shown(beliefs), priors)
         shown, novelty, labelled = self._claimed(shown, self._novelty(distance), placed, to_labelled)
         self.threshold, self.max_error = self._threshold(policy), policy.max_error
@@ -238,20 +236,19 @@ class Stream:
         return decisions
 
     def _finish_step(self, slots: slice, policy: Policy) -> None:
-        before = self.weights
+        before, n_steps = self.weights, self.rows // len(self.soft_labels)
         self._follow_drift(self.memory.values[slots])
         if self.chain is not None:
             self.chain.relearn(self.shares, _ORDER_KEPT)
         if self.new_shares is not None:
-            if self.rows // len(self.soft_labels) % _STEPS_A_SHARE_ESTIMATE == 2:
-                self.new_shares.estimate(
-                    self.reference.test, self.memory.values[: len(self.shown)], self.drift.excess[0]
-                )
+            if n_steps % _STEPS_A_SHARE_ESTIMATE == 2:
+                whole_window = self.memory.values[: self.memory.window]
+                self.new_shares.estimate(self.reference.test, whole_window, self.drift.excess[0])
             self.new_shares.check(slots, self.drift.excess[0])
 
         confidence = policy.confidence(self.recent)
         self.threshold = policy.threshold(confidence)
-        due = self.rows // len(self.soft_labels) % _STEPS_A_FORECAST == 0 or abs(before - self.weights).max() > 0.2
+        due = n_steps % _STEPS_A_FORECAST == 0 or abs(before - self.weights).max() > 0.2
         if due or self.recorded_uncertainty is None:
             self.recorded_uncertainty = self.uncertainty()
         seen = *running_forecast(confidence, self.recorded_uncertainty), np.exp(self.drift.excess[0])
@@ -327,11 +324,9 @@ class Stream:
         placed = self._place(points)
         return placed, self.reference.squared_distances(placed)
 
-    def _beliefs(
-        self, proba: Array, placed: Array, to_labelled: Array, first_slot: int = 0, remember: bool = False
-    ) -> Array:
+    def _beliefs(self, proba: Array, placed: Array, to_labelled: Array, first_slot: int | None = None) -> Array:
         mixed = self._weighed(np.einsum("r,rik->ik", self.weights, proba))
-        return self.memory.consult(placed, to_labelled, mixed, first_slot, remember)
+        return self.memory.consult(placed, to_labelled, mixed, first_slot)
 
     def _reshared(self, proba: Array) -> Array:
         return proba if self.new_shares is None or self._falls_back else self.new_shares.weigh(proba)
