@@ -1,6 +1,7 @@
 """`fieldwise morse` prints the text alone, or one line about what is wrong."""
 
 import sys
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -73,7 +74,7 @@ def test_each_method_from_standard_input(method):
 
 
 def test_the_command_offers_every_method():
-    assert tuple(Method) == METHODS
+    assert get_args(Method) == METHODS
 
 
 def test_bad_files(tmp_path, soundfile):

@@ -1,20 +1,17 @@
 """The commands from the papers: their signal tools and their experiments."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from fieldwise.cli.options import Encoding, Seed, given
 from fieldwise.cli.terminal import Terminal
 
-
-class Method(StrEnum):
-    hmm = "hmm"
-    maude = "maude"
-    maude_variance = "maude-variance"
-    fixed = "fixed"
+Method = Literal["hmm", "maude", "maude-variance", "fixed"]
+Spaces = Literal["auto", "kept", "removed", "enciphered"]
+EqualizerRule = Literal["lms", "lucky", "rls", "fixed"]
+Format = Literal["png", "svg"]
 
 
 def morse(
@@ -29,7 +26,7 @@ def morse(
     ] = None,
     method: Annotated[
         Method, typer.Option(case_sensitive=False, help="A hidden Markov model, Gold's MAUDE, or fixed thresholds.")
-    ] = Method.hmm,
+    ] = "hmm",
     language: Annotated[bool, typer.Option(help="Let English settle doubts in words that look English.")] = True,
     encoding: Encoding = None,
 ) -> None:
@@ -43,13 +40,6 @@ def morse(
         print(text)
 
 
-class Spaces(StrEnum):
-    auto = "auto"
-    kept = "kept"
-    removed = "removed"
-    enciphered = "enciphered"
-
-
 def decipher(
     file: Annotated[Path, typer.Argument(help="The ciphertext, or - for standard input.")],
     corpus: Annotated[
@@ -58,7 +48,7 @@ def decipher(
     ] = None,
     spaces: Annotated[
         Spaces, typer.Option(case_sensitive=False, help="What became of the spaces between words.")
-    ] = Spaces.auto,
+    ] = "auto",
     key: Annotated[bool, typer.Option("--key", help="Also show the key, on standard error.")] = False,
     encoding: Encoding = None,
     seed: Seed = 0,
@@ -66,14 +56,7 @@ def decipher(
     """Break a substitution cipher, and print the plain text."""
     from fieldwise.jobs.signals import decipher as job
 
-    job(file, corpus or (), spaces.value, key, encoding, seed, Terminal())
-
-
-class EqualizerRule(StrEnum):
-    lms = "lms"
-    lucky = "lucky"
-    rls = "rls"
-    fixed = "fixed"
+    job(file, corpus or (), spaces, key, encoding, seed, Terminal())
 
 
 def _file(help: str) -> typer.models.OptionInfo:
@@ -88,9 +71,7 @@ def equalize(
     ] = None,
     training: Annotated[Path | None, _file("The symbols that the transmission is known to begin with.")] = None,
     pulse: Annotated[Path | None, _file("The samples that arrived after a lone test pulse.")] = None,
-    rule: Annotated[
-        EqualizerRule, typer.Option(case_sensitive=False, help="How the taps follow the channel.")
-    ] = EqualizerRule.lms,
+    rule: Annotated[EqualizerRule, typer.Option(case_sensitive=False, help="How the taps follow the channel.")] = "lms",
     taps: Annotated[int, typer.Option(metavar="N", help="The filter's length, an odd number.")] = 31,
     out: Annotated[Path | None, _file("Write a CSV of symbol, value and locked, and print nothing.")] = None,
     eye: Annotated[Path | None, _file("Draw eye diagrams before and after, as PNG, SVG or PDF.")] = None,
@@ -107,15 +88,10 @@ def equalize(
     job(**arguments, listener=Terminal())
 
 
-class Format(StrEnum):
-    png = "png"
-    svg = "svg"
-
-
 def study(
     name: Annotated[str | None, typer.Argument(help="A study, or 'all'. Leave it out to list the studies.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the figures and tables.")] = Path("studies"),
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="The figures' format.")] = Format.png,
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="The figures' format.")] = "png",
     quick: Annotated[bool, typer.Option("--quick", help="Use small samples in place of the papers' sizes.")] = False,
     option: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="An option of the study. May be repeated.")
