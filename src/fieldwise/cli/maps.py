@@ -57,12 +57,7 @@ def map(
 
 
 def predicted(
-    model: Path,
-    field: Path,
-    out: Path,
-    follow_links: bool,
-    scheduler: str | None = None,
-    **others: Any,
+    model: Path, field: Path, out: Path, follow_links: bool, scheduler: str | None = None, **others: Any
 ) -> bool:
     """Map the scene, if the model is one from `map`."""
     from fieldwise.storage.archive import kind_of

@@ -106,7 +106,7 @@ _BY_CLASS = {"priors": "--prior", "mix": "--mix"} | {
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments as its job takes them. Those that were not given are left to the job's defaults."""
     values = {name: value for name, value in arguments.items() if value not in (None, [])}
-    values |= {"encoder": encoders(values["encoder"])} if "encoder" in values else {}
+    values |= {"encoder": _encoders(values["encoder"])} if "encoder" in values else {}
     values |= {"rename": _renames(values["rename"])} if "rename" in values else {}
     values |= {"metric": _metric(values["metric"])} if "metric" in values else {}
     if "min_metric" in values:
@@ -116,12 +116,12 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     return values | {name: _by_class(_BY_CLASS[name], values[name]) for name in repeated}
 
 
-def encoders(names: list[str] | None) -> dict[str, str] | str | None:
+def _encoders(names: list[str]) -> dict[str, str] | str:
     """A lone name, or one for text and one for images."""
-    by_kind = dict(name.split("=", 1) for name in names or [] if name.startswith(("text=", "image=")))
-    if names and len(names) > max(len(by_kind), 1):
+    by_kind = dict(name.split("=", 1) for name in names if name.startswith(("text=", "image=")))
+    if len(names) > max(len(by_kind), 1):
         raise InputError("Give --encoder once, or as --encoder text=NAME --encoder image=NAME.")
-    return by_kind or (names[0] if names else None)
+    return by_kind or names[0]
 
 
 def _metric(name: str) -> str:

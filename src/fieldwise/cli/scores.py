@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from fieldwise.cli import options as shared
-from fieldwise.cli.options import Costs, Encoding, Id, MaxError, MinAccuracy, Priors, Seed, Unlabelled, given
 from fieldwise.cli.terminal import Terminal, finish
 from fieldwise.jobs.options import CheckOptions
 
@@ -35,15 +34,15 @@ def check(
         Path | None,
         typer.Option(metavar="FILE", help="A CSV file for the corrected decisions, or for the rows to label."),
     ] = None,
-    id: Id = None,
-    unlabelled: Unlabelled = None,
-    encoding: Encoding = None,
-    priors: Priors = None,
-    costs: Costs = None,
-    max_error: MaxError = None,
+    id: shared.Id = None,
+    unlabelled: shared.Unlabelled = None,
+    encoding: shared.Encoding = None,
+    priors: shared.Priors = None,
+    costs: shared.Costs = None,
+    max_error: shared.MaxError = None,
     metric: shared.Metric = None,
     positive: shared.Positive = None,
-    min_accuracy: MinAccuracy = None,
+    min_accuracy: shared.MinAccuracy = None,
     min_metric: shared.MinMetric = None,
     level: shared.Level = CheckOptions.level,
     by: Annotated[
@@ -66,7 +65,7 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="With one file: write its table, as .md, .tex or .csv.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
-    seed: Seed = 0,
+    seed: shared.Seed = 0,
 ) -> None:
     """Forecast any model's metrics from its scores, and correct its decisions.
 
@@ -77,7 +76,7 @@ def check(
     With one file and --decision, it audits hard labels: their accuracy and the true class shares. If --audit has no
     labels yet, it writes the rows to label.
     """
-    options = CheckOptions(**given(locals()))
+    options = CheckOptions(**shared.given(locals()))
     from fieldwise.jobs.check.hard_labels import audit_file
     from fieldwise.jobs.check.job import check_files
 
