@@ -7,11 +7,12 @@ from typing import Protocol
 import numpy as np
 
 from fieldwise.core.arrays import Array, normalise, one_hot
-from fieldwise.core.boxes import Box, Shape, near_each_other, tiles
+from fieldwise.core.boxes import Box, Shape, tiles
 from fieldwise.field.audit import draw_audit, pool_rounds
 from fieldwise.forecasting.answered import with_answers
 from fieldwise.forecasting.audit import stratified_forecast
 from fieldwise.forecasting.forecast import Forecast
+from fieldwise.spatial.sampling import at_pixels
 
 _TILE = 1024
 _MINIATURE = 200_000  # pixels
@@ -64,13 +65,9 @@ class Areas:
             shifted = map.classes(box).ravel() + 1
             pixels += np.bincount(shifted, minlength=n_classes + 1)[1:]
             mapped += np.bincount(shifted, _sizes(map, box).ravel(), n_classes + 1)[1:]
-        said, sizes = np.zeros(len(audit.pixels), np.intp), np.zeros(len(audit.pixels))
-        for positions, rows, columns in near_each_other(audit.pixels, map.shape[1]):
-            box = Box.holding(rows, columns)
-            said[positions], sizes[positions] = (
-                box.pick(each, rows, columns) for each in (map.classes(box), _sizes(map, box))
-            )
-        used, shown, said = said >= 0, said, said if decided is None else decided
+        cells = at_pixels(lambda box: np.array([map.classes(box), _sizes(map, box)]), 2, audit.pixels, map.shape[1])
+        shown, sizes = cells[:, 0].astype(np.intp), cells[:, 1]
+        used, said = shown >= 0, shown if decided is None else decided
         moves = one_hot(said, n_classes) - one_hot(shown, n_classes)
         forecast = _on_whole_map(forecast, normalise(mapped + sizes @ moves), int(pixels.sum()))
         if used.any():
@@ -78,9 +75,8 @@ class Areas:
             forecast = stratified_forecast(forecast, strata, said[used], audit.truth[used], weights, seed)
         if used.any() and decided is not None:
             forecast = with_answers(forecast, np.zeros(n_classes), 1 - np.eye(n_classes))
-        return cls(
-            pixels, mapped if is_placed else mapped * np.nan, np.bincount(said[used], minlength=n_classes), forecast
-        )
+        audited = np.bincount(said[used], minlength=n_classes)
+        return cls(pixels, mapped if is_placed else mapped * np.nan, audited, forecast)
 
     @property
     def estimated(self) -> Array:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldwise.core.arrays import Array
-from fieldwise.core.boxes import Box, Pixels, near_each_other
+from fieldwise.core.boxes import Box, Pixels
 from fieldwise.errors import InputError
 from fieldwise.spatial.filters import Neighbours
-from fieldwise.spatial.sampling import Sample
+from fieldwise.spatial.sampling import Sample, at_pixels
 from fieldwise.spatial.spectra import Spectra, varying
 
 CONTEXT_STEPS = (1, 2, 4, 1)
@@ -79,12 +79,12 @@ class Features:
 
     def at(self, scene: Pixels, pixels: Array) -> Array:
         """Pixels by features, with NaN for a pixel that has no data."""
-        values = np.empty((len(pixels), len(self.names)))
-        for positions, rows, columns in near_each_other(pixels, scene.shape[1]):
-            patch = self.read(scene, box := Box.holding(rows, columns))
-            cells = np.where(box.pick(patch.valid, rows, columns), box.pick(patch.layers, rows, columns), np.nan)
-            values[positions] = cells.T
-        return values
+
+        def layers(box: Box) -> Array:
+            patch = self.read(scene, box)
+            return np.where(patch.valid, patch.layers, np.nan)
+
+        return at_pixels(layers, len(self.names), pixels, scene.shape[1])
 
     @property
     def _reduced(self) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fieldwise.adaptation.diagnosis import Step
 from fieldwise.core.arrays import Array, one_hot, widened
-from fieldwise.core.boxes import Box, Pixels, near_each_other
+from fieldwise.core.boxes import Box, Pixels
 from fieldwise.core.network import WORTH_IMITATING
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.forecasting.forecast import LEVEL, Forecast, forecast_decisions
@@ -21,7 +21,7 @@ from fieldwise.spatial.dates import MATCH
 from fieldwise.spatial.evidence import LabelledPixels, choose_context
 from fieldwise.spatial.features import Features
 from fieldwise.spatial.network import Proba, faster
-from fieldwise.spatial.sampling import Sample
+from fieldwise.spatial.sampling import Sample, at_pixels
 
 _SURVEYED = 5000
 _SMOOTHED_BLOCKS = 400  # of the sample, for the forecast. Each takes a window of its own in a large scene
@@ -169,10 +169,9 @@ class Mapper:
     def decide(self, scene: Pixels, box: Box) -> tuple[Array, Array]:
         """Each pixel's class, or -1 if it has no data, and the probability of that class."""
         proba, valid = self.proba(scene, box)
-        best, confidence = (
-            each.reshape(valid.shape) for each in self.calibration.decide(proba.reshape(len(proba), -1))
-        )
-        return np.where(valid, self.classes.astype(np.int16)[best], -1), np.where(valid, confidence, np.nan)
+        best, confidence = self.calibration.decide(proba.reshape(len(proba), -1))
+        classes = self.classes.astype(np.int16)[best].reshape(valid.shape)
+        return np.where(valid, classes, -1), np.where(valid, confidence.reshape(valid.shape), np.nan)
 
     def proba(self, scene: Pixels, box: Box) -> tuple[Array, Array]:
         """Classes by rows by columns, and which pixels have data."""
@@ -192,11 +191,7 @@ class Mapper:
 
     def proba_at(self, scene: Pixels, pixels: Array) -> Array:
         """Pixels by classes."""
-        proba = np.empty((len(pixels), len(self.classes)))
-        for positions, rows, columns in near_each_other(pixels, scene.shape[1]):
-            box = Box.holding(rows, columns)
-            proba[positions] = box.pick(self.proba(scene, box)[0], rows, columns).T
-        return proba
+        return at_pixels(lambda box: self.proba(scene, box)[0], len(self.classes), pixels, scene.shape[1])
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A random sample of a scene, in small blocks, so that a scene of any size is sampled in about the same time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 
@@ -45,12 +46,18 @@ class Sample:
         return float(np.isnan(self.values[bands][:, self.numbers >= 0]).any(axis=0).mean())
 
 
+def at_pixels(read: Callable[[Box], Array], n_layers: int, pixels: Array, scene_width: int) -> Array:
+    """Pixels by layers, from a function that gives the layers of a box. Pixels near each other are read together."""
+    values = np.empty((len(pixels), n_layers))
+    for positions, rows, columns in near_each_other(pixels, scene_width):
+        box = Box.holding(rows, columns)
+        values[positions] = box.pick(read(box), rows, columns).T
+    return values
+
+
 def bands_at(scene: Pixels, pixels: Array) -> Array:
     """Pixels by bands."""
-    values = np.empty((len(pixels), len(scene.names)))
-    for positions, rows, columns in near_each_other(pixels, scene.shape[1]):
-        values[positions] = (box := Box.holding(rows, columns)).pick(scene.read(box), rows, columns).T
-    return values
+    return at_pixels(scene.read, len(scene.names), pixels, scene.shape[1])
 
 
 def _read(scene: Pixels, blocks: Array, across: int) -> Sample:
