@@ -2,9 +2,10 @@
 
 import colorsys
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
 
@@ -52,18 +53,11 @@ class Legend:
 
     def adding(self, names: Sequence[str], codes: Iterable[int | None] | None = None) -> "Legend":
         """With more classes. The earlier ones keep their codes and colours."""
-        legend = self
+        taken, colours = self.codes, self.colours
         for name, code in zip(names, map(_code, names) if codes is None else codes, strict=True):
-            if code is None or code in legend.codes:
-                code = next(
-                    free
-                    for free in (max(legend.codes) + 1, *range(1, MOST_CODE))
-                    if free <= MOST_CODE and free not in legend.codes
-                )
-            legend = Legend(
-                (*legend.names, name), (*legend.codes, code), (*legend.colours, _colour(name, legend.colours))
-            )
-        return legend
+            taken += (free_code(code, taken),)
+            colours += (_colour(name, colours),)
+        return Legend((*self.names, *names), taken, colours)
 
     def positions(self, names: Iterable[Any]) -> Array:
         places = {name: position for position, name in enumerate(self.names)}
@@ -93,6 +87,12 @@ class Legend:
             ElementTree.SubElement(listing, "Category").text = names.get(code)
         ElementTree.indent(root)
         return ElementTree.tostring(root, encoding="unicode").encode()
+
+
+def free_code(wanted: int | None, taken: Collection[int]) -> int:
+    """The wanted one if it is free, or else the one after the highest, or else the lowest."""
+    codes = chain([wanted, max(taken, default=0) + 1], range(1, MOST_CODE))
+    return next(code for code in codes if code is not None and code <= MOST_CODE and code not in taken)
 
 
 def stored_legend(raster: Any, codes: Array) -> Legend:
@@ -130,10 +130,8 @@ def _code(name: str) -> int | None:
 
 
 def _colour(name: str, taken: tuple[str, ...]) -> str:
-    expected = [
-        colour for words, colour in _EXPECTED.items() if re.search(rf"\b({words})\b", name.replace("_", " "), re.I)
-    ]
-    spare = bytes(
-        round(255 * part) for part in colorsys.hsv_to_rgb(0.618 * len(taken) % 1, 0.6, 0.9 - len(taken) % 3 / 5)
-    ).hex()
+    spaced = name.replace("_", " ")
+    expected = [colour for words, colour in _EXPECTED.items() if re.search(rf"\b({words})\b", spaced, re.I)]
+    rgb = colorsys.hsv_to_rgb(0.618 * len(taken) % 1, 0.6, 0.9 - len(taken) % 3 / 5)
+    spare = bytes(round(255 * part) for part in rgb).hex()
     return next((colour for colour in (*expected, *_DISTINCT.split()) if colour not in taken), spare)

@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from fieldwise.answers import Ledger
 from fieldwise.answers.history import LABELS
-from fieldwise.rasters.legend import MOST_CODE, Legend
+from fieldwise.rasters.legend import Legend, free_code
 
 _CODES = "codes"
 
@@ -34,9 +33,7 @@ def names_by_code(ledger: Ledger) -> dict[int, str]:
 def with_kept_codes(legend: Legend, ledger: Ledger) -> Legend:
     """A new class has its own code if no other has ever had that."""
     names = names_by_code(ledger)
-    kept, taken, codes = {name: code for code, name in reversed(names.items())}, set(names), []
+    kept, codes = {name: code for code, name in reversed(names.items())}, list[int]()
     for name, own in zip(legend.names, legend.codes, strict=True):
-        free = (code for code in chain([own, max(taken, default=0) + 1], range(1, MOST_CODE)) if code not in taken)
-        codes.append(kept[name] if name in kept else next(code for code in free if code <= MOST_CODE))
-        taken.add(codes[-1])
+        codes.append(kept[name] if name in kept else free_code(own, {*names, *codes}))
     return replace(legend, codes=tuple(codes))
