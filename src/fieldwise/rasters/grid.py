@@ -21,6 +21,7 @@ _NODES = 33
 _GEOCENTRIC = "EPSG:4978"
 _TRUE_TO_SCALE = 0.005  # a projection that distorts areas by less, as UTM does, keeps the areas that a GIS shows
 _HECTARE = 10_000
+_NO_SYSTEM = re.compile(r'(?i)LOCAL_CS|ENGCRS|\w+\["Undefined (geographic |Cartesian )?SRS')
 
 
 @dataclass(frozen=True)
@@ -168,11 +169,7 @@ class Grid:
 
 def on_earth(crs: CRS | None) -> CRS | None:
     """None for a local or undefined system, which is how several formats say that they have none."""
-    return (
-        crs
-        if crs and not re.match(r'(?i)LOCAL_CS|ENGCRS|\w+\["Undefined (geographic |Cartesian )?SRS', crs.wkt)
-        else None
-    )
+    return crs if crs and not _NO_SYSTEM.match(crs.wkt) else None
 
 
 def extent(points: Array, crs: CRS | None) -> str:

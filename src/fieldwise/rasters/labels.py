@@ -51,9 +51,8 @@ class Labels:
     def with_classes(self, classes: Sequence[str]) -> "Labels":
         """With these for its pixels. A class that has only been renamed keeps its code and colour."""
         legend, names = self.legend, list(self.legend.names)
-        now = {
-            code: {classes[at] for at in np.flatnonzero(self.codes == code).tolist()} for code in np.unique(self.codes)
-        }
+        typed = np.array(classes, object)
+        now = {code: set(typed[self.codes == code]) for code in np.unique(self.codes)}
         for code, own in now.items():
             names[code] = min(own) if len(own) == 1 and min(own) not in names else names[code]
         kept = [code for code, name in enumerate(names) if code not in now or name in set(classes)]
@@ -122,11 +121,8 @@ def _from_shapes(vectors: Vectors, grid: Grid, label: str, unlabelled: str | Non
     pixels, codes, features = _sample(found, seed, grid.pixels(shapely.get_coordinates(middles)))
     features %= len(shapes)
     points = np.flatnonzero(shapely.get_dimensions(shapes[features]) == 0)
-    pairs = points[
-        spatial.KDTree(np.column_stack(np.divmod(pixels[points], grid.shape[1]))).query_pairs(
-            1.5, output_type="ndarray"
-        )
-    ]
+    tree = spatial.KDTree(np.column_stack(np.divmod(pixels[points], grid.shape[1])))
+    pairs = points[tree.query_pairs(1.5, output_type="ndarray")]
     groups = _joined(features, features[pairs[codes[pairs[:, 0]] == codes[pairs[:, 1]]]])
     notes = [f"{listed(others)} was read as {name!r}." for name, others in merged.items()]
     notes += [f"Shapes without a label were not used ({(~known).sum():,})."] * (not known.all())
@@ -155,9 +151,8 @@ def _on_grid(path: Path, raster: Any, grid: Grid) -> Any:
     own = Grid.of(raster)
     if own.shape == grid.shape and (grid.covers_the_same(own) or own.counts_pixels or grid.counts_pixels):
         return raster
-    if not (own.is_placed and grid.is_placed) or (
-        own.counts_pixels != grid.counts_pixels and not (own.crs and grid.crs)
-    ):
+    differ_in_unit = own.counts_pixels != grid.counts_pixels and not (own.crs and grid.crs)
+    if differ_in_unit or not (own.is_placed and grid.is_placed):
         raise InputError(f"{path} has {own}, but the scene has {grid}. Put them on one grid.")
     crs = grid.crs or own.crs or "EPSG:3857"  # any will do, if it is the same on both sides
     place = {"crs": crs, "transform": grid.transform, "height": grid.shape[0], "width": grid.shape[1]}

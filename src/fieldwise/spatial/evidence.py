@@ -51,9 +51,8 @@ def choose_context(scene: Pixels, features: Features, labelled: LabelledPixels, 
     checked = np.flatnonzero(elsewhere[folds, codes])[:_CHECKED]
     if len(np.unique(groups[checked])) < _FEWEST_GROUPS:
         reason = "Too few polygons or points share a class to hold any out."
-        return Choice(
-            False, SMOOTHINGS[1], (Step(CONTEXT, False, reason), Step(SMOOTH, True, f"Only lightly. {reason}"))
-        )
+        light = Step(SMOOTH, True, f"Only lightly. {reason}")
+        return Choice(False, SMOOTHINGS[1], (Step(CONTEXT, False, reason), light))
     members, widths = one_hot(codes, codes.max() + 1), (values.shape[1] // 3, values.shape[1])
     forests = {
         (fold, width): Forest.fit(values[folds != fold, :width], members[folds != fold], seed)
@@ -124,7 +123,6 @@ def _held_out_proba(
             for kind, width in enumerate(widths):
                 votes = forests[fold, width].shares(table[:, :width]).T.reshape(-1, *patch.valid.shape)
                 for level, steps in enumerate(SMOOTHINGS):
-                    proba[kind, level, positions[own]] = patch.box.pick(
-                        neighbours.mean(votes, steps), rows[own], columns[own]
-                    ).T
+                    smoothed = neighbours.mean(votes, steps)
+                    proba[kind, level, positions[own]] = patch.box.pick(smoothed, rows[own], columns[own]).T
     return proba

@@ -68,11 +68,8 @@ class SceneJob(SheetJob[Mapped]):
         if has_relabelled(ledger):
             classes, notes = relabelled(ledger, pixels, classes)
             labels = labels.with_classes(classes)
-        self.labels, self.classes, self.labelled_keys = (
-            labels,
-            labels.legend.names,
-            [*zip(pixels, classes, strict=True)],
-        )
+        self.labels, self.classes = labels, labels.legend.names
+        self.labelled_keys = list(zip(pixels, classes, strict=True))
         self.takes_typed, self.frame, self.notes = takes_typed, _tag(field), [*labels.notes, *notes]
         if ledger.edition is None:
             adopt_codes(ledger, folder.path / SUMMARY)

@@ -77,12 +77,9 @@ def _on_bands(scene: Scene, field: Scene, features: Features, sample: Sample) ->
 
 def _for_field(model: SceneModel, scene: Scene, field: Scene, sample: Sample) -> SceneModel:
     """The model that reads another scene, which may be another date of the same ground."""
-    used, pixels = model.features.used, sample.pixels()
-    under = scene.grid.same_ground(field.grid, pixels)
-    before, after = (
-        bands_at(scene, under[under >= 0])[:, used],
-        sample.values[:, sample.numbers >= 0][used].T[under >= 0],
-    )
+    used, under = model.features.used, scene.grid.same_ground(field.grid, sample.pixels())
+    before = bands_at(scene, under[under >= 0])[:, used]
+    after = sample.values[:, sample.numbers >= 0][used].T[under >= 0]
     whole = ~np.isnan(before + after).any(axis=1)
     gains, offsets, steps = match_dates(before[whole], after[whole].astype(np.float64))
     features = replace(model.features, mapped=Spectra.learn(sample.values[used]), gains=gains, offsets=offsets)

@@ -89,7 +89,7 @@ class Mapped:
             notes.append(f"The audit has no point in {missed} of the mapped classes, where the forecast stands in.")
         return notes
 
-    @property
+    @cached_property
     def findings(self) -> MapFindings:
         return MapFindings(
             scene=str(self.files),
@@ -157,14 +157,10 @@ class Mapped:
 
     def _table(self) -> list[str]:
         areas, forecast = self.estimates, self.forecast
+        unit, word, figures = "ha", hectares, (areas.mapped, areas.estimated, *areas.intervals.T)
         if np.isnan(areas.mapped).all():
-            unit, word, figures = (
-                "share",
-                percent,
-                (areas.pixels / forecast.rows, forecast.shares, *forecast.share_intervals.T),
-            )
-        else:
-            unit, word, figures = "ha", hectares, (areas.mapped, areas.estimated, *areas.intervals.T)  # type: ignore[assignment]
+            unit, word = "share", percent  # type: ignore[assignment]
+            figures = areas.pixels / forecast.rows, forecast.shares, *forecast.share_intervals.T
         rows = zip(map(short, self.legend.names), *(map(word, each) for each in figures), strict=True)
         return aligned([["class", f"mapped {unit}", f"estimated {unit}", "from", "to"], *map(list, rows)])
 

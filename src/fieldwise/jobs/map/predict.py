@@ -54,11 +54,10 @@ def predict(
         with listener.progress("Comparing the scene with the model's field"):
             is_own, lines, raised = model.classifier.is_own_field(survey.table), list(scene.notes), list[str]()
             if (watch := watch or Watch()).is_set or not is_own:
-                forecast = (
-                    model.forecast(survey, np.array(legend.names), watch.level)
-                    if is_own
-                    else model.classifier.forecast(survey.table, level=watch.level)
-                )
+                if is_own:
+                    forecast = model.forecast(survey, np.array(legend.names), watch.level)
+                else:
+                    forecast = model.classifier.forecast(survey.table, level=watch.level)
                 lines += [*[_SHIFTED] * (not is_own), forecast_line(forecast)]
                 raised = alarms(watch, forecast)
         with stored_map(scene.grid, legend, decide_scene(model.mapper(survey), scene, scheduler, listener)) as stored:
