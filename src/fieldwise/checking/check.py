@@ -133,9 +133,8 @@ def check(
     """
     held_scores, field_scores, others = part_decisions(held_out, labels, field, decisions)
     scores = Scores.read(held_scores, labels, field_scores, classes, threshold, others)
-    checked = check_scores(
-        scores, Terms(priors, costs, max_error, metric, positive, level, random_state), audit, audit_chances
-    )
+    terms = Terms(priors, costs, max_error, metric, positive, level, random_state)
+    checked = check_scores(scores, terms, audit, audit_chances)
     return replace(checked, decisions=table_like(field, checked.decisions))
 
 
@@ -163,9 +162,8 @@ def check_scores(
     classes, n_rows, seed = scores.classes, len(scores.field), terms.seed
     implied = implied_costs(scores) if terms.costs is None else None
     costs = read_costs(terms.costs, classes) if implied is None else implied
-    metric = read_metric(
-        terms.metric, has_costs=terms.costs is not None or (terms.metric is not None and implied is not None)
-    )
+    has_aim = terms.costs is not None or terms.metric is not None
+    metric = read_metric(terms.metric, has_costs=terms.costs is not None or (has_aim and implied is not None))
     positive = read_positive(terms.positive, classes, np.bincount(scores.codes, minlength=len(classes)))
     policy = Policy(classes, costs, max_error=terms.max_error, positive=positive)
     truth, inclusion = read_audit(audit, audit_chances, n_rows, classes, None)
@@ -203,15 +201,13 @@ def check_scores(
         reading=scores.reading,
         decision_column=scores.decision_column,
         unsupported=classes[shift.counts < FEWEST_ROWS],
-        notes=tuple(_notes(scores, shift, corrected, implied, terms.costs is not None or terms.metric is not None)),
+        notes=tuple(_notes(scores, shift, corrected, implied, has_aim)),
         metric=metric,
         held_out_accuracy=float(np.mean(own_held_out == scores.codes)),
     )
 
 
-def _notes(
-    scores: Scores, shift: ScoreShift, corrected: Array, implied: Array | None, has_costs: bool
-) -> Iterator[str]:
+def _notes(scores: Scores, shift: ScoreShift, corrected: Array, implied: Array | None, has_aim: bool) -> Iterator[str]:
     few = shift.counts < FEWEST_ROWS
     if few.any():
         counts = zip(scores.classes[few].tolist(), shift.counts[few], strict=True)
@@ -227,5 +223,5 @@ def _notes(
             f"The model's threshold was taken to state the costs: to miss {missed!r} costs {implied.max():.3g} times "
             f"as much as to miss {other!r}. Other costs can be given."
         )
-    elif not has_costs and np.mean((corrected != scores.own) & (scores.own != scores.field.argmax(axis=1))) > 0.01:
+    elif not has_aim and np.mean((corrected != scores.own) & (scores.own != scores.field.argmax(axis=1))) > 0.01:
         yield "The model does not always decide for the likeliest class. If some errors cost more, give the costs."

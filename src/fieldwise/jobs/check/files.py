@@ -1,6 +1,6 @@
 """A held-out file and a field of scores: their score columns, their labels, and their other columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,12 +48,10 @@ class ScoreFiles:
         assert options.field is not None
         label, id, unlabelled = options.label, options.id, options.unlabelled
         table = spread_lists(read_table(options.labelled, label=label, encoding=options.encoding))
-        typed = typed_labels(table, label, unlabelled)
+        typed = true_labels(table, label, unlabelled)
         table, typed = table.take(typed.astype(bool)), typed[typed.astype(bool)]
         if not len(table):
             raise InputError(f"{table.source}: no row has a label in column {label!r}. Held-out rows need theirs.")
-        if unlabelled is None:
-            refuse_doubtful(table, typed)
         labels, merged = merge_spellings(typed)
         notes = tuple(f"Label {listed(others, ' and ')} taken as {name!r}." for name, others in merged.items())
         if options.score:
@@ -95,12 +93,10 @@ class ScoreFiles:
         return scores
 
     def audit_labels(self, name: str) -> Array:
-        typed = typed_labels(self.field, name, self.options.unlabelled)
+        typed = true_labels(self.field, name, self.options.unlabelled, set(self.labels))
         known = typed.astype(bool)
         if not known.any():
             raise InputError(f"{self.field.source}: column {name!r} has no labels. Fill it in for a random sample.")
-        if self.options.unlabelled is None:
-            refuse_doubtful(self.field, typed, set(self.labels))
         typed[known] = respell(typed[known].tolist(), sorted(set(self.labels)))
         return typed
 
@@ -131,17 +127,22 @@ class ScoreFiles:
         for rows in parts:
             after = columns.read(features(self.field.take(rng.permutation(rows)[:FIELD_SAMPLE])))
             chance = chance_change(len(before), len(after), len(kinds))
-            moved.append(
-                {each.name: each.change for each in column_changes(columns, before, after) if has_moved(each, chance)}
-            )
+            changes = column_changes(columns, before, after)
+            moved.append({each.name: each.change for each in changes if has_moved(each, chance)})
         return moved
+
+
+def true_labels(table: Table, name: str, unlabelled: str | None, classes: Iterable[str] = ()) -> Array:
+    """As typed. Unless the user has said what means no label, one that may do so gets a question."""
+    typed = typed_labels(table, name, unlabelled)
+    if unlabelled is None:
+        refuse_doubtful(table, typed, classes)
+    return typed
 
 
 def _kind(column: Column) -> Number | Category | None:
     """Of a column that varies, and is neither an id, a date nor free text."""
-    kinds, _ = (
-        learn_kinds([column], None, {})
-        if Number.suits(column) or len(column.cells.unique()) <= _CATEGORIES
-        else ({}, {})
-    )
+    if not Number.suits(column) and len(column.cells.unique()) > _CATEGORIES:
+        return None
+    kinds, _ = learn_kinds([column], None, {})
     return kind if isinstance(kind := kinds.get(column.name), Number | Category) else None

@@ -17,12 +17,13 @@ from fieldwise.features.kinds.category import UNKNOWN
 from fieldwise.features.kinds.guess import Guess
 from fieldwise.guesses.columns import Replies, find_guesses
 from fieldwise.jobs import Listener
+from fieldwise.jobs.check.files import true_labels
 from fieldwise.jobs.folder import writing_files
 from fieldwise.jobs.options import CheckOptions
 from fieldwise.jobs.rows.fingerprints import fingerprint, row_hashes
 from fieldwise.jobs.summary import Summary, json_text
 from fieldwise.tables import Table, read_table, write_csv
-from fieldwise.tables.labelled import merge_spellings, refuse_doubtful, typed_labels
+from fieldwise.tables.labelled import merge_spellings
 from fieldwise.tables.names import counting_order, listed
 from fieldwise.tables.text import is_pipe
 
@@ -38,7 +39,7 @@ def audit_file(options: CheckOptions, listener: Listener) -> Summary:
     table, decision = table.take(~table.is_empty()), table.require(str(options.decision))
     if table.find(name) == decision:
         raise InputError("--audit and --decision name the same column. The audit needs true labels of its own.")
-    typed = _labels(table, name, options) if table.find(name) else np.full(len(table), None)
+    typed = true_labels(table, name, options.unlabelled) if table.find(name) else np.full(len(table), None)
     if not typed.astype(bool).any():
         sheet = _Sheet(options, table, name, decision)
         if not sheet.path.exists():
@@ -76,13 +77,6 @@ def _refuse_other_options(options: CheckOptions) -> None:
         raise InputError(f"--table writes .md, .tex or .csv, and {options.table.name} is none of them.")
     if options.out and options.out.suffix.lower() != ".csv" and not options.out.exists():
         raise InputError(f"The rows to label are written as CSV, so {options.out.name} would be misnamed.")
-
-
-def _labels(table: Table, name: str, options: CheckOptions) -> Array:
-    typed = typed_labels(table, name, options.unlabelled)
-    if options.unlabelled is None:
-        refuse_doubtful(table, typed)
-    return typed
 
 
 def _notes(known: Array, decided: Array, unread: list[str]) -> list[str]:
@@ -151,7 +145,7 @@ class _Sheet:
             raise InputError(
                 f"{self.path} is no sheet with the columns {self._name!r} and {_KEY!r}. Give another --out."
             )
-        typed, labels = _labels(sheet, self._name, self._options), np.full(len(self._table), None)
+        typed, labels = true_labels(sheet, self._name, self._options.unlabelled), np.full(len(self._table), None)
         if not typed.astype(bool).any():
             raise InputError(f"{self.path} has no label in column {self._name!r} yet. Fill some in, and save the file.")
         for line, key in enumerate(sheet.text(_KEY).to_pylist()):

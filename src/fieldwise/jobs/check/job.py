@@ -101,14 +101,11 @@ class _Check:
     @cached_property
     def parts(self) -> list[_Part]:
         names, parts = self.periods.names if self.periods else [Path(self.files.field.source).name], []
+        is_corrected = self.files.options.out is not None
         for name, rows, checked in zip(names, self.rows, self.checked, strict=True):
-            is_corrected, truth = self.files.options.out is not None, None
+            truth = None
             if self.truth is not None and (self.truth[rows] >= 0).any():
-                decided = (
-                    class_codes(checked.decisions["decision"], checked.classes)
-                    if is_corrected
-                    else self.scores.own[rows]
-                )
+                decided = _corrected(checked) if is_corrected else self.scores.own[rows]
                 truth = Scored.of(self.truth[rows], decided, self.scores.field[rows])
             parts.append(_Part(name, checked, truth, is_corrected))
         return parts
@@ -119,9 +116,8 @@ class _Check:
         if len(self.parts) == 1:
             return self.parts[0]
         known = [part.truth for part in self.parts if part.truth]
-        return replace(
-            self.parts[0], checked=as_one(self.checked, self.rows), truth=Scored.joined(known) if known else None
-        )
+        truth = Scored.joined(known) if known else None
+        return replace(self.parts[0], checked=as_one(self.checked, self.rows), truth=truth)
 
     @property
     def alarms(self) -> list[str]:
@@ -129,12 +125,8 @@ class _Check:
         return [f"{name}: {alarm}" if self.periods else alarm for name, raised in found for alarm in raised]
 
     def write_page(self, path: Path) -> None:
-        options, whole, moved = (
-            self.files.options,
-            self.whole,
-            self.files.moved_columns(self.rows, self.scores.decision_column),
-        )
-        parts = zip(self.parts, moved, strict=True)
+        options, whole = self.files.options, self.whole
+        parts = zip(self.parts, self.files.moved_columns(self.rows, self.scores.decision_column), strict=True)
         curves, *batches = at_once(
             partial(Curves.foreseen, whole.forecast, whole.truth, self.scores.codes, self.scores.held_out),
             *(partial(part.figures, columns=own, limits=options.limits) for part, own in parts),
@@ -164,6 +156,7 @@ class _Check:
     def json(self) -> str:
         checked, files = self.whole.checked, self.files
         forecasts = {"as_given": checked.as_given, "forecast": checked.forecast}
+        periods = (asdict(part.figures()) for part in self.parts)
         summary = {
             "classes": checked.classes,
             "rows": {"held_out": len(files.labels), "field": len(files.field)},
@@ -177,23 +170,15 @@ class _Check:
             **{name: {key: getattr(each, key) for key in FORECAST_KEYS} for name, each in forecasts.items()},
             "truth": self._accuracies,
             "realised": self.whole.realised or None,
-            "periods": self.periods
-            and [{key: asdict(part.figures())[key] for key in _PERIOD_KEYS} for part in self.parts],
+            "periods": self.periods and [{key: each[key] for key in _PERIOD_KEYS} for each in periods],
             "notes": [checked.reading, *checked.notes, *files.notes],
         }
         return json_text(summary)
 
     def _by_period(self) -> list[str]:
         name, forecast = self.whole.checked.metric, self.whole.forecast
-        cells = [
-            [
-                str(self.files.options.by),
-                "Rows",
-                title(name, forecast.positive),
-                interval_title(forecast.level),
-                "True" * bool(self.whole.truth),
-            ]
-        ]
+        headings = title(name, forecast.positive), interval_title(forecast.level), "True" * bool(self.whole.truth)
+        cells = [[str(self.files.options.by), "Rows", *headings]]
         for part in self.parts:
             value, low, high = (shown(name, each) for each in vars(part.forecast.metrics[name]).values())
             true = shown(name, part.realised[name]) if name in part.realised else ""
@@ -205,7 +190,11 @@ class _Check:
     def _accuracies(self) -> dict[str, Any] | None:
         if self.truth is None:
             return None
-        known, checked = self.truth >= 0, self.whole.checked
-        both = self.scores.own, class_codes(checked.decisions["decision"], checked.classes)
+        known, both = self.truth >= 0, (self.scores.own, _corrected(self.whole.checked))
         own, corrected = (np.mean((decided == self.truth)[known]) for decided in both)
         return {"rows": int(known.sum()), "as_given": own, "accuracy": corrected}
+
+
+def _corrected(checked: Checked) -> Array:
+    """Its decisions as class positions."""
+    return class_codes(checked.decisions["decision"], checked.classes)
