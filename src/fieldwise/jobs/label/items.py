@@ -70,10 +70,9 @@ class PixelGrid:
             for name in numbers
             if (found := _PIXEL.fullmatch(name))
         }
-        side, is_pairs = math.isqrt(len(places)), all(len(place) == 2 for place in places)
-        shape = (
-            (len({place[0] for place in places}), len({place[-1] for place in places})) if is_pairs else (side, side)
-        )
+        shape = (math.isqrt(len(places)),) * 2
+        if all(len(place) == 2 for place in places):
+            shape = len({row for row, _ in places}), len({column for _, column in places})
         if min(shape) < _LEAST_SIDE or math.prod(shape) != len(places):
             return None
         names = [places[place] for place in sorted(places)]
@@ -82,9 +81,8 @@ class PixelGrid:
 
     def picture(self, row: dict[str, float]) -> Picture:
         levels = (np.array([row[name] for name in self.names], float) - self.black) / (self.white - self.black or 1)
-        return Picture.of_pixels(
-            "", np.rint(255 * np.nan_to_num(levels).clip(0, 1)).astype(np.uint8).reshape(self.shape)
-        )
+        greys = np.rint(255 * np.nan_to_num(levels).clip(0, 1)).astype(np.uint8)
+        return Picture.of_pixels("", greys.reshape(self.shape))
 
 
 @dataclass(frozen=True)
@@ -121,9 +119,8 @@ class RowItems:
         id = self.id and table.find(self.id) and table.text(self.id)[0].as_py()
         if pictures and id and re.search(r"[/\\]", id):  # its folder, its file's name and its row all hint at its class
             id = f"Image {zlib.crc32(id.encode()):08x}"
-        return Item(
-            id or f"Row {table.rows[0]:,}", texts, pictures, cells, plain, unreadable == len(self.columns.names)
-        )
+        is_unreadable = unreadable == len(self.columns.names)
+        return Item(id or f"Row {table.rows[0]:,}", texts, pictures, cells, plain, is_unreadable)
 
 
 def _data_url(kind: str, content: bytes) -> str:

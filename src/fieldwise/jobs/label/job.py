@@ -1,6 +1,6 @@
 """What the labelling loop needs of a job, be it on a table or on a scene."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -79,5 +79,7 @@ class Items(Protocol):
         """Write the outputs of `run` or `map`."""
 
 
-def suspicion(likelier: str, probability: float, firm: bool) -> str:
-    return f"{'Firmly' if firm else 'More'} like “{likelier}” ({probability:.0%})"
+def suspect(row: int, found: Mapping[str, Any], name: Callable[[Any], str], noun: str) -> Listed:
+    """From a line of `suspect_labels`, whose classes are given their `name`."""
+    note = f"{'Firmly' if found['firm'] else 'More'} like “{name(found['likelier'])}” ({found['its_probability']:.0%})"
+    return Listed(row, name(found["label"]), note + f". A labelled {noun}" * (row < 0), found["probability"])

@@ -84,10 +84,10 @@ class Learner:
             flagged=frozenset(name for name, record in given.consensus.records.items() if record.is_flagged),
             n_disputes=given.consensus.n_disputes,
         )
-        forecast, targets = lesson.forecast(), (self._given.target, self._items.miss_rates, lesson.caps)
-        progress = (
-            None if forecast is None else Progress.of(forecast, *targets, given.entries.values(), self._items.metric)
-        )
+        progress = None
+        if (forecast := lesson.forecast()) is not None:
+            targets = self._given.target, self._items.miss_rates, lesson.caps
+            progress = Progress.of(forecast, *targets, given.entries.values(), self._items.metric)
         history = [point for point in self.learned.history if point[0] < len(answers)]
         history += [(len(answers), progress.figure.value, *progress.figure.interval)] if progress else []
         self.learned = replace(

@@ -63,7 +63,9 @@ class Loop:
         with self._lock:
             given, learned, n_answers = self._given, self._learner.learned, self.n_answers
             history, last, classes = learned.history, self._last(person, tab), given.classes
-            recent = {change.row: change.label for change in reversed(given.changes(person))}
+            recent: dict[int, str | None] = {}
+            for change in given.changes(person):
+                recent.setdefault(change.row, change.label)
             return {
                 "title": self._items.title,
                 "size": self._items.size,
@@ -79,10 +81,7 @@ class Loop:
                 ],
                 "row": ready[0].row if ready else None,
                 "last": last and {"row": last.row, "label": last.label},
-                "recent": [
-                    {"row": row, "label": recent[row]}
-                    for row in [*dict.fromkeys(change.row for change in given.changes(person))][:_RECENT]
-                ],
+                "recent": [{"row": row, "label": label} for row, label in recent.items()][:_RECENT],
                 "target": given.target,
                 "progress": learned.progress and learned.progress.shown(is_outdated=learned.version < given.revised),
                 "learned": learned.n_answers,
@@ -96,18 +95,14 @@ class Loop:
         """The owner gets the others' `votes` too, unless the item is in the owner's own queue."""
         with self._lock:
             is_open, votes = bool(self._entry(row, person)), self._given.votes.get(row, {})
-            about: dict[str, Any] = {
-                "row": row,
-                "label": self._items.labelled(row)[1] if row < 0 else votes.get(person),
-            }
+            about: dict[str, Any] = {"label": self._items.labelled(row)[1] if row < 0 else votes.get(person)}
             if person == OWNER and not is_open and any(label for name, label in votes.items() if name != OWNER):
                 standing = self._given.now.entries[row]
                 about |= {"label": standing.label, "votes": [(n.lstrip(":"), v) for n, v in standing.votes.items()]}
         item = self._items.item(row, _ENLARGED) if enlarged else self._item(row, _LARGE)
         shown = {"name": item.name, "texts": [*item.texts.items()], "pictures": [*map(asdict, item.pictures)]}
-        return (
-            shown | {"cells": [*item.cells.items()]} | about | {"compared": self._learner.learned.lesson.compared(item)}
-        )
+        compared = self._learner.learned.lesson.compared(item)
+        return shown | {"cells": [*item.cells.items()], "row": row, **about, "compared": compared}
 
     def listing(self, name: str, start: int = 0, person: str = OWNER) -> dict[str, Any]:
         """A page of one of the lists."""
@@ -120,12 +115,10 @@ class Loop:
         else:
             found = self._learner.then(lambda: getattr(self._learner.learned.lesson, name)())
             with self._lock:
-                is_open = name == "rejected"
-                found = (
-                    [each for each in found if each.row not in self._given.votes]
-                    if is_open
-                    else self._with_corrected(found)
-                )
+                if name == "rejected":
+                    found = [each for each in found if each.row not in self._given.votes]
+                else:
+                    found = self._with_corrected(found)
         page = lists.page_of(found, start, self._items)
         with self._lock:
             self._listed[person] |= {each["row"] for each in page["items"]}

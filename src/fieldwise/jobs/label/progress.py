@@ -76,14 +76,10 @@ class Progress:
     def shown(self, *, is_outdated: bool = False) -> dict[str, Any]:
         """It never says to stop if the target, or an answer that it rests on, has changed since."""
         checking = "plain", "Checking…", "The target or an answer has changed."
-        forecast, (tone, headline, detail) = (
-            self.forecast,
-            checking if is_outdated and self.may_stop else self._verdict(),
-        )
+        tone, headline, detail = checking if is_outdated and self.may_stop else self._verdict()
+        forecast = self.forecast
         basis = f"with {counted(forecast.audited, 'audit answer')}" if forecast.audited else "before any audit answer"
-        shares = zip(
-            map(str, forecast.classes), forecast.shares.tolist(), forecast.share_intervals.tolist(), strict=True
-        )
+        shares = zip(forecast.classes, forecast.shares.tolist(), forecast.share_intervals.tolist(), strict=True)
         skipped = "Toward the target, a skipped item counts as an error."
         return {
             "figure": asdict(self.figure),
@@ -93,17 +89,14 @@ class Progress:
             "may_stop": self.may_stop and not is_outdated,
             "verdict": {"tone": tone, "headline": headline, "detail": detail},
             "notes": [*map(str, self.caps), *[skipped] * bool(self.skipped)],
-            "shares": [{"name": name, "share": share, "interval": interval} for name, share, interval in shares],
+            "shares": [{"name": str(name), "share": share, "interval": interval} for name, share, interval in shares],
         }
 
     def _verdict(self) -> tuple[str, str, str]:
         waiting = [target for target in self.targets if target.outlook != "certified"]
         if not self.targets:
-            return (
-                "plain",
-                "No target yet",
-                f"Give the {TITLES[self.metric or 'accuracy']} that you need, and this will say when to stop.",
-            )
+            advice = f"Give the {TITLES[self.metric or 'accuracy']} that you need, and this will say when to stop."
+            return "plain", "No target yet", advice
         if self.may_stop:
             claims = " and ".join(target.claim for target in self.targets)
             return "good", "You can stop now", f"Target met: the audit shows {claims}, however often you have looked."

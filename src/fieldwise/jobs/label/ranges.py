@@ -32,11 +32,8 @@ class NumberRanges:
         for name in np.unique(labels[~np.isnan(values)]):
             ends = np.nanquantile(values[labels == name], _USUAL, method="nearest")
             low, high = np.searchsorted(scale, ends[0], "left"), np.searchsorted(scale, ends[1], "right")
-            classes[str(name)] = {
-                "from": low / len(scale),
-                "to": high / len(scale),
-                "says": " to ".join(map(number, ends)),
-            }
+            says = " to ".join(map(number, ends))
+            classes[str(name)] = {"from": low / len(scale), "to": high / len(scale), "says": says}
         return cls(scale, classes)
 
     def against(self, value: Any) -> dict[str, Any]:

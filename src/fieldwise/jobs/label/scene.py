@@ -9,7 +9,7 @@ from fieldwise.answers import Entry
 from fieldwise.answers.audits import allowing_for_doubt
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.label.items import Item, Picture
-from fieldwise.jobs.label.job import Lesson, Listed, suspicion
+from fieldwise.jobs.label.job import Lesson, Listed, suspect
 from fieldwise.jobs.map.codes import names_by_code
 from fieldwise.jobs.map.job import SceneJob, audit_of
 from fieldwise.jobs.map.learning import learn, taught
@@ -97,11 +97,8 @@ class _SceneLesson(Lesson):
         asked, names = asked[~np.isnan(self._model.features.at(self._job.field, asked)[:, 0])], self._legend.names
         found = []
         for each in self._model.classifier.suspect_labels().to_pylist():
-            note = suspicion(names[each["likelier"]], each["its_probability"], each["firm"])
             row = int(asked[each["row"]]) if each["source"] == "answer" else -1 - each["row"]
-            found.append(
-                Listed(row, names[each["label"]], note + ". A labelled pixel" * (row < 0), each["probability"])
-            )
+            found.append(suspect(row, each, names.__getitem__, "pixel"))
         return found
 
     def rejected(self) -> list[Listed]:

@@ -16,7 +16,7 @@ from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.record import Record
 from fieldwise.frozen.training import FIELD_SAMPLE
 from fieldwise.jobs.label.items import Item, PixelGrid, RowItems
-from fieldwise.jobs.label.job import Lesson, Listed, suspicion
+from fieldwise.jobs.label.job import Lesson, Listed, suspect
 from fieldwise.jobs.label.ranges import usual_values
 from fieldwise.jobs.pipeline import run_round
 from fieldwise.jobs.rows.field import FieldRows
@@ -157,10 +157,7 @@ class _TableLesson(Lesson):
                 row = each["row"]
             else:
                 row = -1 - int(np.searchsorted(self._labelled.table.rows, each["row"]))
-            note = suspicion(each["likelier"], each["its_probability"], each["firm"])
-            found.setdefault(
-                row, Listed(row, each["label"], note + ". A labelled row" * (row < 0), each["probability"])
-            )
+            found.setdefault(row, suspect(row, each, str, "row"))
         return [listed for row, listed in found.items() if row]
 
     def rejected(self) -> list[Listed]:
