@@ -8,7 +8,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +41,10 @@ class Ledger:
         """A copy in memory, without the decisions. Nothing that is added to it reaches the file."""
         copy = cls(None)
         if path.exists():
-            original = Store(path)
-            try:
+            with closing(Store(path)) as original:
                 for table in ("events", "places", "facts"):
                     for row in original.rows(table):
                         copy._store.append(table, row)
-            finally:
-                original.close()
             copy._load()
         return copy
 
@@ -102,11 +99,9 @@ class Ledger:
         before = self.history.ballot(item).get(author := entry.author or OWNER)
         kind: Kind = "skip" if entry.label is None else "answer" if before in (None, entry.label) else "correction"
         class_id = None if entry.label is None else self.class_id(entry.label, origin)
-        draw = entry.probability, entry.round, entry.frame, entry.row - entry.moved
-        more |= dict(zip(("probability", "round", "frame", "drawn_row"), draw, strict=True))
-        self.append(
-            Event("settlement" if settles else kind, origin, author=author, item=item, class_id=class_id, **more)
-        )
+        more |= {"author": author, "item": item, "class_id": class_id, "drawn_row": entry.row - entry.moved}
+        more |= {"probability": entry.probability, "round": entry.round, "frame": entry.frame}
+        self.append(Event("settlement" if settles else kind, origin, **more))
 
     def withdraw(self, row: int, origin: str) -> None:
         """Everyone's answers."""

@@ -41,14 +41,10 @@ def take_outcomes(options: OutcomesOptions, listener: Listener) -> Summary:
         summary, issued = json.loads((path / SUMMARY).read_bytes()), Issued(ledger)
         if not issued.issues:
             _adopt(folder, issued, summary)
-        notes, issue = (
-            _take(options, issued, options.label or label, options.id or _id_column(folder)),
-            issued.issues[-1],
-        )
+        notes = _take(options, issued, options.label or label, options.id or _id_column(folder))
         assert issued.scored is not None
-        latest = with_outcomes(
-            replace(batches[-1], limits={**batches[-1].limits, **(options.min_metric or {})}), issued
-        )
+        issue, limits = issued.issues[-1], {**batches[-1].limits, **(options.min_metric or {})}
+        latest = with_outcomes(replace(batches[-1], limits=limits), issued)
         batches = (*refreshed(batches[:-1], path), latest)
         alarms = broken_limits(options.min_metric or {}, latest.metrics, latest.realised)
         metric, positive = summary.get("metric", "accuracy"), issue.positive
@@ -68,9 +64,9 @@ def _take(options: OutcomesOptions, issued: Issued, label: str, id: str) -> list
     """Add the file's outcomes that are new. Returns sentences on that."""
     table = read_table(options.file, expect=[id], label=label, encoding=options.encoding)
     typed = typed_labels(table, label, None)
-    known = np.all(
-        [typed.astype(bool), *(typed_labels(table, label, each).astype(bool) for each in options.unlabelled)], 0
-    )
+    known = typed.astype(bool)
+    for each in options.unlabelled:
+        known &= typed_labels(table, label, each).astype(bool)
     table, typed = table.take(known), typed[known]
     if not len(table):
         raise InputError(f"{table.source} has no outcome in column {label!r}.")

@@ -267,6 +267,5 @@ def _summary(stream: TrackedStream) -> Summary:
                 f"Answers that name no row in memory: {len(waiting):,}, such as for {waiting[0]!r}. An old row "
                 "needs its feature columns beside the answer."
             )
-    return Summary(
-        "\n".join(lines + [str(alarm) for alarm in tracker.alarms_[-3:]]), alarms(stream.options, forecast, realised)
-    )
+    lines += map(str, tracker.alarms_[-3:])
+    return Summary("\n".join(lines), alarms(stream.options, forecast, realised))
