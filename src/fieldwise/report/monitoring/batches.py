@@ -60,9 +60,8 @@ class BatchFigures:
     def of(cls, answers: int, latest: Forecast, unaudited: Forecast | None) -> "BatchFigures":
         plain, audit = unaudited or latest, Estimate(latest.accuracy, latest.interval) if latest.audited else None
         shares = dict(zip(map(str, latest.classes), latest.shares.tolist(), strict=True))
-        figures = cls(
-            None, latest.rows, answers, Estimate(plain.accuracy, plain.interval), audit, latest.audited, shares
-        )
+        forecast = Estimate(plain.accuracy, plain.interval)
+        figures = cls(None, latest.rows, answers, forecast, audit, latest.audited, shares)
         return replace(figures, metrics=plain.metrics, audit_metrics=latest.metrics if audit else {})
 
     @classmethod

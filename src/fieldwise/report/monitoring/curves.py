@@ -58,9 +58,9 @@ class Curves:
     ) -> "Curves | None":
         if code is None:
             return None
-        true = (
-            scored.ranked(code) if scored and scored.is_representative and len(set(scored.truth == code)) == 2 else None
-        )
+        true = None
+        if scored and scored.is_representative and len(set(scored.truth == code)) == 2:
+            true = scored.ranked(code)
         return cls(positive, code, costs, forecast, true) if forecast or true else None
 
     @classmethod
@@ -110,10 +110,7 @@ class Curves:
             return []
         rows = ranked.positives + ranked.negatives
         # Bins are even in the mean of two ranks: among the rows, and among the positive rows that the scores expect.
-        ranks = (
-            sum(((each.cumsum() - each / 2) / (each.sum() + 1e-12) for each in (rows, rows * ranked.scores)), rows * 0)
-            / 2
-        )
+        ranks = (_ranks(rows) + _ranks(rows * ranked.scores)) / 2
         bins = np.unique((ranks * np.clip(rows.sum() // _ROWS_A_BIN, 2, 10)).astype(np.intp), return_inverse=True)[1]
         n, found, scores = (np.bincount(bins, each) for each in (rows, ranked.positives, rows * ranked.scores))
         z = ndtri((1 + self.level) / 2)
@@ -134,21 +131,23 @@ class Curves:
             confusion = np.array([[wrong[-1] - wrong[at], wrong[at]], [found[-1] - found[at], found[at]]])
             metrics = of_decisions(confusion if self.code else confusion[::-1, ::-1], self.costs, self.code)
             rates = flagged[at], found[at] / max(found[-1], 1e-12), found[at] / max(found[at] + wrong[at], 1e-12)
-            thresholds.append(
-                Threshold(float(best.scores[at]), *rates, {name: float(each) for name, each in metrics.items()})
-            )
+            figures = {name: float(each) for name, each in metrics.items()}
+            thresholds.append(Threshold(float(best.scores[at]), *rates, figures))
         return thresholds
 
     @cached_property
     def _best(self) -> Ranked:
         """The truth, or else the median of the forecast's draws."""
-        if self.true or not self.forecast:
-            assert self.true is not None
+        if self.true:
             return self.true
-        drawn = self.forecast
-        return replace(
-            drawn, positives=np.median(drawn.positives, axis=0), negatives=np.median(drawn.negatives, axis=0)
-        )
+        assert self.forecast is not None
+        positives, negatives = (np.median(each, axis=0) for each in (self.forecast.positives, self.forecast.negatives))
+        return replace(self.forecast, positives=positives, negatives=negatives)
+
+
+def _ranks(counts: Array) -> Array:
+    """The share of all that come before each count's middle."""
+    return (counts.cumsum() - counts / 2) / (counts.sum() + 1e-12)
 
 
 def _curves(ranked: Ranked) -> Array:
@@ -159,12 +158,8 @@ def _curves(ranked: Ranked) -> Array:
         found, wrong = np.r_[0, positives.cumsum()], np.r_[0, negatives.cumsum()]
         if found[-1] > 1e-9 and wrong[-1] > 1e-9:
             recall, rows, some = found / found[-1], found + wrong, np.maximum(_ACROSS, 0.01)
+            roc = np.interp(_ACROSS, wrong / wrong[-1], recall)
             precision = some * found[-1] / np.interp(some, recall, rows)
-            curves.append(
-                [
-                    np.interp(_ACROSS, wrong / wrong[-1], recall),
-                    precision,
-                    np.interp(some, rows / rows[-1], recall) / some,
-                ]
-            )
+            lift = np.interp(some, rows / rows[-1], recall) / some
+            curves.append([roc, precision, lift])
     return np.array(curves)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -27,24 +27,18 @@ class MetricChart:
     def axis(self) -> Axis:
         name, values = self.name, list[float]()
         for batch in self.batches:
-            values += [
-                end
-                for each in (batch.metrics, batch.audit_metrics)
-                if name in each
-                for end in vars(each[name]).values()
-            ]
+            for metrics in batch.metrics, batch.audit_metrics:
+                values += astuple(metrics[name]) if name in metrics else ()
             values += [each[name] for each in (batch.realised, batch.limits) if name in each]
         return Axis.spanning(values, 0.0 if name == "cost" else 0.04)
 
     def line(self, *, true: bool) -> str:
         name, across = self.name, (np.arange(len(self.batches)) + 0.5) / len(self.batches)
         if true:
-            return self.axis.points(
-                across, (each.realised.get(name, np.nan) if each.is_representative else np.nan for each in self.batches)
-            )
-        return self.axis.points(
-            across, (each.metrics[name].value if name in each.metrics else np.nan for each in self.batches)
-        )
+            values = [each.realised.get(name, np.nan) if each.is_representative else np.nan for each in self.batches]
+        else:
+            values = [each.metrics[name].value if name in each.metrics else np.nan for each in self.batches]
+        return self.axis.points(across, values)
 
 
 @dataclass(frozen=True)
@@ -78,17 +72,15 @@ class History:
     def classes(self) -> list[str]:
         """The largest. Of two, the positive one comes first, so that its share can be read off the axis."""
         totals = sum((Counter(batch.shares) for batch in self.batches), Counter[str]())
-        return sorted(
-            (name for name, _ in totals.most_common(_MOST_CLASSES)), key=lambda name: name != str(self.positive)
-        )
+        largest = [name for name, _ in totals.most_common(_MOST_CLASSES)]
+        return sorted(largest, key=lambda name: name != str(self.positive))
 
     @cached_property
     def share_axis(self) -> Axis:
         if self.positive is None:
             return Axis([0, 0.25, 0.5, 0.75, 1])
-        return Axis.spanning(
-            [0, *((batch.true_shares or batch.shares).get(str(self.positive), 0) for batch in self.batches)]
-        )
+        shares = [(batch.true_shares or batch.shares).get(str(self.positive), 0) for batch in self.batches]
+        return Axis.spanning([0, *shares])
 
     @cached_property
     def columns(self) -> list[str]:
@@ -105,18 +97,14 @@ class History:
         sentences, named = [], batch.alarms or sorted(batch.surprises, key=lambda name: name != self.metric)[:1]
         for name in named:
             metric, true = (batch.metrics | batch.audit_metrics).get(name), batch.realised.get(name)
-            value = (
-                f"was {shown(name, true)}"
-                if true is not None
-                else f"is forecast at {shown(name, metric.value if metric else np.nan)}"
-            )
+            forecast = metric.value if metric else np.nan
+            value = f"is forecast at {shown(name, forecast)}" if true is None else f"was {shown(name, true)}"
             beyond = [f"the limit of {shown(name, batch.limits[name])}"] if name in batch.alarms else []
             if name in batch.surprises:
                 low, high = (shown(name, end) for end in (batch.metrics[name].low, batch.metrics[name].high))
                 beyond.append(f"the forecast of {low} to {high}")
-            sentences.append(
-                f"{self.title(name)} {value}: {'over' if name == 'cost' else 'under'} {' and '.join(beyond)}."
-            )
+            side = "over" if name == "cost" else "under"
+            sentences.append(f"{self.title(name)} {value}: {side} {' and '.join(beyond)}.")
         others = [TITLES[name] for name in batch.surprises if name not in named]
         return sentences + [f"Also worse than forecast: {', '.join(others)}."] * bool(others)
 
@@ -136,12 +124,8 @@ class History:
         if self.is_in_order and (metric := (last := self.batches[-1]).metrics.get(name)):
             value, low, high = (shown(name, each) for each in vars(metric).values())
             sentences.append(f"For {quoted(last.name)}, the forecast {TITLES[name]} is {value} ({low} to {high}).")
-        known = [
-            each
-            for each in self.batches
-            if each.is_representative and name in each.realised.keys() & each.metrics.keys()
-        ]
-        if known:
+        representative = [each for each in self.batches if each.is_representative]
+        if known := [each for each in representative if name in each.realised and name in each.metrics]:
             held = sum(each.metrics[name].low <= each.realised[name] <= each.metrics[name].high for each in known)
             sentences.append(
                 f"The truth is known for {counted(len(known), self.noun)}, and lay within the interval in {held}."
@@ -162,6 +146,5 @@ def write_history(
     *,
     is_in_order: bool = True,
 ) -> None:
-    write_page(
-        path, "history.html", history=History(batches, metric, positive, by, is_in_order), level=level, curves=curves
-    )
+    history = History(batches, metric, positive, by, is_in_order)
+    write_page(path, "history.html", history=history, level=level, curves=curves)
