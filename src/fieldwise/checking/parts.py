@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fieldwise.checking.check import Checked, Terms, check_scores
 from fieldwise.checking.scores import Scores
 from fieldwise.checking.shift import calibrator_for
 from fieldwise.core.arrays import Array
-from fieldwise.core.kernels.compiled import map_blocks
+from fieldwise.core.kernels.compiled import at_once
 from fieldwise.forecasting.parts import joined
 
 
@@ -17,12 +18,11 @@ def check_parts(scores: Scores, terms: Terms, audit: Array | None, parts: Sequen
     """`parts` are the positions of their rows."""
     calibrator = calibrator_for(scores, terms.seed)
 
-    def check(one: slice) -> Checked:
-        rows = parts[one.start]
+    def check(rows: Array) -> Checked:
         part = replace(scores, field=scores.field[rows], own=scores.own[rows])
         return check_scores(part, terms, None if audit is None else audit[rows], None, calibrator)
 
-    return map_blocks(check, len(parts), 1)
+    return at_once(*(partial(check, rows) for rows in parts))
 
 
 def as_one(checked: Sequence[Checked], parts: Sequence[Array]) -> Checked:

@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -101,7 +101,7 @@ class SceneModel:
         return pixels[free][self.classifier.ask(survey.table.filter(free), n)] if n and free.any() else pixels[:0]
 
     def mapper(self, survey: Survey) -> "Mapper":
-        proba: Proba = _Classify(self.classifier, self.features)
+        proba: Proba = partial(_classify, self.classifier, self.features)
         if np.prod(survey.scene.shape) >= WORTH_IMITATING:
             proba = faster(proba, survey.values, self.examples, self.seed)
         calibration = self.calibration or PixelCalibration.of(Calibration(), len(self.classifier.classes_))
@@ -194,13 +194,8 @@ class Mapper:
         return at_pixels(lambda box: self.proba(scene, box)[0], len(self.classes), pixels, scene.shape[1])
 
 
-@dataclass(frozen=True)
-class _Classify:
-    classifier: FieldClassifier
-    features: Features
-
-    def __call__(self, layers: Array) -> Array:
-        return self.classifier.predict_proba(_table(self.features, layers.T)).T.astype(np.float32)
+def _classify(classifier: FieldClassifier, features: Features, layers: Array) -> Array:
+    return classifier.predict_proba(_table(features, layers.T)).T.astype(np.float32)
 
 
 def _fit(features: Features, labelled: LabelledPixels, seed: int, shares: Array | None = None) -> FieldClassifier:
