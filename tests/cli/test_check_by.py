@@ -105,3 +105,8 @@ def test_other_columns_part_the_rows_too(tmp_path):
     assert np.bincount(parts(tmp_path, np.arange(1000)).codes).tolist() == [100] * 10
     with pytest.raises(InputError, match="the day or the month first"):
         parts(tmp_path, ["01/02/2026", "01/03/2026"])
+
+
+def test_the_page_never_replaces_the_decisions(field):
+    result = check(f"--out both.csv --report {Path('..', Path.cwd().name, 'both.csv')}", 2)
+    assert "--out and --report name the same file" in result.stderr and not Path("both.csv").exists()

@@ -13,6 +13,7 @@ from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.kernels.compiled import at_once
+from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.metrics import shown, title
 from fieldwise.forecasting.scored import Scored
@@ -37,6 +38,8 @@ _PERIOD_KEYS = "name", "rows", "moved", "shares", "metrics", "audited", "audit_m
 def check_files(options: CheckOptions, listener: Listener) -> Summary:
     inputs = [options.labelled, options.field, options.costs]
     if options.report is not None:
+        if options.out is not None and options.out.resolve() == options.report.resolve():
+            raise InputError("--out and --report name the same file. Give each its own.")
         refuse_overwrite(options.report, [*inputs, options.out])
         refuse_other_content(options.report, "a page of ours", lambda start: b"<title>fieldwise history" in start)
     found = _Check.of(ScoreFiles.read(options))
