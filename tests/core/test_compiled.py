@@ -2,12 +2,13 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from fieldwise.core.kernels.compiled import map_blocks, thread_count
+from fieldwise.core.kernels.compiled import map_blocks, small_products, thread_count
 
 MODULE = """
 from fieldwise.core.kernels.compiled import kernel
@@ -55,6 +56,30 @@ def test_blocks_respect_the_thread_limit_and_keep_their_order():
         assert set(map_blocks(lambda rows: threading.get_ident(), 100, 7)) == {threading.get_ident()}
     with threadpool_limits(2):
         assert map_blocks(lambda rows: rows.stop, 20, 7) == [7, 14, 20]
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+@pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot see this BLAS")
+def test_small_products_leave_the_threads_to_our_own_work():
+    with threadpool_limits(2):
+        with small_products():
+            assert (blas_threads(), thread_count()) == ({1}, 2)
+            assert map_blocks(lambda rows: thread_count(), 2, 1) == [1, 1]
+        assert blas_threads() == {2}
+
+
+@pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot see this BLAS")
+def test_calls_that_overlap_in_two_threads_give_blas_its_threads_back():
+    first, second = small_products(), small_products()
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == {2}
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from fieldwise.core.keys import occurrences, positions_among, row_keys
 from fieldwise.core.shares import tilt
 from fieldwise.forecasting.uncertainty import Uncertainty
 from fieldwise.frozen.experts.forest import Forest, growing
+from fieldwise.frozen.side_by_side import own_threads
 from fieldwise.meta.calibration import Calibration
 from fieldwise.meta.model import uncertainty_of
 from fieldwise.teaching.answers import Answers
@@ -48,6 +49,11 @@ class Teaching:
 
     @classmethod
     def learn(cls, sample: FieldSample, answers: Answers, classes: Array) -> "Teaching":
+        with own_threads(sample.frozen.training):
+            return cls._learned(sample, answers, classes)
+
+    @classmethod
+    def _learned(cls, sample: FieldSample, answers: Answers, classes: Array) -> "Teaching":
         learners, adaptation = Learners(sample, answers, classes), sample.adaptation
         interpolator = Interpolator.between(adaptation.embedding, learners.anchors)
         certain = ~answers.may_have_twins(answers.keys, adaptation.field)

@@ -6,9 +6,11 @@ on an ordinary thread pool instead.
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -23,6 +25,7 @@ Result = TypeVar("Result")
 
 # Sums may be reordered and fused so that loops vectorise, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+_here = threading.local()
 
 
 def kernel(function: Function) -> Function:
@@ -60,6 +63,8 @@ def thread_count() -> int:
 
     threadpoolctl cannot see Apple's Accelerate. There every core is used, unless the environment sets a limit.
     """
+    if kept := getattr(_here, "threads", None):
+        return int(kept)
     if libraries := _blas().lib_controllers:
         return min(library.num_threads for library in libraries)
     import joblib
@@ -68,9 +73,24 @@ def thread_count() -> int:
     return min([joblib.cpu_count(), *(int(limit) for limit in limits if limit.isdecimal() and int(limit))])
 
 
-def one_thread() -> Any:
-    """A context in which BLAS, and so any work that is spread here, keeps to one thread."""
-    return _blas().limit(limits=1)
+def one_thread() -> AbstractContextManager[None]:
+    """A context in which BLAS, and any work that is spread here, keeps to one thread."""
+    return _without_blas_threads(None)
+
+
+def small_products() -> AbstractContextManager[None]:
+    """A context in which only BLAS does. Its threads spin after each product, on the cores that ours would use."""
+    return _without_blas_threads(thread_count())
+
+
+@contextmanager
+def _without_blas_threads(ours: int | None) -> Iterator[None]:
+    before, _here.threads = getattr(_here, "threads", None), ours
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _here.threads = before
 
 
 def map_blocks(work: Callable[[slice], Result], n_rows: int, block: int) -> list[Result]:
