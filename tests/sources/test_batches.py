@@ -7,6 +7,7 @@ import pytest
 import fieldwise
 from fieldwise import FieldClassifier
 from fieldwise.errors import InputError
+from fieldwise.frozen.pool import Frozen
 from fieldwise.sources import history
 from fieldwise.teaching.answers import Answers
 
@@ -39,6 +40,14 @@ def test_a_class_from_an_earlier_batch_is_known_in_the_next(taught):
     assert np.mean(model.predict(field)[truth == "elm"] == "elm") > 0.95
     assert model.score(field, truth) > 0.93
     assert model.held_out_[1].shape == (60, 4)
+
+
+@pytest.mark.parametrize("drift", [0.0, 2.0])
+def test_a_new_batch_fits_the_pooled_rows_once(taught, monkeypatch, drift):
+    fitted, fit = [], Frozen.fit
+    monkeypatch.setattr(Frozen, "fit", lambda training, *rest: fitted.append(training) or fit(training, *rest))
+    copy(taught).adapt(batch(2, classes=4, drift=drift)[0])
+    assert sum(len(training.rows) > 60 for training in fitted) == 1
 
 
 def test_the_same_field_is_no_new_batch(taught):

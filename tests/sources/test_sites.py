@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pytest
 
@@ -44,6 +46,15 @@ def test_a_new_site_is_decided_as_the_held_out_ones_were(guided):
         "validate on 4 of the 4 sources",
         "bring the sources onto one scale",
     ]
+
+
+def test_new_sites_in_one_field_build_on_the_model_that_won_there(guided):
+    (east, of_east), (west, of_west) = site(9, 4.5, 300), site(10, -4.5, 300)
+    field, names = np.concatenate([east, west]), np.repeat(["east", "west"], 300)
+    model = copy(guided[0]).adapt(field, groups=names)
+    assert np.mean(model.predict(field, groups=names) == np.concatenate([of_east, of_west])) > 0.95
+    won = guided[0]._model
+    assert won.adaptation.won_clearly and won.adapted_to_part(west).frozen is won.frozen
 
 
 def test_a_guided_model_carries_on_from_a_file(guided, tmp_path):

@@ -43,6 +43,8 @@ class Adaptation:
     """Each candidate's, by its name. A file of an earlier version may have none."""
     weighed: Candidates | None = None
     """Kept for the first answers, which weigh them again. They are not stored."""
+    won_clearly: bool = False
+    """Whether its frozen model far outweighed any other that the sources gave. Nor is this stored."""
 
     @classmethod
     def learn(cls, candidates: Candidates, embedding: Embedding) -> "Adaptation":

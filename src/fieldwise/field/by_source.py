@@ -140,8 +140,7 @@ class SourceModels:
         sample, others = values[rows][:FIELD_SAMPLE], values[~rows]
         if len(others) < ENOUGH_ROWS or distance_between(self.whole.frozen, others, sample) < _APART:
             return None
-        answers = self.whole.answers
-        model = self.whole.taught(answers.take(slice(0))).adapted(sample).taught(answers)
+        model = self.whole.adapted_to_part(sample)
         return model if np.array_equal(model.classes, self.whole.classes) else None
 
 

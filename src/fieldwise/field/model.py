@@ -33,6 +33,7 @@ from fieldwise.frozen.experts.kernel_ridge import ANCHORS
 from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
+from fieldwise.frozen.side_by_side import own_threads
 from fieldwise.frozen.training import FIELD_SAMPLE, Training
 from fieldwise.sources.guided import Sources
 from fieldwise.sources.history import Batch, bounded
@@ -86,14 +87,24 @@ class Model(Caching):
     def fit(cls, training: Training) -> "Model":
         frozen = Frozen.fit(training)
         answers = Answers.none(len(frozen.usable), training.classes)
-        return cls(frozen, frozen, answers, sources=Sources(frozen, frozen)).completed()
+        return cls(frozen, frozen, answers, sources=Sources(frozen)).completed()
 
     def adapted(self, field: Array) -> "Model":
         """Adapt to this random sample of a field. If it is a new batch, the last one joins the earlier ones."""
+        with own_threads(self.training):
+            return self._adapted(field, None)
+
+    def adapted_to_part(self, part: Array) -> "Model":
+        """Adapt to one source of its own field, and keep all the answers."""
+        winner = self.frozen if self._sample.adaptation.won_clearly else None
+        with own_threads(self.training):
+            return self.taught(self.answers.take(slice(0)))._adapted(part, winner).taught(self.answers)
+
+    def _adapted(self, field: Array, winner: Frozen | None) -> "Model":
         batches, answers = self._carried_to(field)
         usable = usable_columns(self.training.rows.values, field, self.training.columns.is_text)
         sources = self._sources_for(batches, field, usable)
-        frozen, adaptation = sources.adapt(field, usable)
+        frozen, adaptation = sources.adapt(field, usable, winner)
         model = Model(self.whole, frozen, answers, adaptation, batches=batches, sources=sources)
         return (model._no_less_sure() if batches else model).completed().taught(answers)
 
@@ -191,7 +202,8 @@ class Model(Caching):
 
     def interest(self, values: Array) -> Array:
         """Three figures a row, from which `screen.shortlist` picks."""
-        return map_rows_in_blocks(self._sample.screen.given(self.answers), values, 4096)
+        with own_threads(self.training):
+            return map_rows_in_blocks(self._sample.screen.given(self.answers), values, 4096)
 
     def questions(self, values: Array, weights: Array, n: int) -> tuple[Array, Array]:
         """The positions of at most `n` rows most worth labelling, and what they should gain on each wrong row.
@@ -199,8 +211,9 @@ class Model(Caching):
         All the learners know better than the Gaussian process alone where the errors lie. But they take far longer to
         refit, which a few questions after very many answers do not repay.
         """
-        errors = 1 - self._full_proba(values).max(axis=1) if len(self.answers) < _ANSWERS_A_QUESTION * n else None
-        return choose(self._sample, self.answers, self.classes, values, weights, self.novelty_of(values), errors, n)
+        with own_threads(self.training):
+            errors = 1 - self._full_proba(values).max(axis=1) if len(self.answers) < _ANSWERS_A_QUESTION * n else None
+            return choose(self._sample, self.answers, self.classes, values, weights, self.novelty_of(values), errors, n)
 
     def prepare_questions(self) -> None:
         """Do now the part of `questions` that depends on neither the rows nor the answers."""
@@ -314,8 +327,7 @@ class Model(Caching):
     @cached_property
     def within_sources(self) -> Frozen:
         """The frozen model of the labelled rows, validated so that no row counts as wrong for its source's style."""
-        kept = self.sources and self.sources.frozen is self.whole
-        return (self.sources if self.sources and kept else Sources(self.whole, self.whole)).within
+        return self._sources_of(self.whole).within
 
     @property
     def labelled_values(self) -> Array:
@@ -373,9 +385,9 @@ class Model(Caching):
         if (own := self.adaptation) is None or likeliest(own.explanations) == "classes":
             return self
         restricted, field = self.whole.restricted(self.frozen.usable), own.field
-        if (sources := Sources(restricted, restricted)).shift(restricted, field).moved:
+        if self.sources is None or self.sources.shift(restricted, field).moved:
             return self
-        frozen, plain = sources.adapt(field, self.frozen.usable)
+        frozen, plain = Sources(restricted).adapt(field, self.frozen.usable)
         if likeliest(plain.explanations) not in ("nothing", "shares"):
             return self
         sure, as_sure = (
@@ -387,9 +399,13 @@ class Model(Caching):
 
     def _sources_for(self, batches: tuple[Batch, ...], field: Array, usable: Array) -> Sources:
         if batches:
-            return Sources(Frozen.fit(pooled(self.training, batches, self.whole.encoding, field), usable), self.whole)
-        frozen = self.whole.restricted(usable)
-        return self.sources if self.sources and self.sources.frozen is frozen else Sources(frozen, frozen)
+            return Sources(self.whole, pooled(self.training, batches, self.whole.encoding, field), usable)
+        return self._sources_of(self.whole.restricted(usable))
+
+    def _sources_of(self, frozen: Frozen) -> Sources:
+        """With no batches. Those of the last field are reused if they are the same."""
+        kept = self.sources
+        return kept if kept and not kept.pooled and kept.from_labels is frozen else Sources(frozen)
 
     def _carried_to(self, field: Array) -> tuple[tuple[Batch, ...], Answers]:
         """The batches that differ from this field, and the answers that belong to it."""

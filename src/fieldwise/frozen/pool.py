@@ -23,7 +23,7 @@ from fieldwise.frozen.experts.vectors import fit_vector_experts
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.lone_classes import with_stand_ins
 from fieldwise.frozen.readability import Readability
-from fieldwise.frozen.side_by_side import side_by_side
+from fieldwise.frozen.side_by_side import own_threads, side_by_side
 from fieldwise.frozen.training import Training
 from fieldwise.frozen.weights import PoolWeights, log_prior
 
@@ -57,17 +57,26 @@ class Frozen(Caching):
     """With groups and not too many rows, the effects and experts that were fitted without each fold. Not stored."""
 
     @classmethod
-    def fit(cls, training: Training, usable: Array | None = None, encoding: Encoding | None = None) -> "Frozen":
+    def unfitted(cls, training: Training, usable: Array | None = None, encoding: Encoding | None = None) -> "Frozen":
+        """With no experts yet, and so with even probabilities."""
         rows, usable = training.rows, np.ones(training.columns.width, bool) if usable is None else usable
         vectors = find_vectors(training.columns, rows.values, usable)
         encoding = encoding or Encoding.learn(rows.values, training.columns.is_text, usable, vectors)
+        held_rows = np.sort(np.concatenate(_held_out_rows(rows)))
+        even = np.full((len(held_rows), rows.n_classes), 1 / rows.n_classes)
+        return cls(training, usable, encoding, (), (), np.empty(0), held_rows, even)
+
+    @classmethod
+    def fit(cls, training: Training, usable: Array | None = None, encoding: Encoding | None = None) -> "Frozen":
+        start = cls.unfitted(training, usable, encoding)
         if is_trained(training.estimator):
-            return cls._around_trained(training, usable, encoding)
-        inputs = Inputs(encoding, learn_effects(rows, encoding.without_vectors))
-        checks = _CrossValidation(training, inputs)
-        experts = checks.experts + checks.boost()
+            return cls._around_trained(training, start.usable, start.encoding)
+        with own_threads(training):
+            start = replace(start, effects=learn_effects(training.rows, start.encoding.without_vectors))
+            checks = _CrossValidation(training, start.inputs)
+            experts = checks.experts + checks.boost()
         pool = checks.pool
-        frozen = cls(training, usable, encoding, inputs.effects, experts, pool.experts, checks.held_rows, pool.held_out)
+        frozen = replace(start, experts=experts, weights=pool.experts, held_out=pool.held_out)
         return replace(frozen, prior_weight=pool.prior, by_fold=checks.by_fold)
 
     @classmethod
@@ -112,7 +121,7 @@ class Frozen(Caching):
 
     def rests_on_vectors(self, values: Array) -> bool:
         """Whether vectors move these rows' log odds at least as much as the other columns do."""
-        of_vectors = np.array([not isinstance(expert.reads, Reads) for expert in self.experts])
+        of_vectors = np.array([not isinstance(expert.reads, Reads) for expert in self.experts], bool)
         parts = (log_softmax(self._scores(values, self.weights * own), axis=1) for own in (of_vectors, ~of_vectors))
         on_vectors, on_columns = (part.var(axis=0).sum() for part in parts)
         return bool(on_vectors >= on_columns)

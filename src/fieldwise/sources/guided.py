@@ -19,36 +19,44 @@ from fieldwise.frozen.experts.trained import is_trained
 from fieldwise.frozen.labelled import Labelled
 from fieldwise.frozen.pool import Frozen
 from fieldwise.frozen.side_by_side import side_by_side
+from fieldwise.frozen.training import Training
 from fieldwise.meta.evidence import Evidence, Features, log_odds
 from fieldwise.meta.model import weigh
 from fieldwise.sources.styles import Styles, find_sources, on_one_scale
 from fieldwise.sources.validation import leave_one_source_out
 
+_CLEAR_LEAD = 0.8  # of the weight that two frozen models share
+
 
 @dataclass(frozen=True)
 class Sources(Caching):
-    """A frozen model whose rows may come from several sources. What they teach is worked out once, on first need."""
+    """Rows that may come from several sources. Their models, and what they teach, are worked out on first need."""
 
-    frozen: Frozen
     from_labels: Frozen
-    """The same, unless `frozen` has also learned from earlier batches."""
+    pooled: Training | None = None
+    """The labelled rows with the earlier batches, if there are any."""
+    usable: Array | None = None
+    """The columns that a model of those may use."""
 
-    def adapt(self, field: Array, usable: Array) -> tuple[Frozen, Adaptation]:
-        """The frozen model to build on, which may have learned the sources on one scale, and its adaptation."""
-        frozen, has_batches = self.frozen, self.frozen is not self.from_labels
-        shift = self.shift(frozen, field)
-        embedding = embedding_for(frozen, field, usable)
-        if is_trained(frozen.training.estimator) or not (has_batches or len(self._groups)):
+    def adapt(self, field: Array, usable: Array, winner: Frozen | None = None) -> tuple[Frozen, Adaptation]:
+        """The frozen model to build on, which may have learned the sources on one scale, and its adaptation.
+
+        The clear `winner` in a field has no rival in a part of that field.
+        """
+        has_batches, is_fixed = self.pooled is not None, is_trained(self._training.estimator)
+        frozen = self._unfitted if has_batches and not is_fixed else self.frozen
+        shift, embedding = self.shift(frozen, field), embedding_for(frozen, field, usable)
+        if is_fixed or not (has_batches or len(self._groups)):
             return frozen, Adaptation.learn(propose(shift, embedding), embedding)
         features: dict[str, Any] = {"sources: count": np.log1p(len(self._groups)), "sources: has batches": has_batches}
         features["sources: moved from the labels"] = (
             self.shift(self.from_labels, field) if has_batches else shift
         ).moved
         if shift.enough and shift.moved and not shift.among_labelled and self._validations[0]:
-            return self._guided(field, embedding, features)
-        if shift.among_labelled or not (shift.moved and len(self._groups)):
-            frozen = self.within
-        features["sources: validated within"] = frozen is not shift.frozen
+            return self._guided(field, embedding, features, winner)
+        is_known = shift.among_labelled or not (shift.moved and len(self._groups))
+        frozen = self.within if is_known else self.frozen
+        features["sources: validated within"] = frozen.training is not self._training
         candidates = propose(shift if frozen is shift.frozen else self.shift(frozen, field), embedding)
         return frozen, Adaptation.learn(candidates.adding(features), embedding)
 
@@ -58,21 +66,28 @@ class Sources(Caching):
         return Shift.find(self._tests[id(frozen)], field, suggested_shares)
 
     @cached_property
+    def frozen(self) -> Frozen:
+        """The model of all the rows, validated source against source."""
+        return self.from_labels if self.pooled is None else Frozen.fit(self.pooled, self.usable)
+
+    @cached_property
     def within(self) -> Frozen:
         """The frozen model for rows of the known sources, calibrated within them. Small groups are still kept whole.
 
         The errors on a source that was held out say how a new one may fare, and would mislead about these.
         """
-        training, given = self.frozen.training, self.from_labels.training.rows
+        training, given = self._training, self.from_labels.training.rows
         if training.rows.groups is None or is_trained(training.estimator):
             return self.frozen
         small = np.empty(0) if given.groups is None else np.setdiff1d(given.groups, find_sources(given))
         free = ~np.isin(training.rows.groups, small)
         if not free.any():
             return self.frozen
-        return Frozen.fit(replace(training, rows=training.rows.freed(free)), self.frozen.usable)
+        return Frozen.fit(replace(training, rows=training.rows.freed(free)), self._usable)
 
-    def _guided(self, field: Array, embedding: Embedding, features: Features) -> tuple[Frozen, Adaptation]:
+    def _guided(
+        self, field: Array, embedding: Embedding, features: Features, winner: Frozen | None
+    ) -> tuple[Frozen, Adaptation]:
         """The frozen models' candidates are weighed together, and the model that gets more of the weight is kept."""
         shares, graph = self.suggested_shares(field), NeighbourGraph(embedding, embedding.place(field))
 
@@ -81,13 +96,15 @@ class Sources(Caching):
             validated = np.array([by_name[name] for name in candidates.names])
             return candidates.adding(self._features(candidates, validated)), validated
 
-        pairs = zip(self._models, self._validations, strict=True)
+        pairs = list(zip(self._models, self._validations, strict=True))
+        pairs = [pair for pair in pairs if pair[0] is winner] or pairs
         rivals = side_by_side(self.frozen.training, [partial(rival, *pair) for pair in pairs], may_fit=False)
         together = weigh(Evidence.joined([candidates.evidence for candidates, _ in rivals])).weights
-        candidates, validated = rivals[int(together[: len(rivals[0][1])].sum() < 0.5)]
+        first = together[: len(rivals[0][1])].sum()
+        candidates, validated = rivals[int(first < 0.5)]
         frozen, adaptation = candidates.shift.frozen, Adaptation.learn(candidates, embedding)
         steps = *self._steps(frozen, adaptation.candidates(frozen)[1] @ validated), *adaptation.steps
-        return frozen, replace(adaptation, steps=steps)
+        return frozen, replace(adaptation, steps=steps, won_clearly=bool(max(first, 1 - first) > _CLEAR_LEAD))
 
     def _features(self, candidates: Candidates, validated: Array) -> Features:
         """For the meta-model, from each candidate's accuracy on each source that was held out."""
@@ -125,13 +142,26 @@ class Sources(Caching):
             steps.append(Step("bring the sources onto one scale", kept, reason))
         return steps
 
+    @property
+    def _training(self) -> Training:
+        return self.pooled or self.from_labels.training
+
+    @property
+    def _usable(self) -> Array | None:
+        return self.from_labels.usable if self.pooled is None else self.usable
+
+    @cached_property
+    def _unfitted(self) -> Frozen:
+        """Enough for the shift test, which tells which of the two models to fit."""
+        return Frozen.unfitted(self._training, self.usable)
+
     @cached_property
     def _tests(self) -> dict[int, ShiftTest]:
         return {}
 
     @cached_property
     def _groups(self) -> Array:
-        return find_sources(self.frozen.training.rows)
+        return find_sources(self._training.rows)
 
     @cached_property
     def _common(self) -> Labelled:
@@ -141,7 +171,7 @@ class Sources(Caching):
     def _models(self) -> list[Frozen]:
         """Learned from the sources as they are, and on one scale. A batch's classes are too unsure for the second."""
         frozen = self.frozen
-        if frozen is not self.from_labels or not (len(frozen.encoding.numbers) or frozen.encoding.vectors):
+        if self.pooled or not (len(frozen.encoding.numbers) or frozen.encoding.vectors):
             return [frozen]
         return [frozen, Frozen.fit(replace(frozen.training, rows=self._common), frozen.usable)]
 
