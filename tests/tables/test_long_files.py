@@ -53,8 +53,11 @@ def test_numbers_are_the_same_whether_or_not_they_were_ever_text(tmp_path, separ
     assert [id for chunk in chunks for id in chunk.text("id").to_pylist()] == whole.text("id").to_pylist()
 
 
-@pytest.mark.parametrize(("share_of_disk", "readings"), [(0.5, 1), (0, 3)])
-def test_a_spool_gives_the_same_chunks_again_with_or_without_room(tmp_path, monkeypatch, share_of_disk, readings):
+@pytest.mark.parametrize(
+    ("held", "share_of_disk", "readings"), [(0, 0.5, 1), (900, 0.5, 1), (10**6, 0, 1), (900, 0, 3), (0, 0, 3)]
+)
+def test_a_spool_gives_the_same_chunks_again_with_or_without_room(tmp_path, monkeypatch, held, share_of_disk, readings):
+    monkeypatch.setattr(spool, "_HELD_BYTES", held)
     monkeypatch.setattr(spool, "_MOST_OF_DISK", share_of_disk)
     path, opened = saved(tmp_path, {70: []}), []
 

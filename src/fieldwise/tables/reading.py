@@ -23,7 +23,7 @@ from fieldwise.tables.formats.parquet import Part, parquet_chunks, parquet_files
 from fieldwise.tables.formats.workbook import workbook_table
 from fieldwise.tables.headers import below_headers, without_padding, without_repeated_headers, without_rules
 from fieldwise.tables.table import Table, join
-from fieldwise.tables.text import BLOCK_BYTES, Source, is_standard_input, read_text, signature, source_name, utf8_blocks
+from fieldwise.tables.text import Source, is_standard_input, read_text, signature, source_name, utf8_blocks
 
 MAX_HELD_ROWS = 5_000_000
 MAX_HELD_BYTES = 2**31
@@ -114,11 +114,6 @@ def read_numbers(source: Source, *, rows: bool = False, encoding: str | None = N
 def is_parquet(source: Source) -> bool:
     is_folder = not is_standard_input(source) and Path(source).is_dir()
     return signature(source) == b"PAR1" or (is_folder and not is_image_folder(source))
-
-
-def is_long_text(path: Path) -> bool:
-    """Whether this is a text file of several chunks."""
-    return path.is_file() and path.stat().st_size > BLOCK_BYTES and signature(path) not in (b"PAR1", *_WORKBOOKS)
 
 
 def source_digests(path: Path) -> list[str]:

@@ -1,32 +1,35 @@
-"""A text file's chunks, parsed once in the background and kept on disk for every pass over them."""
+"""A file's chunks, read once in the background and kept for every pass over them."""
 
 import mmap
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from threading import Condition, Thread
 from typing import IO, Self
 
+import numpy as np
 import pyarrow as pa
 
 from fieldwise.errors import InputError
 from fieldwise.tables.table import Table
 
+_HELD_BYTES = 2**26
 _MOST_OF_DISK = 0.5  # of the room that is free at the start
 
 
 class Spool:
-    """The copy is a private file in `folder`, which the system removes however the process ends.
+    """The first chunks stay in memory. Any that there is no room for are read from the source again.
 
-    Any chunks that it has no room for are read from the source again.
+    The copy of the others is a private file in `folder`, which the system removes however the process ends.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._changed = folder, Condition()
-        self._ends = [0]
+        self._chunks: list[Callable[[], Table]] = []
         self._filling = self._is_whole = False
         self._error: InputError | None = None
         self._thread: Thread | None = None
@@ -40,8 +43,9 @@ class Spool:
             self._thread.join()
             self._file.close()
 
-    def fill(self, read: Callable[[], Iterator[Table]]) -> None:
-        self._read, self._filling = read, True
+    def fill(self, read: Callable[[], Iterator[Table]], *, on_disk: bool = True) -> None:
+        """Only text is slow enough to read to be worth a copy `on_disk`."""
+        self._read, self._on_disk, self._filling = read, on_disk, True
         self._file: IO[bytes] = tempfile.TemporaryFile(dir=self._folder, prefix=".")  # noqa: SIM115
         self._thread = Thread(target=self._fill)
         self._thread.start()
@@ -49,11 +53,11 @@ class Spool:
     def __iter__(self) -> Iterator[Table]:
         for number in count():
             with self._changed:
-                while self._filling and len(self._ends) <= number + 1:
+                while self._filling and len(self._chunks) <= number:
                     self._changed.wait()
-                if len(self._ends) <= number + 1:
+                if len(self._chunks) <= number:
                     break
-            yield self._unpacked(*self._ends[number : number + 2])
+            yield self._chunks[number]()
         if self._error:
             raise self._error
         if not self._is_whole:
@@ -61,11 +65,15 @@ class Spool:
 
     def _fill(self) -> None:
         try:
-            room = _MOST_OF_DISK * shutil.disk_usage(self._folder).free
+            room, size = _MOST_OF_DISK * shutil.disk_usage(self._folder).free * self._on_disk, 0
             for chunk in self._read():
-                if not self._filling or chunk.typed is not None or self._ends[-1] > room:
+                is_held = (size := size + chunk.cells.nbytes) <= _HELD_BYTES
+                if not self._filling or not (is_held or (chunk.typed is None and self._file.tell() < room)):
                     return
-                self._keep(chunk)
+                kept = partial(replace, chunk) if is_held else self._stored(chunk)
+                with self._changed:
+                    self._chunks.append(kept)
+                    self._changed.notify_all()
             self._is_whole = True
         except InputError as error:
             self._error = error
@@ -76,20 +84,17 @@ class Spool:
                 self._filling = False
                 self._changed.notify_all()
 
-    def _keep(self, chunk: Table) -> None:
+    def _stored(self, chunk: Table) -> Callable[[], Table]:
         table = pa.table([chunk.rows, chunk.lines, *chunk.cells.columns], ["", "", *chunk.names])
-        if len(self._ends) == 1:
-            self._first = chunk
+        start = self._file.tell()
         with pa.ipc.new_stream(self._file, table.schema) as writer:
             writer.write_table(table)
         self._file.flush()
-        with self._changed:
-            self._ends.append(self._file.tell())
-            self._changed.notify_all()
+        return partial(self._unpacked, chunk.take(np.arange(0)), start, self._file.tell())
 
-    def _unpacked(self, start: int, end: int) -> Table:
+    def _unpacked(self, like: Table, start: int, end: int) -> Table:
         before = start % mmap.ALLOCATIONGRANULARITY
         stored = mmap.mmap(self._file.fileno(), end - start + before, access=mmap.ACCESS_READ, offset=start - before)
         table = pa.ipc.open_stream(pa.py_buffer(stored).slice(before)).read_all()
         cells = table.select(range(2, table.num_columns))
-        return replace(self._first, cells=cells, rows=table[0].to_numpy(), lines=table[1].to_numpy())
+        return replace(like, cells=cells, rows=table[0].to_numpy(), lines=table[1].to_numpy())

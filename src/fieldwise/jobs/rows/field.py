@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import TypeVar
@@ -24,7 +24,7 @@ from fieldwise.tables.features import read_features
 from fieldwise.tables.formats.image_folders import is_image_folder
 from fieldwise.tables.labelled import LabelledTable, sorted_by_class, typed_labels
 from fieldwise.tables.names import listed, name_key
-from fieldwise.tables.reading import is_long_text, read_chunks
+from fieldwise.tables.reading import is_parquet, read_chunks
 from fieldwise.tables.spool import Spool
 from fieldwise.tables.table import Table, join
 from fieldwise.tables.text import Source, is_pipe
@@ -167,14 +167,13 @@ class FieldFile:
 
 
 def read_ahead(spool: Spool, source: Path, labelled: LabelledTable, options: Options) -> Spool | None:
-    """Start on a large text file while the model is still being fitted. Other files are quick to read again."""
-    if not is_long_text(source):
+    """Start on the field's file while the model is still being fitted."""
+    if not source.is_file():
         return None
     numbers = _only_numbers(labelled.kinds, [options.id, labelled.label, options.groups])
     names = labelled.features.column_names
-    spool.fill(
-        lambda: read_chunks(source, expect=names, label=labelled.label, encoding=options.encoding, numbers=numbers)
-    )
+    read = partial(read_chunks, source, expect=names, label=labelled.label, encoding=options.encoding, numbers=numbers)
+    spool.fill(read, on_disk=not is_parquet(source))
     return spool
 
 
