@@ -261,6 +261,10 @@ def test_answers_that_do_not_fit_are_refused(answers, cause):
     assert cause in refusal(f"{RUN} --answers answers.csv")
 
 
+def test_a_class_cannot_be_given_two_new_names():
+    assert "two new names, 'b' and 'c'" in refusal(f"{RUN} --rename a=b --rename a=c")
+
+
 @pytest.mark.parametrize("size", [1, 25])
 def test_a_small_field_can_be_answered_in_full(size):
     write_csv("field.csv", {name: cells[:size] for name, cells in FIELD.items()})

@@ -45,6 +45,13 @@ def test_intervals_hold_at_their_level_also_for_a_rare_class(monkeypatch):
     assert np.mean(widths, axis=0)[0] < 0.6 * 2 * 1.645 * np.sqrt(0.24 / 100)
 
 
+def test_files_that_differ_after_a_dot_get_sheets_of_their_own(rows):
+    for year in "2023", "2024":
+        Path(f"rows.{year}.csv").write_bytes(Path("rows.csv").read_bytes())
+        CliRunner().invoke(app, shlex.split(f"check rows.{year}.csv --decision gpt --audit truth"))
+    assert sorted(path.name for path in Path().glob("*audit*.csv")) == ["rows.2023_audit.csv", "rows.2024_audit.csv"]
+
+
 def test_the_same_command_draws_the_rows_and_then_reads_them(rows):
     assert "100 rows were drawn at random" in check("--decision gpt --audit truth").stdout
     sheet = pd.read_csv("rows_audit.csv")

@@ -131,12 +131,13 @@ def _metric(name: str) -> str:
 
 
 def _renames(pairs: list[str]) -> dict[str, str]:
-    renames = {}
+    renames: dict[str, str] = {}
     for pair in pairs:
         old, _, new = map(str.strip, pair.partition("="))
         if not (old and new):
             raise InputError(f"Write --rename as OLD=NEW, such as cat=feline, not as {pair!r}.")
-        renames[old] = new
+        if renames.setdefault(old, new) != new:
+            raise InputError(f"--rename gives {old!r} two new names, {renames[old]!r} and {new!r}. Give it one.")
     return renames
 
 

@@ -116,7 +116,8 @@ class _Sheet:
     def __init__(self, options: CheckOptions, table: Table, name: str, decision: str) -> None:
         if options.out is None and is_pipe(options.labelled):
             raise InputError(f"Column {name!r} has no labels. Name a file for the rows to label with --out.")
-        self.path = options.out or options.labelled.with_name(f"{options.labelled.name.partition('.')[0]}_audit.csv")
+        stem = Path(options.labelled.name.removesuffix(".gz")).stem
+        self.path = options.out or options.labelled.with_name(f"{stem}_audit.csv")
         self._options, self._table, self._name = options, table, name
         hidden = {decision, table.find(name), table.find(_KEY), *find_guesses([decision], table.names).values()}
         hidden |= {table.require(each) for each in options.ignore}
