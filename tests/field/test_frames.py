@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from fieldwise.core.inputs.frames import table_like
@@ -17,3 +18,10 @@ def test_a_pandas_result_is_an_ordinary_frame_of_its_own(labels):
     changed.loc[:, "confidence"], changed["more"] = 0.0, 1
     assert X.index.name == "id"
     pd.testing.assert_frame_equal(table_like(X, columns), expected)
+
+
+@pytest.mark.parametrize("names", [[], [""], ["oats", "", "épeautre 🌾", "oats", "o"]])
+def test_an_arrow_result_keeps_every_name(names):
+    every_other = np.repeat(np.array(names, str), 2)[::2]
+    found = table_like(pa.table({"x": range(len(names))}), {"decision": every_other})
+    assert found["decision"].to_pylist() == names and found["decision"].type == pa.string()

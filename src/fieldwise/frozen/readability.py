@@ -23,10 +23,12 @@ class Readability:
 
     def unreadable(self, values: Array, usable: Array) -> Array:
         """The mask of those rows. A value is lost if it is missing or an unknown category, or is not `usable`."""
-        missing = np.isnan(values) | (self.is_text & (values == UNKNOWN))
+        missing = np.isnan(values)
+        missing[:, self.is_text] |= values[:, self.is_text] == UNKNOWN
         if usable.all() and not missing.any():
             return np.zeros(len(values), bool)
-        return ((missing & self._always_known) | ~usable) @ self._importance >= _NEARLY_ALL
+        at_risk = self._always_known & usable
+        return missing[:, at_risk] @ self._importance[at_risk] + self._importance[~usable].sum() >= _NEARLY_ALL
 
     @cached_property
     def _always_known(self) -> Array:

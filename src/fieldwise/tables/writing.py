@@ -76,7 +76,7 @@ def _cells(values: Any) -> pa.Array:
     if pa.types.is_float64(cells.type):  # slow to spell, and mostly rounded
         coded = cells.dictionary_encode()
         return coded.dictionary.cast(pa.string()).take(coded.indices)
-    texts = cells.cast(pa.string())
+    texts = pc.if_else(cells, "true", "false") if pa.types.is_boolean(cells.type) else cells.cast(pa.string())
     if pa.types.is_primitive(cells.type):
         return texts
     characters = bytes(texts.buffers()[2] or b"")  # far quicker to search than cell by cell

@@ -16,7 +16,7 @@ def table_like(X: Any, columns: dict[str, Array]) -> Any:
     if isinstance(X, np.ndarray):
         return table_of(None, columns)
     if isinstance(X, pa.Table):
-        return pa.table(_plain(columns))
+        return pa.table({name: _in_arrow(cells) for name, cells in columns.items()})
     if is_frame_of("polars", X):
         return sys.modules["polars"].DataFrame(_plain(columns))
     if is_frame_of("pandas", X):
@@ -44,6 +44,16 @@ def index_of(X: Any) -> Any:
 
 def _plain(columns: dict[str, Array]) -> dict[str, Any]:
     return {name: cells.tolist() if cells.dtype.kind in "OU" else cells for name, cells in columns.items()}
+
+
+def _in_arrow(cells: Array) -> Any:
+    """NumPy's text is slow to convert and mostly names a few classes, so each name is converted once."""
+    if cells.dtype.kind != "U":
+        return cells.tolist() if cells.dtype == object else cells
+    whole = pa.Array.from_buffers(pa.binary(cells.itemsize), len(cells), [None, pa.py_buffer(cells.tobytes())])
+    coded = whole.dictionary_encode()
+    names = np.frombuffer(b"".join(coded.dictionary.to_pylist()), cells.dtype)
+    return pa.array(names.tolist(), pa.string()).take(coded.indices)
 
 
 def _frame(X: Any) -> Any:

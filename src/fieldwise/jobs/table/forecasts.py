@@ -39,9 +39,8 @@ def forecasts(
 ) -> Forecasts:
     """An audit speaks for the rows that it could have drawn. Any others are forecast without it."""
     found = _taking_answers_as_right(_Forecaster(model, known, cold, level, record), known)
-    return replace(
-        found, **{name: allowing_for_doubt(getattr(found, name), known.answers) for name in ("field", "model")}
-    )
+    field, own = (allowing_for_doubt(each, known.answers) for each in (found.field, found.model))
+    return replace(found, field=field, model=own)
 
 
 def _taking_answers_as_right(forecaster: "_Forecaster", known: KnownField) -> Forecasts:

@@ -47,7 +47,7 @@ class TableRound(Round[Outcome]):
         listener: Listener,
     ) -> None:
         self._known, self._hidden, self._ledger, self._listener = known, hidden, ledger, listener
-        options = learner.options
+        self._options = options = learner.options
         with listener.progress("Adapting to the field"):
             frozen = learner.frozen(known)
             details = Details(options.probabilities, options.explain, RowNames.of(frozen.labelled.table, options.id))
@@ -123,7 +123,8 @@ class TableRound(Round[Outcome]):
         """The forecasts and the sample's decisions. What later steps need of the model is worked out beside them."""
         model, sample, training = self._model, self._known.sample, self._model._model.training
         ahead: list[Callable[[], Any]] = [lambda: model._model.within_sources]
-        ahead += [each.prepare_questions for each in model._own.values() or [model._model]]
+        if self._options.ask != 0:
+            ahead += [each.prepare_questions for each in model._own.values() or [model._model]]
         if self._known.size >= WORTH_IMITATING:
             side_by_side(training, [partial(model.distil, sample.inputs), *ahead])
         found, on_sample, *_ = side_by_side(
