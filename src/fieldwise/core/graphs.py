@@ -6,6 +6,8 @@ import scipy
 from fieldwise.core.arrays import Array
 from fieldwise.core.kernels.compiled import kernel
 
+_WHOLE_ROWS = 64
+
 
 def link(found: Array, strengths: Array, n_anchors: int) -> "scipy.sparse.csr_array":
     """Rows by anchors: each row's links to the anchors that were `found` for it."""
@@ -38,14 +40,27 @@ def diffusion(walk: "scipy.sparse.csr_array", onward: float) -> Array:
     laplacian = (scipy.sparse.eye_array(links.shape[0]) - onward * scale @ links @ scale).tocsr().astype(np.float32)
     square = np.zeros(laplacian.shape, np.float32)
     _add_square(laplacian.indptr.astype(np.intp), laplacian.indices.astype(np.intp), laplacian.data, square)
-    root = scipy.linalg.cholesky(square.T, overwrite_a=True, check_finite=False)
-    upper = scipy.linalg.lapack.spotri(root, overwrite_c=True)[0]
-    lengths = np.sqrt(np.diag(upper))
-    upper /= lengths
-    upper /= lengths[:, None]
-    cosines = np.add(upper, upper.T, order="C")
-    np.fill_diagonal(cosines, 1)
-    return cosines
+    _invert(square)
+    lengths = np.sqrt(np.diag(square))
+    square /= lengths
+    square /= lengths[:, None]
+    return square
+
+
+def _invert(matrix: Array) -> None:
+    """A positive definite one, in place, by Schur complements. SciPy is no quicker, and holds the GIL throughout."""
+    if len(matrix) <= _WHOLE_ROWS:
+        matrix[:] = np.linalg.inv(matrix)
+        return
+    half = len(matrix) // 2
+    first, across, last = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    _invert(first)
+    solved = first @ across
+    last -= across.T @ solved
+    _invert(last)
+    np.matmul(-solved, last, out=across)
+    first -= across @ solved.T
+    matrix[half:, :half] = across.T
 
 
 @kernel

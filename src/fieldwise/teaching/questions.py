@@ -6,6 +6,7 @@ import scipy
 from fieldwise.adaptation.embedding import Embedding
 from fieldwise.core.arrays import Array, rank_shares
 from fieldwise.core.geometry import squared_distances
+from fieldwise.core.kernels.compiled import map_rows_in_blocks
 from fieldwise.core.keys import row_keys
 from fieldwise.core.neighbours import nearest
 from fieldwise.features.columns import Columns
@@ -95,7 +96,8 @@ class _Variance:
         self._covariance, self._noise = covariance, noise
         self._own_stakes = errors + _LEAST_STAKE
         self._stakes = (self._own_stakes * shares * len(shares)).astype(np.float32)
-        self._variance, self._reach = np.diag(self._covariance).copy(), self._covariance**2 @ self._stakes
+        self._variance = np.diag(covariance).copy()
+        self._reach = map_rows_in_blocks(lambda rows: rows**2 @ self._stakes, covariance, 256)
         self._steps = np.zeros((0, len(errors)), np.float32)
 
     def most_telling(self, chosen: list[int]) -> int:
