@@ -55,12 +55,18 @@ def test_named_transitions_may_come_in_any_order(model):
     assert_allclose(in_order(model, X, named), in_order(model, X, matrix))
 
 
-@pytest.mark.parametrize("table", [pl.DataFrame, pa.table, dict])
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table, dict])
 def test_transitions_with_no_index_have_their_rows_in_the_order_of_their_columns(model, table):
     X, matrix = draw(np.arange(9) % 3, 1), np.random.default_rng(0).dirichlet(np.ones(3), 3)
     order = [2, 0, 1]
     named = table({str(NAMES[column]): matrix[order, column] for column in order})
     assert_allclose(in_order(model, X, named), in_order(model, X, matrix))
+
+
+def test_transitions_that_were_written_the_other_way_round_are_refused(model):
+    after_each = dict(zip(map(str, NAMES), [[0.1, 0.9, 0], [0, 0.8, 0.2], [0.33, 0.33, 0.33]], strict=True))
+    with pytest.raises(InputError, match="Transpose them"):
+        in_order(model, draw(np.arange(9) % 3, 1), after_each)
 
 
 @pytest.mark.parametrize(

@@ -160,6 +160,7 @@ def test_training_finds_the_delay_the_offset_and_the_polarity():
     equalizer = Equalizer(16, rule="lucky").train(received, sent[:200])
     assert equalizer.delay == 40 and equalizer.offset == pytest.approx(128, abs=0.5)
     assert (equalizer.process(received, final=True).symbols[40:] == sent).all()
+    assert equalizer.preset([0, 1, 0.2]).delay == 0
 
 
 @pytest.mark.parametrize("levels", [2, 5, 16])

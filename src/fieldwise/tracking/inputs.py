@@ -30,11 +30,18 @@ def read_transitions(transitions: Any, classes: Array) -> Array | None:
     if isinstance(transitions, str) and transitions == "learn":
         return None
     matrix = _by_class(transitions, classes, "transitions")
-    rows = list(transitions.index) if hasattr(transitions, "loc") else _column_names(transitions)
+    index = list(transitions.index) if hasattr(transitions, "loc") else []
+    only_numbered = index == list(range(len(index))) and (class_codes(np.arange(len(classes)), classes) < 0).any()
+    rows = index if index and not only_numbered else _column_names(transitions)
     if rows and matrix.shape == (len(classes), len(classes)):
         matrix = matrix[_class_order(rows, classes, "transitions")]
     if matrix.shape != (len(classes), len(classes)) or not (np.isfinite(matrix) & (matrix >= 0)).all():
         raise InputError(f"The transitions must be 'learn', or {len(classes)} by {len(classes)} probabilities.")
+    if np.allclose(matrix.sum(axis=0), 1, atol=0.011) and not np.allclose(matrix.sum(axis=1), 1, atol=0.05):
+        raise InputError(
+            "The transitions' columns add up to one, and their rows do not. Transpose them: a row is the class "
+            "before, and a column, or the key of a dict, is the next."
+        )
     return normalise(normalise(matrix) + LEAST)
 
 

@@ -80,7 +80,6 @@ class Equalizer:
             raise InputError("step must lie between 0 and 1, forget between 0.5 and 1, and counter must be 1 or more.")
         self.levels, self.rule, self.counter, self.forget = int(levels), rule, int(counter), float(forget)
         self.step = step or (_lms_step(taps, levels) if rule == "lms" else min(0.002, 0.01 / (levels - 1)))
-        self.delay = 0
         self.set_taps(np.arange(taps) == taps // 2)
 
     @property
@@ -101,9 +100,9 @@ class Equalizer:
         typical = np.median(np.abs(np.fft.fft(taps, 8 * len(taps))))
         return self._begin(starts.Start(taps, np.copysign(typical, taps[len(taps) // 2]), offset))
 
-    def _begin(self, start: starts.Start) -> Self:
+    def _begin(self, start: starts.Start, delay: int = 0) -> Self:
         taps, gain, n = start.taps, float(start.gain), len(start.taps)
-        self.offset, self._gain = float(start.offset), gain
+        self.offset, self.delay, self._gain = float(start.offset), delay, gain
         self.lost: list[tuple[int, int]] = []
         """The spans of symbols, each from its first to one past its last, that were decided out of lock."""
         self._done = self._judged = 0
@@ -144,8 +143,7 @@ class Equalizer:
         received, sent = _real(samples, "samples"), self._symbols(symbols, lowest=0)
         if min(len(sent), len(received)) < MIN_TRAINING or np.ptp(sent) == 0 or np.ptp(received[: len(sent)]) == 0:
             raise InputError(f"Training takes at least {MIN_TRAINING} symbols and samples, and both must vary.")
-        start, self.delay = starts.fit_known(received, amplitudes(sent[: len(received)], self.levels), len(self.taps))
-        return self._begin(start)
+        return self._begin(*starts.fit_known(received, amplitudes(sent[: len(received)], self.levels), len(self.taps)))
 
     def acquire(self, samples: ArrayLike) -> Self:
         """Set the taps from samples alone. The symbols must be near random, and the channel's peak positive."""
