@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from fieldwise.core.arrays import Array, normalise, one_hot
 from fieldwise.core.derived import Caching
+from fieldwise.core.text_tables import aligned
 from fieldwise.errors import InputError
 from fieldwise.forecasting.draws import Draws, averaging, plausible
 from fieldwise.forecasting.metrics import TITLES, Metric, Ranked, of_decisions, of_scores, read_positive
@@ -133,11 +134,8 @@ class Forecast(Caching):
     def __str__(self) -> str:
         low, high = self.interval
         lines = [f"Accuracy {self.accuracy:.1%} ({low:.1%} to {high:.1%}) on {self.rows:,} rows. {self.assumes}"]
-        names = [str(name) for name in self.classes]
-        width = max(5, *map(len, names))
-        lines.append(f"{'class':<{width}}  share  recall  precision")
-        for name, share, recall, precision in zip(names, *rates(self.confusion), strict=True):
-            lines.append(f"{name:<{width}}  {_percent(share):>5}  {_percent(recall):>6}  {_percent(precision):>9}")
+        by_class = zip(map(str, self.classes), *(map(_percent, each) for each in rates(self.confusion)), strict=True)
+        lines += aligned([("class", "share", "recall", "precision"), *by_class])
         lines += [
             f"There is a small chance that most rows of {true} went to {decided}." for true, decided in self.swaps[:5]
         ]

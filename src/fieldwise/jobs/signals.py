@@ -68,7 +68,7 @@ def equalize(
     signals.Equalizer(taps=taps)  # refuses a wrong length before a long file is read
     samples = _read(file, encoding, column)
     starts = (_read(path, encoding) if path else None for path in (training, pulse))
-    equalizer, result, locked = equalize_recording(samples, levels, taps, str(rule), *starts)
+    equalizer, result, locked = equalize_recording(samples, levels, taps, rule, *starts)
     symbols, values, locked = (each[equalizer.delay :] for each in (result.symbols, result.values, locked))
     files = [path for path in (out if locked.any() else None, eye) if path]  # the picture shows why it never locked
     with writing_files(files, [file, training, pulse], listener) as scratches:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from fieldwise.core.text_tables import aligned
 from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.metrics import TITLES, Metric, is_worse, shown, title
@@ -40,11 +41,6 @@ def metric_table(
         true = shown(name, realised[name]) if name in realised else ""
         cells.append([title(name, positive), value, f"{low} to {high}", true])
     return aligned(cells if metrics else [[row[0], row[-1]] for row in cells])
-
-
-def aligned(cells: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells]
 
 
 def forecast_table(forecast: Forecast, realised: Mapping[str, float] | None = None, first: str = "") -> list[str]:

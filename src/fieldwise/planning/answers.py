@@ -8,6 +8,7 @@ from scipy.special import betaincinv
 
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.aliases import Label
+from fieldwise.core.text_tables import aligned
 
 TAILS = 0.05, 0.95
 
@@ -88,8 +89,7 @@ class Outlook:
             rival = int(np.argmax(self.rates[k] - 2 * (np.arange(len(self.classes)) == k)))
             mistake = f"{self.classes[rival]}, {self.rate(k, rival):.0%}"
             rows.append((str(self.classes[k]), f"{self.counts[k]:,}", f"{self.rate(k, k):.0%}", mistake))
-        name, count, found = (max(len(row[j]) for row in rows) for j in range(3))
-        lines = [f"  {a:<{name}}  {b:>{count}}  {c:<{found}}  {d}" for a, b, c, d in rows]
+        lines = [f"  {line}" for line in aligned(rows, left=(0, 2, 3))]
         more = [f"  The other {len(self.classes) - 20:,} classes are found more often."] * (len(self.classes) > 20)
         return "\n".join([f"With {self.labels:,} labels, expect an error of {self.error}.", *lines, *more])
 

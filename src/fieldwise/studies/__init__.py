@@ -20,6 +20,7 @@ from typing import Any, get_args
 from matplotlib.figure import Figure
 
 from fieldwise.atomic import replacing
+from fieldwise.core.text_tables import aligned
 from fieldwise.errors import InputError
 
 
@@ -45,9 +46,7 @@ class Study:
     table: list[Comparison]
 
     def __str__(self) -> str:
-        rows = self._cells()
-        name, published, computed = (max(len(row[j]) for row in rows) for j in range(3))
-        return "\n".join(f"{a:<{name}}  {b:>{published}}  {c:>{computed}}  {note}".rstrip() for a, b, c, note in rows)
+        return "\n".join(aligned(self._cells(), left=(0, 3)))
 
     def save(self, picture: Path) -> None:
         """Write the figure in the format of this path's suffix, and the table beside it as CSV."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fieldwise.core.arrays import Array
+from fieldwise.core.text_tables import aligned
 from fieldwise.errors import InputError
 
 
@@ -22,8 +23,7 @@ def matrix_text(classes: Array, matrix: Array, errors: Array, corner: str = "tru
         cells = cells + np.char.mod(" +- %.4f", errors)
     names = [str(name) for name in classes]
     rows = [[corner, *names], *([name, *row] for name, row in zip(names, cells.tolist(), strict=True))]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+    return "\n".join(aligned(rows))
 
 
 @dataclass(frozen=True)

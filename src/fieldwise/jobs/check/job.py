@@ -13,6 +13,7 @@ from fieldwise.checking.scores import Scores
 from fieldwise.core.arrays import Array
 from fieldwise.core.inputs.labels import class_codes
 from fieldwise.core.kernels.compiled import at_once
+from fieldwise.core.text_tables import aligned
 from fieldwise.errors import InputError
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.forecasting.metrics import shown, title
@@ -23,7 +24,7 @@ from fieldwise.jobs.decisions import decisions_file
 from fieldwise.jobs.folder import refuse_other_content, refuse_overwrite, writing_files
 from fieldwise.jobs.options import CheckOptions
 from fieldwise.jobs.summary import FORECAST_KEYS, Summary, json_text
-from fieldwise.jobs.watching import alarms, aligned, forecast_table, interval_title
+from fieldwise.jobs.watching import alarms, forecast_table, interval_title
 from fieldwise.report.monitoring.batches import BatchFigures
 from fieldwise.report.monitoring.curves import Curves
 from fieldwise.report.monitoring.history import write_history

@@ -10,13 +10,14 @@ from fieldwise.adaptation.diagnosis import Diagnosis
 from fieldwise.answers import Entry
 from fieldwise.answers.consensus import team_summary
 from fieldwise.core.arrays import Array
+from fieldwise.core.text_tables import aligned
 from fieldwise.field.advice import Certification, certify_accuracy
 from fieldwise.forecasting.forecast import Forecast
 from fieldwise.jobs.folder import REPORT
 from fieldwise.jobs.map.names import AREAS, MAP, POINTS
 from fieldwise.jobs.options import MapOptions
 from fieldwise.jobs.summary import forecast_json, json_text
-from fieldwise.jobs.watching import aligned, interval
+from fieldwise.jobs.watching import interval
 from fieldwise.rasters.grid import Grid
 from fieldwise.rasters.labels import Labels
 from fieldwise.rasters.legend import Legend
