@@ -388,6 +388,18 @@ def test_workers_give_the_same_decisions_also_if_one_is_killed(large_field, doom
     assert not workers
 
 
+@pytest.mark.parametrize("options", ["", "--groups site --answers own.csv --probabilities --explain"])
+def test_workers_decide_one_file_that_was_read_ahead(large_field, dask_cluster, options):
+    write_csv("labelled.csv", LABELLED | {"site": ["east", "west", "north"] * 15})
+    pq.write_table(pa.table(FIELD | {"site": ["east", "south"] * 100}), "field.parquet", row_group_size=40)
+    Path("own.csv").write_text("row,kind\n7,owl\n")
+    line = f"run labelled.csv field.parquet --label kind --id tag {options}"
+    run(f"{line} --out here")
+    run(f"{line} --out there --scheduler {dask_cluster.scheduler.address}")
+    assert rows("there/decisions.csv") == rows("here/decisions.csv")
+    assert summary("there") == summary("here")
+
+
 def test_a_scheduler_that_does_not_answer_is_named(large_field, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("fieldwise.jobs.cluster.WAIT_SECONDS", 0.1)

@@ -31,7 +31,7 @@ def _decide_on_workers(model: Decider, source: FieldFile, address: str) -> Itera
     """The same decisions as in one process, in order."""
     _require_parquet(source.source)
     parts, done = ((str(file), part) for file, part in parquet_parts(Path(source.source).resolve())), 0
-    for chunks, size in on_workers(address, _decide_part, (model, source), parts):
+    for chunks, size in on_workers(address, _decide_part, (model, replace(source, spool=None)), parts):
         yield from (chunk.moved(done) for chunk in chunks)
         done += size
     if not done:
