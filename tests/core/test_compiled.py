@@ -72,6 +72,14 @@ def test_small_products_leave_the_threads_to_our_own_work():
 
 
 @pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot see this BLAS")
+def test_as_a_decorator_it_follows_the_limit_of_each_call():
+    work = small_products()(lambda: (blas_threads(), thread_count()))
+    for limit in 1, 2:
+        with threadpool_limits(limit):
+            assert work() == ({1}, limit)
+
+
+@pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot see this BLAS")
 def test_calls_that_overlap_in_two_threads_give_blas_its_threads_back():
     first, second = small_products(), small_products()
     with threadpool_limits(2), ThreadPoolExecutor(1) as other:

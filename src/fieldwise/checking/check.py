@@ -18,6 +18,7 @@ from fieldwise.core.inputs.aliases import CostsLike, Frame, Label, LabelsLike, S
 from fieldwise.core.inputs.audits import read_audit
 from fieldwise.core.inputs.frames import table_like
 from fieldwise.core.inputs.options import read_costs, read_priors
+from fieldwise.core.kernels.compiled import small_products
 from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.forecast import LEVEL, Forecast, forecast_decisions
 from fieldwise.forecasting.metrics import OF_SCORES, read_metric, read_positive
@@ -151,6 +152,7 @@ class Terms:
     seed: int = 0
 
 
+@small_products()
 def check_scores(
     scores: Scores,
     terms: Terms,

@@ -23,6 +23,7 @@ from fieldwise.core.inputs.options import read_priors
 from fieldwise.core.inputs.partitions import map_rows
 from fieldwise.core.inputs.rows import Rows, read_values
 from fieldwise.core.inputs.settings import read_seed, require_choice, require_count, require_number
+from fieldwise.core.kernels.compiled import small_products
 from fieldwise.estimation.em import Climb, Density, climb
 from fieldwise.estimation.families import Normal, check_normal
 from fieldwise.estimation.starts import START_ROWS, class_moments, divide_classes, filled
@@ -132,6 +133,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    @small_products()
     def _learn_labels(self, rows: Rows, exact: bool) -> tuple[Density, Normal]:
         """One pass is enough for exact labels, whole rows and one Gaussian a class. Anything else needs EM."""
         owners = np.arange(len(self.classes_))
@@ -155,6 +157,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             density = self._record(self._climb(rows, density, family, self.max_iter))
         return density, family
 
+    @small_products()
     def _learn_unlabelled(self, rows: Rows, first: Density, family: Normal) -> tuple[str, float, Density]:
         blank = rows.labels < 0
         if self.adaptation == "em" and blank.any():

@@ -19,6 +19,7 @@ from fieldwise.core.evidence import Evidence
 from fieldwise.core.inputs.partitions import in_memory, map_rows
 from fieldwise.core.inputs.rows import read_values
 from fieldwise.core.inputs.settings import read_seed, require_count, require_number
+from fieldwise.core.kernels.compiled import small_products
 from fieldwise.errors import InputError
 from fieldwise.estimation.starts import divide
 
@@ -59,6 +60,7 @@ class LimitedClustering(ClusterMixin, BaseEstimator):
     max_size: int | None = None
     random_state: Any = 0
 
+    @small_products()
     def fit(self, X: Any, y: Any = None) -> Self:
         for name in ("n_clusters", "min_size", "max_size"):
             require_count(name, getattr(self, name), optional=True)

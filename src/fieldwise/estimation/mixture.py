@@ -18,6 +18,7 @@ from fieldwise.core.inputs.options import read_priors, read_weights
 from fieldwise.core.inputs.partitions import in_memory, map_rows
 from fieldwise.core.inputs.rows import Rows, read_values
 from fieldwise.core.inputs.settings import read_seed, require_choice, require_count, require_number
+from fieldwise.core.kernels.compiled import small_products
 from fieldwise.core.moments import Moments
 from fieldwise.errors import InputError
 from fieldwise.estimation.em import Density, climb
@@ -175,6 +176,7 @@ class Mixture(DensityMixin, BaseEstimator):
         self._diagonal = check_normal(covariance, self.shrinkage, self.n_components, rows.n_columns)
         return replace(rows, values=self._coded(rows.values))
 
+    @small_products()
     def _fit(self, rows: Rows, likelihoods: Array | None, names: list[Any]) -> None:
         seed, columns = read_seed(self.random_state), rows.column_moments()
         sample = rows.sample(START_ROWS, seed)

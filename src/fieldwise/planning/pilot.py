@@ -12,6 +12,7 @@ from fieldwise.core.evidence import design_effect
 from fieldwise.core.geometry import squared_distances
 from fieldwise.core.inputs.labels import class_codes, group_codes, read_classes, read_labels
 from fieldwise.core.inputs.partitions import take_rows
+from fieldwise.core.kernels.compiled import small_products
 from fieldwise.features.columns import as_table
 from fieldwise.field.classifier import FieldClassifier
 from fieldwise.planning.gaussian import separation_at
@@ -126,6 +127,7 @@ def _loss(lead: Array, expected_error: Array) -> Array:
     return (ndtr(-lead / (0.3 * lead.std() + 1e-9)) + expected_error) / 2
 
 
+@small_products()
 def _slope(points: Array, codes: Array) -> float | None:
     """Train kernel ridge regression on a fifth and on four fifths of a small balanced sample, many times."""
     pools = sorted((np.flatnonzero(codes == k) for k in np.unique(codes)), key=lambda rows: (-len(rows), rows[0]))

@@ -12,7 +12,7 @@ import numpy as np
 from fieldwise.adaptation.lost_columns import usable_columns
 from fieldwise.core.arrays import Array, normalise, one_hot, widened
 from fieldwise.core.inputs.labels import class_codes
-from fieldwise.core.kernels.compiled import map_blocks
+from fieldwise.core.kernels.compiled import map_blocks, small_products
 from fieldwise.forecasting.novelty import MOST_GROWTH
 from fieldwise.forecasting.policy import Policy
 from fieldwise.forecasting.uncertainty import Uncertainty
@@ -37,7 +37,7 @@ _STEPS_A_COLUMN_CHECK = _STEPS_A_SHARE_ESTIMATE = 4
 _STEPS_A_FORECAST, _SETTLED_ROWS = 8, 1500
 _LEAST_DISPUTES, _MOST_DISPUTES = 10, 40
 _ORDER_KEPT = 0.97
-_BLOCK = 128
+_BLOCK = 512
 _ASSUMES = "It assumes that a row's class still follows from its columns, once their drift is undone."
 
 
@@ -86,6 +86,7 @@ class Stream:
         shares = Shares.start(WINDOW, n_classes) if chain is None and frozen.training.priors is None else None
         return cls(frozen, reference, *parts, *window, *step, new_shares=shares)
 
+    @small_products()
     def track(self, values: Array, priors: Array | None, policy: Policy) -> Decisions:
         """Decide these next rows, and learn from them."""
         step, parts = len(self.soft_labels), []
@@ -118,6 +119,7 @@ class Stream:
         proba, novelty = self.look(values)
         return policy.decide(proba, self._threshold(policy), novelty > 1, self._unreadable(values))
 
+    @small_products()
     def teach(self, values: Array, labels: Array, policy: Policy) -> None:
         """Take in answers, which may name new classes. The `policy` is that for the labelled classes alone."""
         points, codes = self.frozen.encoding.points(values), class_codes(labels, self.whole.training.classes)

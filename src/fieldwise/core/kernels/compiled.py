@@ -78,9 +78,14 @@ def one_thread() -> AbstractContextManager[None]:
     return _without_blas_threads(None)
 
 
-def small_products() -> AbstractContextManager[None]:
-    """A context in which only BLAS does. Its threads spin after each product, on the cores that ours would use."""
-    return _without_blas_threads(thread_count())
+@contextmanager
+def small_products() -> Iterator[None]:
+    """A context, or a decorator, in which only BLAS does.
+
+    Its threads spin after each product, on the cores that ours would use, and those of SciPy's own BLAS.
+    """
+    with _without_blas_threads(thread_count()):
+        yield
 
 
 @contextmanager
