@@ -16,6 +16,7 @@ from fieldwise.forecasting.audit import audited_forecast
 from fieldwise.forecasting.forecast import forecast_decisions
 from fieldwise.forecasting.metrics import Metric, loss_for
 from fieldwise.forecasting.parts import joined
+from fieldwise.forecasting.ranking import Ranking
 from fieldwise.forecasting.record import with_record
 from fieldwise.forecasting.scored import Scored
 from fieldwise.forecasting.uncertainty import Uncertainty
@@ -160,3 +161,13 @@ def test_earlier_outcomes_narrow_a_forecast_and_a_miss_widens_it():
         return metric.high - metric.low
 
     assert width(held, held, held) < width(held) < width() == width(held, is_unmoved=False) < width(held, missed)
+
+
+def test_a_decision_that_is_never_wrong_has_all_its_rows_placed():
+    """Rounding leaves a little more than no room in some groups of such rows, and a little less in others."""
+    rng = np.random.default_rng(0)
+    for sizes in rng.integers(1, 30, size=(100, 4)):
+        scores, decided = np.repeat(rng.random((4, 2)), 2 * sizes, axis=0), np.tile([0, 1], sizes.sum())
+        ranking = Ranking.of(scores, np.eye(2)[decided], decided, len(decided), spread=8.0)
+        ranked = ranking.draws(0, np.tile(np.diag(np.bincount(decided)), (200, 1, 1)), rng)
+        assert ranked.positives.sum(axis=1) == pytest.approx(np.full(200, sizes.sum()))

@@ -114,9 +114,8 @@ def _placed(rows: Array, members: Array, rates: Array, spread: float, rng: np.ra
     lucky = (rng.binomial(whole, proba) + 1e-6 * whole * proba) * rows / np.maximum(whole, 1) / (1 + 1e-6)
     # The luck of the strata's totals is in the rates already.
     excess = (lucky.sum(axis=2) - counts)[..., None]
-    return (lucky - excess * normalise(np.where(excess > 0, lucky, rows - lucky))).clip(
-        0, rows * (rates > 0)[..., None]
-    )
+    room = np.where(excess > 0, lucky, np.maximum(rows - lucky, 0))
+    return (lucky - excess * normalise(room)).clip(0, rows * (rates > 0)[..., None])
 
 
 def _bootstrapped(forecast: Array, audited: Array, heaviest: Array, say: Array, rng: np.random.Generator) -> Array:
