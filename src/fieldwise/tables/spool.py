@@ -4,6 +4,7 @@ import mmap
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import count, islice
@@ -66,7 +67,7 @@ class Spool:
     def _fill(self) -> None:
         try:
             room, size = _MOST_OF_DISK * shutil.disk_usage(self._folder).free * self._on_disk, 0
-            for chunk in self._read():
+            for chunk in _one_ahead(self._read()):
                 is_held = (size := size + chunk.cells.nbytes) <= _HELD_BYTES
                 if not self._filling or not (is_held or (chunk.typed is None and self._file.tell() < room)):
                     return
@@ -98,3 +99,12 @@ class Spool:
         table = pa.ipc.open_stream(pa.py_buffer(stored).slice(before)).read_all()
         cells = table.select(range(2, table.num_columns))
         return replace(like, cells=cells, rows=table[0].to_numpy(), lines=table[1].to_numpy())
+
+
+def _one_ahead(chunks: Iterator[Table]) -> Iterator[Table]:
+    """The next chunk is parsed while this one is stored."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk
